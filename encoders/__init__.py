@@ -1,0 +1,1 @@
+"""The towers, clinical language and the sparse encoder."""

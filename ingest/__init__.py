@@ -1,0 +1,1 @@
+"""Feeds, format readers, de-identification, pairing and pixel rendering."""

@@ -1,0 +1,1 @@
+"""The command line, the supervisor behind `radkin up`, and the demo feed."""

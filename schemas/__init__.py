@@ -1,0 +1,1 @@
+"""Typed records, API models, settings and errors. No I/O."""

@@ -1,0 +1,33 @@
+"""Errors, named for what the caller does next. A message is a sentence, and never holds an identifier."""
+
+
+class RadkinError(Exception):
+    """Anything that Radkin can explain to a person."""
+
+
+class Refuse(RadkinError):
+    """The input is faulty or over a limit: quarantine it, or answer 4xx, and go on with the rest."""
+
+
+class Skip(RadkinError):
+    """The input is sound but nothing Radkin keeps, such as a viewer on a CD: count it and go on."""
+
+
+class Outage(RadkinError):
+    """A store or a model cannot be reached: wait, and try again without blaming the input."""
+
+
+class Misconfigured(RadkinError):
+    """A setting or a site's data file is wrong: stop, and say what to fix."""
+
+
+class NotFound(RadkinError):
+    """No such thing, or none that this caller may know of."""
+
+
+class BadQuery(RadkinError):
+    """A request cannot be answered as it stands."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field

@@ -1,0 +1,1 @@
+"""Query planning, fusion, access and audit, and the HTTP routes."""

@@ -1,0 +1,12 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("RADKIN_TEST_DATA")
+    if not folder:
+        pytest.skip("RADKIN_TEST_DATA does not name a folder of public test data")
+    return Path(folder)
