@@ -1,0 +1,97 @@
+"""A transformers model as one torch module, from token ids or pixels to pooled vectors."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from encoders.towers.weights import model_folder
+from schemas.errors import Misconfigured
+from schemas.model import ImageSpec, Pooling, TextSpec
+
+
+def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    """States are batch x tokens x width."""
+    states = states.float()
+    if pooling == "cls":
+        return states[:, 0]
+    weights = mask.unsqueeze(-1).float()
+    mean = (states * weights).sum(1) / weights.sum(1)
+    if pooling == "mean":
+        return mean
+    return torch.cat([nn.functional.normalize(states[:, 0]), nn.functional.normalize(mean)], 1)
+
+
+class TextNetwork(nn.Module):
+    def __init__(self, spec: TextSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.model = _pretrained(model_folder(spec), unused="vision_model")
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        if self.spec.pooling == "projection":
+            features: Tensor = self.model.get_text_features(input_ids=ids, attention_mask=mask).pooler_output
+            return features.float()
+        return pool(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask, self.spec.pooling)
+
+
+class ImageNetwork(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: ImageSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.model = _pretrained(model_folder(spec), unused="text_model")
+        self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(3, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """Pictures are batch x size x size x 3 bytes: a quarter of what floats would cost to send to a GPU."""
+        pixels = ((pictures.permute(0, 3, 1, 2).float() - self.mean) / self.std).to(self.model.dtype)
+        if self.spec.pooling == "projection":
+            features: Tensor = self.model.get_image_features(pixel_values=pixels).pooler_output
+            return features.float()
+        states = self.model(pixel_values=pixels).last_hidden_state
+        if states.ndim == 4:  # A convolutional network's map: each cell is a token.
+            states = states.flatten(2).transpose(1, 2)
+        return pool(states, torch.ones_like(states[..., 0]), self.spec.pooling)
+
+
+def load_network(spec: TextSpec | ImageSpec) -> TextNetwork | ImageNetwork:
+    return (TextNetwork(spec) if isinstance(spec, TextSpec) else ImageNetwork(spec)).eval()
+
+
+def load_tokenizer(spec: TextSpec) -> Tokenizer:
+    """It neither pads nor truncates; its padding settings only name the pad token."""
+    _silence()
+    wrapper = transformers.AutoTokenizer.from_pretrained(model_folder(spec))
+    tokenizer: Tokenizer | None = getattr(wrapper, "backend_tokenizer", None)
+    # Without a vocabulary file, transformers makes a tokenizer that reads every word as unknown.
+    if tokenizer is None or len(wrapper) <= len(wrapper.all_special_ids):
+        raise Misconfigured("The text model needs a tokenizer.json or a vocab.txt beside its weights.")
+    tokenizer.no_truncation()
+    tokenizer.enable_padding(pad_id=wrapper.pad_token_id or 0, length=0)
+    return tokenizer
+
+
+def _pretrained(folder: Path, unused: str) -> Any:
+    _silence()
+    try:
+        model, loading = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    except Exception as error:  # Each layer of the loader has errors of its own.
+        raise Misconfigured("The model's files are damaged, or of an architecture that transformers lacks.") from error
+    # transformers fills gaps with random numbers. Only BERT's and ViT's pooler may be missing, as it is never read.
+    if any(not key.startswith("pooler.") for key in loading["missing_keys"]):
+        raise Misconfigured("The model's weights do not cover the architecture that its config.json names.")
+    if hasattr(model, unused):  # The other half of a CLIP-style pair.
+        delattr(model, unused)
+    return model
+
+
+def _silence() -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()

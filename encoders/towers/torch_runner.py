@@ -1,0 +1,77 @@
+"""Runs a tower with torch: in half precision on a GPU, with the next batches prepared while one is encoded."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from encoders.towers.networks import load_network, load_tokenizer
+from encoders.towers.runner import Collate, Item, thread_count
+from schemas.errors import Outage
+from schemas.model import ImageSpec, TextSpec
+
+CPU_BATCH = 8
+GPU_BATCH = {TextSpec: 256, ImageSpec: 64}
+NO_MEMORY = "The GPU has too little free memory for the model. Free some, or set the towers' device to cpu."
+
+
+class TorchRunner:
+    def __init__(self, spec: TextSpec | ImageSpec, device: str) -> None:
+        self._device = torch.device(device)
+        self._on_gpu = self._device.type == "cuda"
+        self._network = load_network(spec)
+        self._lock = threading.Lock()
+        self.batch_size = GPU_BATCH[type(spec)] if self._on_gpu else CPU_BATCH
+        if self._on_gpu:
+            # bfloat16 cannot overflow where float32 does not; cards before Ampere have only float16.
+            native = torch.cuda.get_device_capability(self._device)[0] >= 8
+            self._network.model.to(torch.bfloat16 if native else torch.float16)
+        try:
+            self._network.to(self._device)
+        except torch.OutOfMemoryError:
+            raise Outage(NO_MEMORY) from None
+
+    def tokenizer(self, spec: TextSpec) -> Tokenizer:
+        return load_tokenizer(spec)
+
+    def run(self, items: Sequence[Item], collate: Collate[Item]) -> np.ndarray:
+        # Rows stay on the device until the end: fetching each batch's would stall the queue of kernels.
+        rows = [self._encode(batch) for batch in self._batches(items, collate)]
+        return np.concatenate([part.cpu().numpy() for parts in rows for part in parts])
+
+    def _batches(self, items: Sequence[Item], collate: Collate[Item]) -> Iterator[list[Tensor]]:
+        def prepare(batch: Sequence[Item]) -> list[Tensor]:
+            tensors = [torch.from_numpy(array) for array in collate(batch)]
+            return [tensor.pin_memory() for tensor in tensors] if self._on_gpu else tensors
+
+        size, threads = self.batch_size, thread_count() if self._on_gpu else 1
+        if len(items) <= size:
+            yield prepare(items)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            ahead: deque[Future[list[Tensor]]] = deque()
+            for start in range(0, len(items), size):
+                ahead.append(pool.submit(prepare, items[start : start + size]))
+                if len(ahead) > threads:
+                    yield ahead.popleft().result()
+            yield from (future.result() for future in ahead)
+
+    def _encode(self, batch: list[Tensor]) -> list[Tensor]:
+        """Running out of memory halves the batch size, for later calls too."""
+        rows, done = [], 0
+        with self._lock, torch.inference_mode():
+            while done < len(batch[0]):
+                part = [tensor[done : done + self.batch_size] for tensor in batch]
+                try:
+                    rows.append(self._network(*(tensor.to(self._device, non_blocking=True) for tensor in part)).clone())
+                    done += len(part[0])
+                except torch.OutOfMemoryError:
+                    if len(part[0]) == 1:
+                        raise Outage(NO_MEMORY) from None
+                    self.batch_size = len(part[0]) // 2
+        return rows
