@@ -83,6 +83,7 @@ class ImageHeader:
     image_type: tuple[str, ...] = ()
     orientation: tuple[float, ...] = ()
     position: tuple[float, ...] = ()
+    secondary_capture: bool = False
 
 
 @dataclass(frozen=True, repr=False)

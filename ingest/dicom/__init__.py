@@ -1,0 +1,12 @@
+"""DICOM headers: reading what a hospital sends, and writing what Radkin keeps."""
+
+import logging
+import warnings
+
+from pydicom import config
+
+# pydicom quotes the value it dislikes, in a warning and again in its log. A value may be a name.
+config.settings.reading_validation_mode = config.IGNORE
+warnings.filterwarnings("ignore", module=r"pydicom\b")
+logging.getLogger("pydicom").disabled = True
+logging.getLogger("pydicom").propagate = False

@@ -1,0 +1,179 @@
+"""Recognising a DICOM file and reading its header, without decoding pixels."""
+
+import struct
+import zlib
+from dataclasses import replace
+from io import BytesIO
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.datadict import dictionary_has_tag
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.pixels.utils import get_expected_length
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STANDARD_VR
+
+from ingest import anatomy
+from ingest.dicom.charsets import decode_text
+from ingest.dicom.exam import exam_of
+from ingest.dicom.values import frame_groups, integer, numbers, text, texts
+from schemas.errors import Refuse, Skip
+from schemas.identified import ImageHeader, Instance
+
+__all__ = ["exam_of", "image_header", "is_dicom", "open_dicom", "parse", "read_instance"]
+
+MAX_FRAME_PIXELS = 64_000_000
+MAX_FRAMES = 50_000
+MAX_INFLATED_BYTES = 2**30
+
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_STORAGE = "1.2.840.10008.5.1.4.1.1."
+# Segmentations and radiotherapy objects can hold pixels, but no picture to search by.
+_NOT_PICTURES = (f"{_STORAGE}66.", f"{_STORAGE}481.")
+_NOT_PICTURE_MODALITIES = ("SEG", "RTDOSE", "RTIMAGE")
+_CUT_SHORT = "The DICOM file is cut short or damaged. Send it again."
+_SYNTAXES = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+
+
+def is_dicom(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is DICOM, with the Part 10 preamble or as a bare dataset."""
+    return head[128:132] == b"DICM" or any(_starts_with_elements(head, order) for order in "<>")
+
+
+def _starts_with_elements(head: bytes, order: str) -> bool:
+    offset, previous = 0, 0
+    for _ in range(3):
+        if offset + 12 > len(head):
+            return False
+        group, element, vr, length = struct.unpack_from(f"{order}HH2sH", head, offset)
+        tag = group << 16 | element
+        if group not in (2, 8) or tag <= previous or not (element == 0 or dictionary_has_tag(tag)):
+            return False
+        if vr.decode("latin_1") in EXPLICIT_VR_LENGTH_32:
+            offset += 4
+        if vr.decode("latin_1") in EXPLICIT_VR_LENGTH_32 or vr.decode("latin_1") not in STANDARD_VR:
+            (length,) = struct.unpack_from(f"{order}L", head, offset + 4)
+        if length == _UNDEFINED_LENGTH:
+            return True
+        offset, previous = offset + 8 + length, tag
+    return True
+
+
+def open_dicom(data: bytes, encoding: str | None) -> Dataset:
+    """The dataset, with its text decoded. `encoding` is for text that is undeclared or mislabelled."""
+    ds = parse(data)
+    if _sop_class(ds) != uid.MediaStorageDirectoryStorage:
+        decode_text(ds, encoding)
+    return ds
+
+
+def parse(data: bytes) -> Dataset:
+    """The dataset as pydicom reads it, unless the file is cut short, which pydicom does not mind."""
+    try:
+        _limit_inflation(data)
+        ds = dcmread(BytesIO(data), force=True)
+    except Refuse:
+        raise
+    except Exception:  # its message may quote a value
+        raise Refuse(_CUT_SHORT) from None
+    if not ds or any(_is_cut_short(element) for element in ds.values() if isinstance(element, RawDataElement)):
+        raise Refuse(_CUT_SHORT)
+    if not text(ds.file_meta, "TransferSyntaxUID"):
+        implicit, little_endian = ds.original_encoding
+        ds.file_meta.TransferSyntaxUID = _SYNTAXES[bool(implicit), bool(little_endian)]
+    return ds
+
+
+def _is_cut_short(element: RawDataElement) -> bool:
+    return element.length != _UNDEFINED_LENGTH and len(element.value or b"") < element.length
+
+
+def _limit_inflation(data: bytes) -> None:
+    """pydicom inflates a deflated file whole, however large it turns out."""
+    file = BytesIO(data)
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2)
+    if text(meta, "TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
+        return
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (chunk := file.read(2**14)):
+        size += len(inflater.decompress(chunk))
+        if size > MAX_INFLATED_BYTES:
+            raise Refuse(f"The DICOM file inflates to more than {MAX_INFLATED_BYTES >> 20:,} MiB.")
+
+
+def read_instance(ds: Dataset) -> Instance:
+    """Raises Skip for an object that is no picture, and Refuse for a picture that cannot be used."""
+    image, exam = image_header(ds), exam_of(ds)
+    if not (exam.study_uid or exam.accession or exam.patient.ids or exam.patient.names):
+        # It names no study or patient that it could be parted from, so it is a study of its own.
+        exam = replace(exam, study_uid=image.series_uid or image.sop_uid)
+        image = replace(image, series_uid=exam.study_uid)
+    for level, value in (("SOP", image.sop_uid), ("Study", exam.study_uid), ("Series", image.series_uid)):
+        if not value:
+            raise Refuse(f"The DICOM image has no {level}InstanceUID. Export it again with its UIDs.")
+    return Instance(exam, image)
+
+
+def image_header(ds: Dataset) -> ImageHeader:
+    _require_picture(ds)
+    rows, columns = integer(ds, "Rows") or 0, integer(ds, "Columns") or 0
+    frames = integer(ds, "NumberOfFrames") or 1
+    if min(rows, columns, frames) < 1:
+        raise Refuse("The DICOM image does not state its rows, columns and frames.")
+    if rows * columns > MAX_FRAME_PIXELS or frames > MAX_FRAMES:
+        raise Refuse(
+            f"The DICOM image is over the limit of {MAX_FRAME_PIXELS:,} pixels a frame or {MAX_FRAMES:,} frames."
+        )
+    _require_all_pixels(ds)
+    groups = frame_groups(ds, 0)
+
+    def geometry(keyword: str, count: int) -> tuple[float, ...]:
+        return next((found for group in groups if len(found := numbers(group, keyword)) == count), ())
+
+    return ImageHeader(
+        sop_uid=text(ds, "SOPInstanceUID"),
+        series_uid=text(ds, "SeriesInstanceUID"),
+        modality=anatomy.modality(text(ds, "Modality")) or "OT",
+        rows=rows,
+        columns=columns,
+        frames=frames,
+        series_number=integer(ds, "SeriesNumber"),
+        instance_number=integer(ds, "InstanceNumber"),
+        series_description=text(ds, "SeriesDescription"),
+        image_type=tuple(value.upper() for value in texts(ds, "ImageType")[:4]),
+        orientation=geometry("ImageOrientationPatient", 6),
+        position=geometry("ImagePositionPatient", 3),
+        secondary_capture=f"{_sop_class(ds)}.".startswith(f"{uid.SecondaryCaptureImageStorage}."),
+    )
+
+
+def _sop_class(ds: Dataset) -> uid.UID:
+    return uid.UID(text(ds, "SOPClassUID") or text(ds.file_meta, "MediaStorageSOPClassUID"))
+
+
+def _require_picture(ds: Dataset) -> None:
+    sop_class = _sop_class(ds)
+    if sop_class.startswith(_NOT_PICTURES) or text(ds, "Modality") in _NOT_PICTURE_MODALITIES:
+        raise Skip("The DICOM object is a segmentation or belongs to radiotherapy.")
+    if not any(keyword in ds for keyword in _PIXEL_KEYWORDS):
+        if "Image Storage" in sop_class.name or not sop_class:
+            raise Refuse("The DICOM image has no pixel data. It may be cut short: send it again.")
+        raise Skip("The DICOM object is not an image.")
+    if text(ds.file_meta, "TransferSyntaxUID") in uid.MPEGTransferSyntaxes:
+        raise Skip("The DICOM object is a video.")
+
+
+def _require_all_pixels(ds: Dataset) -> None:
+    if text(ds.file_meta, "TransferSyntaxUID") not in uid.UncompressedTransferSyntaxes:
+        return
+    try:
+        missing = get_expected_length(ds) - next(len(ds[name].value) for name in _PIXEL_KEYWORDS if name in ds)
+    except Exception:
+        raise Refuse("The DICOM image does not describe its pixels as the standard requires.") from None
+    if missing > 0:
+        raise Refuse("The DICOM image has fewer pixels than its header states. Send it again.")

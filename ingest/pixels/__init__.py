@@ -1,0 +1,1 @@
+"""Key images: choosing frames, decoding them, masking burned-in text and rendering."""

@@ -1,0 +1,100 @@
+"""Sorting a study's images into stacks, and telling the examination from localisers and screens."""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from importlib.resources import files
+
+from schemas.identified import ImageHeader
+
+Stack = list[ImageHeader]
+"""The images of one series that lie in like planes, in order of position."""
+
+_WORDS = tomllib.loads(files("ingest.pixels").joinpath("roles.toml").read_text("utf-8"))
+_SCREEN, _LOCALISER = (re.compile("|".join(_WORDS[role]), re.IGNORECASE) for role in ("screen", "localiser"))
+_TOMOGRAPHIC = ("CT", "MR", "PT")
+_AXIAL = 2
+_FEW_SLICES = 3
+_MOST_LOCALISER_SLICES = 9
+
+
+def main_stacks(images: Sequence[ImageHeader]) -> list[Stack]:
+    """The stacks worth showing, in the order of their series. Localisers count only where there is nothing else."""
+    pictures = [image for image in images if not _says(image, _SCREEN)]
+    unlabelled = [image for image in pictures if not (image.modality in _TOMOGRAPHIC and _says(image, _LOCALISER))]
+    all_series = [_grouped(series, _plane) for series in _grouped(unlabelled or pictures, _series)]
+    stacks = [stack for series in all_series if not _is_three_plane_localiser(series) for stack in series]
+    stacks = stacks or [stack for series in all_series for stack in series]
+    scanned = {stack[0].modality for stack in stacks if size(stack) > _FEW_SLICES and _plane(stack[0]) is not None}
+    acquired = {stack[0].modality for stack in stacks if not _is_capture(stack[0])}
+    main = [stack for stack in stacks if not _is_aside(stack, stacks, scanned, acquired)]
+    return [sorted(stack, key=_place) for stack in sorted(main, key=_display_order)]
+
+
+def size(stack: Stack) -> int:
+    return sum(image.frames for image in stack)
+
+
+def _says(image: ImageHeader, words: re.Pattern[str]) -> bool:
+    return bool(words.search(" | ".join((*image.image_type, image.series_description)).replace("_", " ")))
+
+
+def _grouped(images: Iterable[ImageHeader], key: Callable[[ImageHeader], object]) -> list[Stack]:
+    groups = defaultdict(list)
+    for image in sorted(images, key=lambda image: image.sop_uid):
+        groups[key(image)].append(image)
+    return list(groups.values())
+
+
+def _series(image: ImageHeader) -> tuple[str, str, bool]:
+    return image.series_uid, image.modality, _is_capture(image)
+
+
+def _normal(image: ImageHeader) -> tuple[float, float, float]:
+    a, b, c, x, y, z = image.orientation
+    return b * z - c * y, c * x - a * z, a * y - b * x
+
+
+def _plane(image: ImageHeader) -> int | None:
+    """The patient's axis that the image is most nearly perpendicular to."""
+    if not image.orientation:
+        return None
+    return max(range(3), key=lambda axis: abs(_normal(image)[axis]))
+
+
+def _place(image: ImageHeader) -> tuple[float, int, str]:
+    """Head to feet, front to back, right to left; by number where there is no position."""
+    plane = _plane(image)
+    depth = image.position[plane] if image.position and plane is not None else 0.0
+    return -depth if plane == _AXIAL else depth, image.instance_number or 0, image.sop_uid
+
+
+def _is_capture(image: ImageHeader) -> bool:
+    return image.secondary_capture and not image.orientation
+
+
+def _is_three_plane_localiser(series: list[Stack]) -> bool:
+    return series[0][0].modality == "MR" and len(series) >= 3 and max(map(size, series)) <= _MOST_LOCALISER_SLICES
+
+
+def _is_aside(stack: Stack, stacks: list[Stack], scanned: set[str], acquired: set[str]) -> bool:
+    """Whether this is an unlabelled localiser, a reformat's reference picture or a capture, beside the real thing."""
+    first = stack[0]
+    if _is_capture(first):
+        return first.modality in acquired or (first.modality == "OT" and bool(acquired))
+    if first.modality not in _TOMOGRAPHIC or size(stack) > _FEW_SLICES:
+        return False
+    if first.modality in scanned:
+        return True
+    # A CT scanner acquires slices only across the table.
+    return (
+        first.modality == "CT"
+        and _plane(first) != _AXIAL
+        and any(other[0].modality == "CT" and _plane(other[0]) == _AXIAL for other in stacks)
+    )
+
+
+def _display_order(stack: Stack) -> tuple[int, str, int, str]:
+    first = stack[0]
+    return first.series_number or 0, first.series_uid, -size(stack), first.sop_uid
