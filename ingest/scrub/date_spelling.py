@@ -1,0 +1,80 @@
+"""Reads the parts of a date, and writes new ones in the same spelling."""
+
+import re
+from datetime import date
+
+MONTHS = [
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+]  # fmt: skip
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+ORDINALS = [
+    "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh",
+    "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth", "seventeenth", "eighteenth", "nineteenth",
+    "twentieth",
+]  # fmt: skip
+ORDINALS += [*(f"twenty-{ordinal}" for ordinal in ORDINALS[:9]), "thirtieth", "thirty-first"]
+
+_MONTH_NUMBERS = {month[:3]: number for number, month in enumerate(MONTHS, 1)}
+_HAN_DIGITS = "〇一二三四五六七八九"
+_FROM_HAN = str.maketrans(_HAN_DIGITS + "零o", "012345678900")
+_TO_HAN = str.maketrans("0123456789", _HAN_DIGITS)
+_TO_FULL_WIDTH = str.maketrans("0123456789", "０１２３４５６７８９")
+
+
+def read_number(part: str) -> int:
+    """The value of a folded, lower-case year, month or day."""
+    if part[:3] in _MONTH_NUMBERS:
+        return _MONTH_NUMBERS[part[:3]]
+    if (ordinal := part.replace(" ", "-")) in ORDINALS:
+        return ORDINALS.index(ordinal) + 1
+    if "十" in part:
+        tens, ones = part.translate(_FROM_HAN).split("十")
+        return int(tens or 1) * 10 + int(ones or 0)
+    return int(part.translate(_FROM_HAN).rstrip("stndrh"))
+
+
+def spell_year(year: int, like: str) -> str:
+    digits = f"{year:04}"[-len(like) :]
+    if like.isdecimal():
+        return _as_wide_as(digits, like)
+    zero = next((character for character in like if character in "零○OoＯ0"), "〇")
+    return digits.translate(_TO_HAN).replace("〇", zero)
+
+
+def spell_month(month: int, like: str, padded: bool) -> str:
+    if like[0].isnumeric():
+        return _spell_number(month, like, padded)
+    name = MONTHS[month - 1]
+    return _in_case_of(name if like.lower() in MONTHS else name[:3], like)
+
+
+def spell_day(day: int, like: str, padded: bool) -> str:
+    if not like[0].isnumeric():
+        return _in_case_of(ORDINALS[day - 1], like)
+    if like[-1].isnumeric():
+        return _spell_number(day, like, padded)
+    suffix = "th" if day in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
+    return f"{day}{_in_case_of(suffix, like[-2:])}"
+
+
+def spell_weekday(day: date, like: str) -> str:
+    if len(like) == 1:
+        return "一二三四五六日"[day.weekday()]
+    name = WEEKDAYS[day.weekday()]
+    return _in_case_of(name if like.lower() in WEEKDAYS else name[:3], like)
+
+
+def _spell_number(number: int, like: str, padded: bool) -> str:
+    if like.isdecimal():
+        return _as_wide_as(f"{number:02}" if padded else str(number), like)
+    tens, ones = divmod(number, 10)
+    return ["", "十", "二十", "三十"][tens] + (_HAN_DIGITS[ones] if ones else "")
+
+
+def _as_wide_as(digits: str, like: str) -> str:
+    return digits.translate(_TO_FULL_WIDTH) if re.match("[０-９]", like) else digits
+
+
+def _in_case_of(word: str, like: str) -> str:
+    return word.upper() if like.isupper() else word if like.islower() else word.capitalize()

@@ -1,0 +1,70 @@
+"""The word lists in `lexicons/`, and what they say of a word."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from importlib.resources import files
+from itertools import groupby
+
+
+def _read(name: str) -> str:
+    return (files("ingest.scrub") / "lexicons" / name).read_text("utf-8")
+
+
+def _entries(text: str) -> frozenset[str]:
+    lines = (line for line in text.splitlines() if not line.startswith("#"))
+    return frozenset(entry.replace("_", " ") for line in lines for entry in line.split())
+
+
+def _table(name: str) -> dict[str, frozenset[str]]:
+    return {key: _entries(text) for key, text in tomllib.loads(_read(name)).items()}
+
+
+EN = _table("english.toml")
+ZH = _table("chinese.toml")
+WORDS = _entries(_read("english.txt")) | _entries(_read("clinical.txt"))
+GIVEN_NAMES = _entries(_read("given_names.txt"))
+NAMES = GIVEN_NAMES | _entries(_read("surnames.txt"))
+EPONYMS = _entries(_read("eponyms.txt"))
+PLACES = _entries(_read("places.txt"))
+
+
+def characters(key: str) -> frozenset[str]:
+    return frozenset("".join(ZH[key]))
+
+
+def any_of(entries: Iterable[str], gap: str = "") -> str:
+    """A pattern for the longest of the entries, with `gap` allowed between characters.
+
+    It is shaped as a trie, since `re` would try a flat list entry by entry at every position.
+    """
+    branches = []
+    for first, group in groupby(sorted(entries), key=lambda entry: entry[0]):
+        rests = [entry[1:] for entry in group]
+        rest = gap + any_of(filter(None, rests), gap) if any(rests) else ""
+        if rest and "" in rests:
+            rest = f"(?:{rest})?"
+        branches.append((r"\s{1,3}" if first == " " else re.escape(first)) + rest)
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
+_MEDICAL = re.compile(rf"{any_of(EN['medical_stems'])}[a-z]{{4,}}|[a-z]{{3,30}}{any_of(EN['medical_endings'])}")
+
+
+def is_ordinary(word: str) -> bool:
+    """Whether a lower-case word has a use other than as a name."""
+    if word in WORDS or word in EN["stops"]:
+        return True
+    if "-" in word:
+        parts = word.split("-")
+        return all(map(is_ordinary, parts)) or any(is_ordinary(part) and not is_listed(part) for part in parts)
+    return word not in NAMES and bool(_MEDICAL.fullmatch(word))
+
+
+def is_listed(word: str) -> bool:
+    """Whether a lower-case word is in the lists of names."""
+    return all(part in NAMES or part in EN["particles"] for part in word.replace("'", "").split("-"))
+
+
+def is_eponym(word: str) -> bool:
+    return all(part in EPONYMS for part in word.split("-"))

@@ -1,0 +1,69 @@
+"""Runs every rule over a text."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from ingest.scrub.ages import find_ages
+from ingest.scrub.dates import find_dates
+from ingest.scrub.known_details import KnownDetails
+from ingest.scrub.known_names import KnownNames
+from ingest.scrub.names_en import find_english_names
+from ingest.scrub.names_zh import find_chinese_names
+from ingest.scrub.numbers import find_labelled_numbers, find_unlabelled_numbers
+from ingest.scrub.places_en import find_english_places
+from ingest.scrub.places_zh import find_chinese_places
+from ingest.scrub.text import Text
+from schemas.errors import Refuse
+from schemas.study import Scrubbed
+
+RULES_VERSION = 1
+"""Raise it with any change to a rule or a lexicon, so that stored texts are derived again."""
+
+MAX_CHARACTERS = 200_000
+
+
+class Scrubber:
+    """De-identifies the texts of one study, given what its records say of the people in it."""
+
+    def __init__(
+        self,
+        names: Iterable[str] = (),
+        details: Iterable[str] = (),
+        shift_days: int = 0,
+        birth_date: date | None = None,
+    ) -> None:
+        self._names = KnownNames(names)
+        self._details = KnownDetails(details)
+        self._shift_days = shift_days
+        self._birth_date = birth_date
+
+    def scrub(self, text: str) -> Scrubbed:
+        """Mask identifiers, move dates and cap ages. Every other character stays as it is."""
+        source = _within_limit(text)
+        names = [*find_english_names(source), *find_chinese_names(source)]
+        # Someone introduced as "Dr. Okafor" may be plain "Okafor" a sentence later.
+        introduced = KnownNames({source.folded[name.start : name.end] for name in names}, transliterate=False)
+        spans = [
+            *find_labelled_numbers(source),
+            *self._details.find(source),
+            *find_dates(source, self._shift_days, self._birth_date),
+            *find_ages(source),
+            *find_unlabelled_numbers(source),
+            *self._names.find(source),
+            *find_english_places(source),
+            *find_chinese_places(source),
+            *names,
+            *introduced.find(source),
+        ]
+        return Scrubbed(source.edited(spans))
+
+    def mask_known(self, text: str) -> Scrubbed:
+        """Mask only the given names and details: for labels, such as a department's, that may name a place."""
+        source = _within_limit(text)
+        return Scrubbed(source.edited([*self._details.find(source), *self._names.find(source)]))
+
+
+def _within_limit(text: str) -> Text:
+    if len(text) > MAX_CHARACTERS:
+        raise Refuse(f"A text is longer than the limit of {MAX_CHARACTERS:,} characters. Send one report at a time.")
+    return Text(text)

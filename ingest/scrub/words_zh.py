@@ -1,0 +1,18 @@
+"""What tells a Chinese name from the words around it, in a script without spaces."""
+
+import re
+
+from ingest.scrub.lexicon import ZH, any_of, characters
+
+SURNAMES = characters("surname_characters") | ZH["compound_surnames"]
+GIVEN = characters("given_characters")
+NEVER_GIVEN = characters("other_characters")
+
+TITLE = re.compile(rf" ?{any_of(ZH['titles'])}")
+PERSON_WORD = re.compile(rf" ?{any_of(ZH['person_words'])}| {{1,3}}[男女]")
+PERSON_BEFORE = re.compile(rf"{any_of(ZH['name_labels'] | ZH['hints'], ' {0,2}')}[ :(]{{0,4}}\Z")
+
+
+def surname_length(name: str) -> int:
+    """How many of the first characters are a surname: 0, 1 or 2."""
+    return 2 if name[:2] in ZH["compound_surnames"] else int(name[:1] in SURNAMES)
