@@ -1,0 +1,93 @@
+"""ZIP archives, unpacked in memory, so no member's path is ever used."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from schemas.errors import Refuse, Skip
+from schemas.identified import Part
+
+MAX_MEMBERS = 100_000
+MAX_MEMBER_BYTES = 2**30
+MAX_DEPTH = 3
+MAX_RATIO = 200
+FREE_BYTES = 64 * 2**20
+"""What an archive may unpack to whatever its own size."""
+
+MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_DAMAGE = (BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError, OverflowError)
+_DAMAGED = "The archive or Office file is damaged or cut short: copy it again."
+
+
+@dataclass
+class Budget:
+    """What an archive and those inside it may still unpack to."""
+
+    size: int
+    members: int = MAX_MEMBERS
+
+
+def budget_for(data: bytes) -> Budget:
+    return Budget(max(FREE_BYTES, MAX_RATIO * len(data)))
+
+
+def open_zip(data: bytes, budget: Budget) -> ZipFile:
+    """Checks the limits against the directory, which zipfile holds each member to."""
+    try:
+        archive = ZipFile(io.BytesIO(data))
+    except _DAMAGE:
+        raise Refuse(_DAMAGED) from None
+    members = archive.infolist()
+    budget.members -= len(members)
+    budget.size -= sum(member.file_size for member in members)
+    if budget.members < 0:
+        raise Refuse(f"The archive has more than {MAX_MEMBERS:,} members: split it.")
+    if budget.size < 0 or any(member.file_size > MAX_MEMBER_BYTES for member in members):
+        raise Refuse(
+            f"The archive unpacks to over {MAX_RATIO} times its size, or has a member over {MAX_MEMBER_BYTES >> 30} GiB: "
+            "unpack it yourself if it is sound."
+        )
+    if any(member.flag_bits & 1 for member in members):
+        raise Refuse("The archive is encrypted: unpack it with its password first.")
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+        raise Refuse("The archive is compressed by another method than Deflate: unpack it first.")
+    return archive
+
+
+def unpack(archive: ZipFile, member: ZipInfo) -> bytes:
+    try:
+        with archive.open(member) as file:
+            return file.read(member.file_size + 1)
+    except _DAMAGE:
+        raise Refuse(_DAMAGED) from None
+
+
+def office_kind(archive: ZipFile) -> str:
+    names = set(archive.namelist())
+    return "docx" if "word/document.xml" in names else "xlsx" if "xl/workbook.xml" in names else ""
+
+
+def read_archive(data: bytes, archive: ZipFile, budget: Budget, depth: int = 1) -> Iterator[Part]:
+    """The members, and those of the archives among them: a Part is never itself an archive to unpack."""
+    members = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    if not members and depth == 1:
+        raise Skip("The archive is empty.")
+    for number, member in enumerate(members, 1):
+        name, content = PureWindowsPath(member.filename).name, b""
+        try:
+            content = unpack(archive, member)
+            inner = (
+                open_zip(content, budget) if content.startswith(MAGIC) and not name.lower().endswith(".jar") else None
+            )
+            if inner is None or office_kind(inner):
+                yield Part(content, name)
+            elif depth == MAX_DEPTH:
+                raise Refuse(f"Archives are nested more than {MAX_DEPTH} deep: unpack the outer ones.")
+            else:
+                yield from read_archive(content, inner, budget, depth + 1)
+        except Refuse as refusal:
+            packed = data[member.header_offset : member.header_offset + min(member.compress_size + 30, 2**16)]
+            yield Part(content or packed, name, f"Member {number}: {refusal}")

@@ -1,0 +1,36 @@
+"""What a source's settings say about its files."""
+
+import re
+from dataclasses import dataclass
+
+from charset_normalizer import from_bytes
+
+from schemas.errors import Refuse
+
+_LIKELY = ["utf_8", "gb18030", "utf_16", "cp1252"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    encoding: str | None = None
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February."""
+    accession_field: str | None = None
+    """An HL7 field such as `OBR-3`, a column's name or a header's label."""
+
+
+def is_text(head: bytes) -> bool:
+    return (
+        head.startswith((b"\xff\xfe", b"\xfe\xff"))
+        or len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) <= len(head) // 200
+    )
+
+
+def decode(data: bytes, encoding: str | None) -> str:
+    try:
+        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_LIKELY).best()
+    except (UnicodeError, LookupError):
+        text = None
+    if text is None:
+        raise Refuse("The text is damaged, or in another character set: save it as UTF-8 or set the source's encoding.")
+    return str(text).removeprefix("\ufeff")

@@ -1,0 +1,104 @@
+"""Tells which reader a file needs: by its content where that can tell, else by its name."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from ingest.dicom import header
+from ingest.formats.archive import MAGIC, budget_for, office_kind, open_zip, read_archive
+from ingest.formats.delimited import find_table, read_table
+from ingest.formats.dialect import Dialect, decode, is_text
+from ingest.formats.dicom_reports import is_document, read_document
+from ingest.formats.documents import docx_text, is_pdf, pdf_text
+from ingest.formats.hl7 import read_batch
+from ingest.formats.hl7_message import declared_encoding, is_hl7
+from ingest.formats.json_rows import read_json
+from ingest.formats.table import NO_HEADER
+from ingest.formats.text import read_text
+from ingest.formats.workbook import read_workbook
+from schemas.errors import Refuse, Skip
+from schemas.identified import Instance, Part, PatientMerge, ReportVersion
+
+Record = ReportVersion | Instance | PatientMerge | Part
+
+HEAD_BYTES = 4096
+MAX_TEXT_BYTES = 512 * 2**20
+
+_DICOM_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima"}
+_TABLE_SUFFIXES = {".csv", ".tsv"}
+_UNREAD_SUFFIXES = {".doc", ".xls", ".rtf", ".odt", ".ods", ".wps", ".7z", ".rar", ".tar", ".gz", ".tgz", ".iso"}
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_BINARY_SUFFIXES = {".pdf", ".docx", ".xlsx", ".zip"} | _DICOM_SUFFIXES
+_INPUT_SUFFIXES = {".txt", ".hl7"} | _TABLE_SUFFIXES | _JSON_SUFFIXES | _BINARY_SUFFIXES | _UNREAD_SUFFIXES
+_LITTER = re.compile(r"~\$.*|\._.*|\.~lock\..*|\.ds_store|\.git\w*|lockfile|version")
+_OTHER_SUFFIXES = re.compile(
+    r"\.(?:exe|dll|so|dylib|jar|class|pyc?|msi|cab|sys|ocx|bat|cmd|sh|lnk|url|inf|ini|cfg|conf|config|manifest|plist"
+    r"|properties|toml|ya?ml|log|db|html?|css|js|xslt?|chm|hlp|ico|icns|cur|gif|bmp|png|jpe?g|svg|ttf|otf|woff2?|mp4|avi)"
+)
+_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)", re.IGNORECASE)
+
+
+def is_input(head: bytes, name: str) -> bool:
+    """Whether a file is worth reading, from its first 4 KiB and its name."""
+    if header.is_dicom(head):
+        return True
+    path = _path(name)
+    if _LITTER.fullmatch(path.name) or _OTHER_SUFFIXES.fullmatch(path.suffix):
+        return False
+    if path.suffix in _INPUT_SUFFIXES or is_pdf(head) or head.startswith(MAGIC):
+        return True
+    return bool(head) and is_text(head) and not _MARKUP.match(head)
+
+
+def read(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
+    """The records in a file. Raises Refuse if it is faulty, and Skip if it is sound but nothing Radkin keeps."""
+    head, suffix = data[:HEAD_BYTES], _path(name).suffix
+    if not is_input(head, name):
+        raise Skip("The file is neither an image nor a report.")
+    if not data:
+        raise Refuse("The file is empty: copy it again.")
+    if header.is_dicom(head):
+        ds = header.open_dicom(data, dialect.encoding)
+        yield from read_document(ds, dialect) if is_document(ds) else [header.read_instance(ds)]
+    elif is_pdf(head):
+        yield from read_text(pdf_text(data), name, dialect)
+    elif suffix in _UNREAD_SUFFIXES:
+        raise Refuse("Radkin does not read this format: save it as DOCX, XLSX, PDF, text or ZIP.")
+    elif head.startswith(MAGIC):
+        yield from _read_zip(data, name, dialect)
+    elif suffix in _BINARY_SUFFIXES or not is_text(head):
+        raise Refuse("The file is damaged or encrypted, or is not the format that its name says.")
+    elif len(data) > MAX_TEXT_BYTES:
+        raise Refuse(f"The file is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB: split it.")
+    else:
+        yield from _read_characters(data, name, dialect)
+
+
+def _read_zip(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
+    budget = budget_for(data)
+    archive = open_zip(data, budget)
+    kind = office_kind(archive)
+    if kind == "docx":
+        return read_text(docx_text(archive), name, dialect)
+    return read_workbook(data, dialect) if kind == "xlsx" else read_archive(data, archive, budget)
+
+
+def _read_characters(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
+    encoding = dialect.encoding or declared_encoding(data[:HEAD_BYTES])
+    text, suffix = decode(data, encoding), _path(name).suffix
+    if is_hl7(text):
+        return read_batch(text, encoding, dialect)
+    if suffix == ".hl7":
+        raise Refuse("The HL7 file does not begin with an MSH, BHS or FHS segment.")
+    if suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
+        return read_json(text, dialect)
+    table = find_table(text, dialect)
+    if table and (suffix in _TABLE_SUFFIXES or table.score > max(1, len(table.titles) // 2)):
+        return read_table(table, dialect)
+    if suffix in _TABLE_SUFFIXES:
+        raise Refuse(NO_HEADER)
+    return read_text(text, name, dialect)
+
+
+def _path(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/").lower())

@@ -1,0 +1,115 @@
+"""The syntax of HL7 v2 (chapter 2): batches, segments, fields and escapes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from schemas.errors import Refuse
+
+_START = re.compile(r"[\s\x1c]*(?:MSH|FHS|BHS)[^\w\s][^\w\s]{2}")
+_MSH = re.compile(r"MSH([^\w\s])[^\w\s]{2,5}\1")
+# Table 0211. ASCII and UNICODE are left out: senders declare them whatever they send.
+_CHARSETS = {"UNICODEUTF-8": "utf-8", "UTF-8": "utf-8", "BIG-5": "big5", "KSX1001": "euc_kr"}
+_FORMATTING = {".br": "\n", ".sp": "\n", ".ce": "\n", ".sk": " ", ".in": "", ".ti": "", ".fi": "", ".nf": ""}
+
+
+@dataclass(frozen=True, repr=False)
+class Segment:
+    fields: tuple[str, ...] = ("",)
+    """By the standard's numbers, so the first is the segment's name."""
+    delimiters: str = "|^~\\&"
+
+    @property
+    def name(self) -> str:
+        return self.fields[0]
+
+    def raw(self, field: int) -> str:
+        value = self.fields[field] if field < len(self.fields) else ""
+        return "" if value == '""' else value
+
+    def repeats(self, field: int) -> list["Segment"]:
+        """Each repetition as a segment whose fields are its components, and whose components are its subcomponents."""
+        bar, component, repeat, escape, sub = self.delimiters
+        inner = bar + sub + repeat + escape + component
+        return [_Components(("", *value.split(component)), inner) for value in self.raw(field).split(repeat) if value]
+
+    def get(self, field: int, component: int = 1) -> str:
+        parts = self.raw(field).split(self.delimiters[2])[0].split(self.delimiters[1])
+        return self.unescape(parts[component - 1]).strip() if component <= len(parts) else ""
+
+    def text(self, field: int) -> str:
+        """Free text: a repetition is a line, and `^` and `&`, which senders leave unescaped, are themselves."""
+        return "\n".join(map(self.unescape, self.raw(field).split(self.delimiters[2])))
+
+    def unescape(self, value: str) -> str:
+        mark = re.escape(self.delimiters[3])
+        sequence = rf"{mark}([FSRETHN]|X(?:[0-9A-Fa-f]{{2}})+|\.(?:br|sp|ce|sk|in|ti|fi|nf) ?[+-]?\d{{0,3}}){mark}"
+        return re.sub(sequence, lambda match: self._escaped(match[1]), value)
+
+    def _escaped(self, code: str) -> str:
+        if code[0] == "X":
+            return bytes.fromhex(code[1:]).decode("utf-8", "replace")
+        return _FORMATTING.get(code[:3], "") or dict(zip("FSRET", self._declared, strict=True)).get(code, "")
+
+    @property
+    def _declared(self) -> str:
+        return self.delimiters
+
+
+class _Components(Segment):
+    @property
+    def _declared(self) -> str:
+        bar, sub, repeat, escape, component = self.delimiters
+        return bar + component + repeat + escape + sub
+
+
+def is_hl7(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+def declared_encoding(head: bytes) -> str | None:
+    """The character set in MSH-18. Latin-1 keeps every byte, so the field is found before its encoding is known."""
+    header = re.search(r"(?:^|[\r\n\x0b])(MSH[^\r\n]{8,})", head.decode("latin-1"))
+    if header is None or not is_hl7(head.decode("latin-1")):
+        return None
+    # Counted from the message type, as the last byte of a GBK character in a facility's name may be the separator.
+    fields = header[1].split(header[1][3])
+    kind = next((index for index in range(8, len(fields)) if re.match("[A-Z]{3}(?![A-Z])", fields[index])), 8)
+    name = "".join(fields[kind + 9 : kind + 10]).upper().replace(" ", "")
+    if re.fullmatch(r"8859/(?:[2-9]|15)", name):
+        return f"iso8859-{name[5:]}"
+    return "gb18030" if name.startswith("GB") else _CHARSETS.get(name)
+
+
+def split_messages(text: str) -> Iterator[str]:
+    """Each message with CR between its segments, without MLLP's framing or a batch's envelope."""
+    segments: list[list[str]] = []
+    bar = "|"
+    for line in re.split(r"\r\n?|[\n\x0b\x1c\x1a]", text):
+        line = line.lstrip(" \t\ufeff") if re.match(r"[ \t\ufeff]+[A-Z]\w\w\|", line) else line
+        if _MSH.match(line) or line.startswith(f"MSH{bar}"):
+            if segments:
+                yield _joined(segments)
+            segments, bar = [[line]], line[3]
+        elif re.match(r"(?:[FB]HS|[BF]TS)(?:[^\w\s]|$)", line):
+            continue
+        elif line[3:4] == bar and re.match("[A-Z][A-Z0-9]{2}", line):
+            segments.append([line])
+        elif segments:
+            segments[-1].append(line)  # A line break that the sender left unescaped in a text.
+    if segments:
+        yield _joined(segments)
+
+
+def _joined(segments: list[list[str]]) -> str:
+    return "".join("\n".join(lines).rstrip("\n") + "\r" for lines in segments)
+
+
+def parse(message: str) -> list[Segment]:
+    if not _MSH.match(message):
+        raise Refuse("The HL7 message does not begin with a sound MSH segment.")
+    bar = message[3]
+    declared = message[4:].split(bar, 1)[0][:4]
+    delimiters = bar + declared + "^~\\&"[len(declared) :]
+    first, *rest = (line.split(bar) for line in message.rstrip("\r").split("\r"))
+    return [Segment(tuple(fields), delimiters) for fields in (["MSH", bar, *first[1:]], *rest)]

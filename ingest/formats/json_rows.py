@@ -1,0 +1,100 @@
+"""JSON and JSON Lines: objects whose keys are a table's columns, or FHIR resources."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ingest.formats.dialect import Dialect
+from ingest.formats.fhir import read_resource
+from ingest.formats.json_values import as_json, parse_json
+from ingest.formats.table import Row, meanings, read_rows
+from ingest.formats.vocabulary import CLINICAL_WORDS, EVERYDAY_WORDS, column_meaning, fold
+from schemas.errors import Refuse, Skip
+from schemas.identified import Part, ReportVersion
+
+_SIGNS = {"text", "findings", "impression", "accession", "study_uid"}
+
+
+def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
+    """A whole document where it is one, else a document on each line."""
+    items: list[tuple[str, Any]] = []
+    faults: list[Part] = []
+    try:
+        items = [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)]
+    except Refuse:
+        for number, line in enumerate(text.split("\n"), 1):
+            try:
+                items += [(f"Line {number}", _line(line))] if line.strip() else []
+            except Refuse as refusal:
+                content = line.strip().encode(dialect.encoding or "utf-8") + b"\n"
+                faults.append(Part(content, "row.jsonl", f"Line {number}: {refusal}"))
+        if not items or text.lstrip().startswith("[") or (text.split(None, 1)[0] == "{" and faults[0].content == b"{\n"):
+            raise
+    yield from faults
+    resources = [item for _, item in items if _is_resource(item)]
+    rows = [_row(place, item, dialect) for place, item in items if not _is_resource(item)]
+    if any(_SIGNS.intersection(meanings(tuple(row.titles), dialect)) for row in rows):
+        yield from read_rows(lambda: rows, "row.json", dialect)
+    elif not resources and not faults:
+        if CLINICAL_WORDS.search(text) and rows:
+            raise Refuse("The JSON has no key that names a report's text: use report_text and accession_number.")
+        raise Skip("The JSON holds no reports.")
+    if resources:
+        bundle = {"resourceType": "Bundle", "entry": [{"resource": resource} for resource in resources]}
+        yield from read_resource(resources[0] if len(resources) == 1 else bundle, dialect)
+
+
+def _line(line: str) -> Any:
+    item = parse_json(line)
+    if not isinstance(item, dict):
+        raise Refuse("It is not a JSON object.")
+    return item
+
+
+def _is_resource(item: Any) -> bool:
+    return isinstance(item, dict) and "resourceType" in item
+
+
+def _items(document: Any) -> list[Any]:
+    """The records of an array, of an envelope such as `{"reports": [...]}`, or the object itself."""
+    if not isinstance(document, dict) or _is_resource(document):
+        return document if isinstance(document, list) else [document]
+    if {"accession", "study_uid"} & set(map(column_meaning, document)):
+        return [document]
+    nested = [item for value in document.values() if isinstance(value, dict | list) for item in _items(value)]
+    return nested if any(map(_is_record, nested)) and not _is_whole(document) else [document]
+
+
+def _is_record(item: Any) -> bool:
+    return _is_resource(item) or (
+        isinstance(item, dict) and bool(_SIGNS & {column_meaning(key) for key, _ in _cells(item)})
+    )
+
+
+def _is_whole(document: dict[str, Any]) -> bool:
+    """Whether an object's parts, such as `patient`, `study` and `report`, make up one record."""
+    found = [column_meaning(key) for key, _ in _cells(document)]
+    has_list = any(isinstance(value, list) and any(map(_is_record, value)) for value in document.values())
+    return not has_list and bool(_SIGNS & set(found)) and max(map(found.count, _SIGNS)) == 1
+
+
+def _row(place: str, item: Any, dialect: Dialect) -> Row:
+    cells = list(_cells(item)) if isinstance(item, dict) else []
+    alone = partial(as_json, item, dialect.encoding)
+    fault = "" if isinstance(item, dict) else "It is not a JSON object."
+    return Row(place, [key for key, _ in cells], [value for _, value in cells], alone, fault)
+
+
+def _cells(item: dict[str, Any], parent: str = "") -> Iterator[tuple[str, str]]:
+    """`{"patient": {"id": 1}}` is the column `patient id`, and a list of strings is a text's lines."""
+    for key, value in item.items():
+        title = f"{parent} {key}".strip()
+        if parent and not column_meaning(title):
+            is_person = column_meaning(parent) == "person"
+            title = parent if is_person and fold(key) == "name" else "" if fold(key) in EVERYDAY_WORDS else key
+        if isinstance(value, dict):
+            yield from () if fold(key).startswith(("prior", "previous", "compar")) else _cells(value, key)
+        elif isinstance(value, list) and column_meaning(title) in ("text", "findings", "impression", "history"):
+            yield title, "\n".join(line for line in value if isinstance(line, str))
+        else:
+            yield from ((title, one) for one in (value if isinstance(value, list) else [value]) if isinstance(one, str))

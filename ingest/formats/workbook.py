@@ -1,0 +1,71 @@
+"""XLSX workbooks: each sheet is a table, and each cell what the sheet shows."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from ingest.formats.dialect import Dialect
+from ingest.formats.table import MAX_TITLE_ROWS, NO_HEADER, Row, as_csv, header_score, meanings, read_rows
+from schemas.errors import Refuse
+from schemas.identified import Part, ReportVersion
+
+MAX_COLUMNS = 256
+_EXACT_DIGITS = 15  # A spreadsheet keeps no more of a number.
+
+Sheet = list[tuple[int, list[str]]]
+
+
+def read_workbook(data: bytes, dialect: Dialect) -> Iterator[ReportVersion | Part]:
+    sheets = _sheets(data)
+    scores = [[header_score(cells, dialect) for _, cells in sheet[:MAX_TITLE_ROWS]] for sheet in sheets]
+    if not any(map(any, scores)):
+        raise Refuse(NO_HEADER)
+    for number, (sheet, score) in enumerate(zip(sheets, scores, strict=True), 1):
+        if any(score):
+            yield from read_rows(partial(_rows, sheet[score.index(max(score)) :], number, dialect), "row.csv", dialect)
+        elif any("accession" in meanings(tuple(cells), dialect) for _, cells in sheet[:MAX_TITLE_ROWS]):
+            yield Part(as_csv((cells for _, cells in sheet), dialect), "sheet.csv", f"Sheet {number}: {NO_HEADER}")
+
+
+def _rows(sheet: Sheet, sheet_number: int, dialect: Dialect) -> Iterator[Row]:
+    titles = sheet[0][1]
+    for number, cells in sheet[1:]:
+        if cells != titles:
+            cells = (cells + [""] * len(titles))[: len(titles)]
+            yield Row(f"Row {number} of sheet {sheet_number}", titles, cells, partial(as_csv, [titles, cells], dialect))
+
+
+def _sheets(data: bytes) -> list[Sheet]:
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # openpyxl's warnings quote cells.
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            return [list(_filled_rows(sheet)) for sheet in book.worksheets]
+    except Exception:  # A damaged file surfaces as whichever built-in error the parser runs into.
+        raise Refuse("The XLSX file is damaged: open it in a spreadsheet and save it again.") from None
+
+
+def _filled_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    sheet.reset_dimensions()  # Some exporters declare a single cell, and the other rows would be lost.
+    for number, row in enumerate(sheet.iter_rows(max_col=MAX_COLUMNS), 1):
+        cells = ["" if cell.value is None else _shown(cell.value, cell.number_format) for cell in row]
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _shown(value: object, number_format: str | None) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(" ")
+    if isinstance(value, int | float) and abs(value) >= 10**_EXACT_DIGITS:
+        return f"{value:.5E}"
+    if isinstance(value, int | float) and value == int(value):
+        padded = re.fullmatch(r'(?:"([^"]*)")?(0+)', number_format or "")
+        return (padded[1] or "") + str(int(value)).zfill(len(padded[2])) if padded else str(int(value))
+    return str(value).replace("_x000D_", "\r")
