@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ingest.formats.layout import BODY_HEADINGS, LINE, Mark, find_marks
-from ingest.formats.vocabulary import BOILERPLATE
+from ingest.formats.layout import LINE, Mark, find_marks
+from ingest.formats.vocabulary import BODY_HEADINGS, BOILERPLATE
 from schemas.study import Report, Scrubbed, Section, SectionName
 
 _SECTIONS: dict[str, SectionName] = {
@@ -19,6 +19,8 @@ _SECTIONS: dict[str, SectionName] = {
     "addendum": "impression",
 }
 _PLACEHOLDER = re.compile(r"\[[A-Z_]+\]")
+# These share a section with another heading, and "None." says nothing without its own.
+_KEPT_HEADINGS = ("comparison", "recommendation", "addendum")
 _STOPS = (".", "。")
 _LONGEST_BOILERPLATE = 160
 
@@ -45,7 +47,7 @@ def _pieces(text: str, marks: list[Mark]) -> Iterator[Section]:
     name: SectionName | None = None
     heading, position, in_body = "", 0, False
     for mark in [*marks, None]:
-        for line in _clinical_lines(text, position, mark.start if mark else len(text), after=position > 0):
+        for line in _clinical_lines(text, position, mark.start if mark else len(text)):
             ends_sentence = text.endswith(_STOPS, line.start, line.end)
             unheaded: SectionName = ("history" if ends_sentence else "technique") if has_findings else "findings"
             yield Section(name or unheaded, line.start, line.end)
@@ -59,7 +61,17 @@ def _pieces(text: str, marks: list[Mark]) -> Iterator[Section]:
             heading, name = mark.meaning, _section(mark, name, last)
             in_body = in_body or heading in BODY_HEADINGS
         if mark:
-            position = mark.end if mark.is_heading else mark.value_end
+            position = mark.value_end if not mark.is_heading else mark.start if heading in _KEPT_HEADINGS else mark.end
+            if not mark.is_heading:
+                position = _after_field(text, position, in_body)
+
+
+def _after_field(text: str, end: int, in_body: bool) -> int:
+    """Past a field's full stop and, in the header, past unknown fields on its line."""
+    line = LINE.match(text, end, end + _LONGEST_BOILERPLATE)
+    rest = line[0] if line else ""
+    is_field = not in_body and re.fullmatch(r"\W*[^:：。.]{1,30}[:：][^。.]*|\s*[(（].*[)）]\s*", rest)
+    return end + len(rest) - (0 if is_field else len(rest.lstrip(".。,，;；|)） \t")))
 
 
 def _section(mark: Mark, current: SectionName | None, last: dict[str, int]) -> SectionName:
@@ -70,11 +82,9 @@ def _section(mark: Mark, current: SectionName | None, last: dict[str, int]) -> S
     return _SECTIONS[mark.meaning]
 
 
-def _clinical_lines(text: str, start: int, end: int, after: bool) -> Iterator[Section]:
+def _clinical_lines(text: str, start: int, end: int) -> Iterator[Section]:
     for line in LINE.finditer(text, start, end):
-        # What closed the field before, such as its full stop, is not the start of a sentence.
-        closing = re.match(r"[.。,，;；|)）\s]*(?!\d)", line[0]) if after and line.start() == start else None
-        piece = _trimmed(text, "findings", line.start() + (closing.end() if closing else 0), line.end())
+        piece = _trimmed(text, "findings", line.start(), line.end())
         words = _PLACEHOLDER.sub("", text[piece.start : piece.end]).strip()
         is_figure = bool(re.search(r"\d", words)) and not re.search(r"[^\W\d_]|\[", line[0])
         if is_figure or len(words) > _LONGEST_BOILERPLATE or not BOILERPLATE.fullmatch(words):

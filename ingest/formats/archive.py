@@ -47,8 +47,8 @@ def open_zip(data: bytes, budget: Budget) -> ZipFile:
         raise Refuse(f"The archive has more than {MAX_MEMBERS:,} members: split it.")
     if budget.size < 0 or any(member.file_size > MAX_MEMBER_BYTES for member in members):
         raise Refuse(
-            f"The archive unpacks to over {MAX_RATIO} times its size, or has a member over {MAX_MEMBER_BYTES >> 30} GiB: "
-            "unpack it yourself if it is sound."
+            f"The archive unpacks to over {MAX_RATIO} times its size, "
+            f"or has a member over {MAX_MEMBER_BYTES >> 30} GiB: unpack it yourself if it is sound."
         )
     if any(member.flag_bits & 1 for member in members):
         raise Refuse("The archive is encrypted: unpack it with its password first.")

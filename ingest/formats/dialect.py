@@ -27,8 +27,9 @@ def is_text(head: bytes) -> bool:
 
 
 def decode(data: bytes, encoding: str | None) -> str:
+    # By default charset-normalizer gives up on text that is mostly ids and rules, as a short report is.
     try:
-        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_LIKELY).best()
+        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_LIKELY, threshold=1.0).best()
     except (UnicodeError, LookupError):
         text = None
     if text is None:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydicom import Dataset, uid
 
-from ingest.dicom import header
+from ingest.dicom import header, values
 from ingest.formats.dates import parse_moment
 from ingest.formats.dialect import Dialect
 from ingest.formats.documents import pdf_text
@@ -16,7 +16,6 @@ from ingest.formats.text import heading_for, stated_status, under_heading, versi
 from schemas.errors import RadkinError, Refuse, Skip
 from schemas.identified import Exam, ReportStatus, ReportVersion
 
-MAX_DEPTH = 32
 _REPORTS = {uid.BasicTextSRStorage, uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage}
 _DOCUMENTS = _REPORTS | {uid.EncapsulatedPDFStorage}
 # Dose and CAD results that older devices store under the general classes (PS3.16 TID 10001, 10011, 10021, 4000, 4100).
@@ -79,23 +78,20 @@ def _issued(ds: Dataset) -> datetime | None:
 
 
 def _lines(parent: Dataset, section: str, depth: int) -> Iterator[str]:
-    if depth > MAX_DEPTH:
-        raise Refuse(f"The structured report is nested more than {MAX_DEPTH} levels deep.")
+    if depth > values.MAX_DEPTH:
+        raise Refuse(f"The structured report is nested more than {values.MAX_DEPTH} levels deep.")
     for item in parent.get("ContentSequence") or ():
-        relationship = item.get("RelationshipType")
-        if relationship in _CONTEXT or (relationship == "HAS CONCEPT MOD" and depth == 0):
+        relationship, name = item.get("RelationshipType"), _code(item, "ConceptNameCodeSequence", "CodeMeaning")
+        if relationship in _CONTEXT or (relationship == "HAS CONCEPT MOD" and depth == 0) or name == "Image Library":
             continue
-        name = _code(item, "ConceptNameCodeSequence", "CodeMeaning")
         heading = heading_for(_code(item, "ConceptNameCodeSequence", "CodeValue"), name)
-        value = _value(item)
-        line = value if heading or (item.get("ValueType") == "TEXT" and not name) else f"{name}: {value}" if value else ""
-        if name != "Image Library":
-            body = "\n".join(filter(None, [line, *_lines(item, heading or section, depth + 1)]))
-            if body and not heading and item.get("ValueType") == "CONTAINER" and name:
-                body = f"{name}:\n{body}"
-            # An item outside any known section would otherwise read as part of the one before it.
-            own = heading or ("" if section or depth else "findings")
-            yield under_heading(own if own != section else "", body)
+        # An item outside any known section would otherwise read as part of the one before it.
+        own = section or heading or "findings"
+        own = heading if heading and item.get("ValueType") == "CONTAINER" else own
+        body = "\n".join(filter(None, [_value(item), *_lines(item, own if heading else section, depth + 1)]))
+        if body and name and not heading:
+            body = f"{name}: {body}" if _value(item) else f"{name}:\n{body}"
+        yield under_heading(own if own != section and (heading or not depth) else "", body)
 
 
 def _value(item: Dataset) -> str:

@@ -10,8 +10,7 @@ from typing import TypeVar, cast
 from ingest.anatomy import modality
 from ingest.formats.dates import AmbiguousDate, parse_day, parse_moment
 from ingest.formats.keys import clean_id, clean_uid, is_placeholder
-from ingest.formats.layout import PATIENT_IDS
-from ingest.formats.vocabulary import SEXES, STATUSES, fold
+from ingest.formats.vocabulary import PATIENT_IDS, SEXES, STATUSES, fold
 from schemas.identified import Exam, Identifier, Patient, ReportStatus
 from schemas.study import Sex
 

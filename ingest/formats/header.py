@@ -2,23 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ingest.formats.dates import day_order
 from ingest.formats.dialect import Dialect
 from ingest.formats.fields import DATES, Fields, accessions, exam_from, filled, patient_ids, person_name, status_of
 from ingest.formats.keys import is_placeholder
-from ingest.formats.layout import BODY_HEADINGS, KEYS, LINE, PATIENT_IDS, Mark, find_marks
-from ingest.formats.vocabulary import EVERYDAY_WORDS, fold
+from ingest.formats.layout import LINE, Mark, find_marks
+from ingest.formats.vocabulary import BODY_HEADINGS, CLINICAL_WORDS, KEYS, PATIENT_IDS, fold
 from schemas.errors import Refuse
 from schemas.identified import Exam
 
-MAX_REPORT_CHARACTERS = 500_000
+MAX_REPORT_CHARACTERS = 200_000
 _SEVERAL = (
     "The text holds the header of more than one patient or examination: give each report a file or row of its own."
 )
-_NEXT_LINE = re.compile(r"[ \t]*(?:\r?\n|\r){1,2}([^\r\n:：。]{1,80})(?<![a-z]\.)(?:[\r\n]|$)")
 _ANYWHERE = ("person", "detail", "issued_at", "other")
 
 
@@ -29,37 +28,45 @@ def header_fields(text: str, dialect: Dialect) -> Fields:
     marks = find_marks(text)
     fields: Fields = defaultdict(list)
     late: Fields = defaultdict(list)
-    spelled: dict[str, str] = {}
-    last_findings = max((mark.start for mark in marks if mark.meaning == "findings"), default=-1)
-    section, in_body, end = "", False, 0
-    for mark, following in zip(marks, [*(mark.start for mark in marks[1:]), len(text)], strict=False):
-        value, meaning = _value(text, mark, following), _meaning(mark, dialect)
-        after_prose = bool(fields) and bool(re.search(r"[a-z]\.\s|。", text[end : mark.start]))
-        end = mark.value_end
-        if mark.is_heading:
-            section, in_body = meaning, in_body or meaning in BODY_HEADINGS
-            if meaning == "exam" and value and not in_body:
-                fields[meaning].append(value[:200])
-            continue
-        if meaning in ("patient_name", "patient_id"):
-            section = ""
-        if not value or is_placeholder(value) or (section == "comparison" and meaning not in (*KEYS, *_ANYWHERE)):
-            continue
-        if meaning in ("accession", "study_uid") and (section == "comparison" or meaning in fields):
-            if value not in fields.get(meaning, ()) and section != "comparison":
-                if (in_body and mark.start < last_findings) or (not section and after_prose):
-                    raise Refuse(_SEVERAL)
-                meaning = "detail" if section not in ("", "exam") or in_body else meaning
-            else:
-                meaning = "detail"
-        if meaning in (*PATIENT_IDS, "patient_name") and not (in_body and mark.spelling in ("患者", "病人", "pt")):
-            same = _identity(meaning, spelled.setdefault(mark.spelling, value)) == _identity(meaning, value)
-            if not same and (meaning != "patient_name" or mark.spelling not in EVERYDAY_WORDS or not _is_prose(value)):
+    who: dict[str, list[str]] = {}
+    for mark, meaning, value, in_body in _values(text, marks, dialect):
+        if meaning in (*PATIENT_IDS, "patient_name"):
+            identity = sorted(re.findall(r"\w+", (value if meaning in KEYS else person_name(value)).casefold()))
+            if who.setdefault(mark.spelling, identity) != identity:
                 raise Refuse(_SEVERAL)
-        if meaning == "patient_name" and _is_prose(value):
-            continue
         (late if in_body and meaning not in _ANYWHERE else fields)[meaning].append(value)
     return _with_banner(_with_footer(dict(fields), late), text, marks)
+
+
+def _values(text: str, marks: list[Mark], dialect: Dialect) -> Iterator[tuple[Mark, str, str, bool]]:
+    """Each field with its meaning and value, and whether it lies below the start of the findings."""
+    last_heading = {mark.meaning: mark.start for mark in marks if mark.is_heading}
+    seen: set[str] = set()
+    keys: dict[str, set[str]] = {"accession": set(), "study_uid": set()}
+    section, header_is_over, position = "", False, 0
+    for mark in marks:
+        meaning, value, between = _meaning(mark, dialect), _value(text, mark), text[position : mark.start]
+        position = mark.value_end
+        has_prose = any(keys.values()) and CLINICAL_WORDS.search(between) is not None
+        header_is_over = header_is_over or has_prose or (any(keys.values()) and section not in ("", "exam"))
+        in_body = not seen.isdisjoint(BODY_HEADINGS)
+        if mark.is_heading:
+            section = meaning
+            seen.add(meaning)
+        elif meaning in ("patient_name", "patient_id"):
+            section = ""
+        if is_placeholder(value) or (mark.is_heading and meaning != "exam"):
+            continue
+        if section == "comparison" and meaning not in _ANYWHERE:
+            meaning = "detail" if meaning in KEYS else "other"
+        if meaning in keys and keys[meaning] and value not in keys[meaning] and header_is_over:
+            # Another examination's key: a mention, unless it stands apart or the headings begin again after it.
+            starts_again = any(last_heading[heading] > mark.start for heading in seen)
+            if starts_again or not section or re.search(r"\n[ \t\r]*\n|\f|[-=]{4}", between[-200:]):
+                raise Refuse(_SEVERAL)
+            meaning = "detail"
+        keys.get(meaning, set()).add(value)
+        yield mark, meaning, value, in_body
 
 
 def completed(exam: Exam, text: str, dialect: Dialect) -> Exam:
@@ -90,24 +97,11 @@ def _meaning(mark: Mark, dialect: Dialect) -> str:
     return "accession" if mark.spelling == fold(dialect.accession_field or "") else mark.meaning
 
 
-def _value(text: str, mark: Mark, following: int) -> str:
-    value = text[mark.end : mark.value_end].strip()
-    if not value and (below := _NEXT_LINE.match(text, mark.end, following)):
-        value = below[1] if mark.meaning not in KEYS or re.fullmatch(r"\s*\S*\d\S*\s*", below[1]) else ""
-    value = value.strip(" \t\u3000\xa0|,;，；#*_")
-    if mark.meaning in KEYS and not re.search(r"\d", value) and len(value.split()) > 1:
-        return ""
-    return value.rstrip(".") if mark.meaning in KEYS else value
-
-
-def _is_prose(value: str) -> bool:
-    """`Patient: 45-year-old man with cough` names nobody."""
-    name = person_name(value)
-    return not name or len(re.findall(r"\b[a-z]{4,}\b", name)) > 3 or len(re.findall(r"[一-鿿]", name)) > 12
-
-
-def _identity(meaning: str, value: str) -> list[str]:
-    return sorted(re.findall(r"\w+", (person_name(value) if meaning == "patient_name" else value).casefold()))
+def _value(text: str, mark: Mark) -> str:
+    value = text[mark.end : mark.value_end][:1000].strip().strip(" \t\u3000\xa0|,;，；#*_")
+    if mark.meaning not in KEYS:
+        return value
+    return value.rstrip(".") if re.search(r"\d", value) or re.fullmatch(r"[!-~]+", value) else ""
 
 
 def _with_footer(fields: Fields, late: Fields) -> Fields:
@@ -122,7 +116,7 @@ def _with_footer(fields: Fields, late: Fields) -> Fields:
         elif meaning in KEYS:
             fields.setdefault("detail", []).extend(values)
         elif meaning == "patient_name":
-            fields.setdefault("person", []).extend(values)
+            fields.setdefault(meaning, []).extend(values)
         elif meaning in ("status", "study_date"):
             fields.setdefault(meaning, values)
     return fields

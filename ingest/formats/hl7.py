@@ -138,7 +138,11 @@ def _report(order: _Order, results: list[Segment], dialect: Dialect) -> list[Rep
             raise Skip("An order that has no result yet.")
         raise Refuse("The message holds no report text in OBX-5.")
     issued = parse_moment(obr.get(22)) or parse_moment(order.segment("MSH").get(7))
-    return versions(completed(_exam(order, dialect), text, dialect), (), text, status, issued)
+    exam = completed(_exam(order, dialect), text, dialect)
+    if exam.study_date is None and exam.accession and exam.study_uid:
+        # The day asked for may not be the day done, so it stands in only where pairing does not go by dates.
+        exam = replace(exam, study_date=parse_day(obr.get(6)))
+    return versions(exam, (), text, status, issued)
 
 
 def _exam(order: _Order, dialect: Dialect) -> Exam:

@@ -1,5 +1,6 @@
 """JSON and JSON Lines: objects whose keys are a table's columns, or FHIR resources."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -17,18 +18,12 @@ _SIGNS = {"text", "findings", "impression", "accession", "study_uid"}
 
 def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
     """A whole document where it is one, else a document on each line."""
-    items: list[tuple[str, Any]] = []
-    faults: list[Part] = []
     try:
-        items = [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)]
+        items, faults = [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)], []
     except Refuse:
-        for number, line in enumerate(text.split("\n"), 1):
-            try:
-                items += [(f"Line {number}", _line(line))] if line.strip() else []
-            except Refuse as refusal:
-                content = line.strip().encode(dialect.encoding or "utf-8") + b"\n"
-                faults.append(Part(content, "row.jsonl", f"Line {number}: {refusal}"))
-        if not items or text.lstrip().startswith("[") or (text.split(None, 1)[0] == "{" and faults[0].content == b"{\n"):
+        items, faults = _lines(text, dialect)
+        # One document over many lines is damaged as a whole, though a line of it may parse.
+        if not items or re.match(r"\s*(?:\[|\{[ \t\r]*\n)", text):
             raise
     yield from faults
     resources = [item for _, item in items if _is_resource(item)]
@@ -44,11 +39,15 @@ def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
         yield from read_resource(resources[0] if len(resources) == 1 else bundle, dialect)
 
 
-def _line(line: str) -> Any:
-    item = parse_json(line)
-    if not isinstance(item, dict):
-        raise Refuse("It is not a JSON object.")
-    return item
+def _lines(text: str, dialect: Dialect) -> tuple[list[tuple[str, Any]], list[Part]]:
+    items, faults = [], []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        try:
+            items += [(f"Line {number}", parse_json(line))] if line else []
+        except Refuse:
+            refusal = f"Line {number}: It is not a whole JSON object."
+            faults.append(Part(f"{line}\n".encode(dialect.encoding or "utf-8"), "row.jsonl", refusal))
+    return items, faults
 
 
 def _is_resource(item: Any) -> bool:

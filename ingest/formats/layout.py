@@ -2,41 +2,32 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from itertools import pairwise
 
-from ingest.formats.vocabulary import EARLIER, EVERYDAY_WORDS, HEADINGS, LABELS, fold
-
-PATIENT_IDS = ("patient_id", "inpatient_no", "outpatient_no", "local_no")
-KEYS = ("accession", "study_uid", *PATIENT_IDS)
-BODY_HEADINGS = ("findings", "impression", "addendum")
-
-Lead = Literal["line", "gap", "sentence", "space", "joined"]
+from ingest.formats.candidates import CONTEXT, Candidate, Lead, judge
+from ingest.formats.vocabulary import BODY_HEADINGS, HEADINGS, KEYS, LABELS, fold
 
 LINE = re.compile(r"[^\r\n\f\v\x85\u2028\u2029]+")
-_TOKEN = re.compile(r"[A-Za-zＡ-Ｚａ-ｚ]+|[#＃一-鿿]")
-_JOINER = re.compile(r"[ \u3000\xa0]{0,8}|[_.'’/-]| ?[/&.] ?")
+
 _SPELLINGS = LABELS | HEADINGS
 _PREFIXES = {word[:length] for word in _SPELLINGS for length in range(1, len(word) + 1)}
+_PADDING = " \t|\u3000\xa0\ufeff\u200b"
+_TOKEN = re.compile(r"[A-Za-zＡ-Ｚａ-ｚ]+|[#＃一-鿿]")
+_JOINER = re.compile(r"[ \u3000\xa0]{0,8}|[_.'’/-]| ?[/&.] ?")
 _NUMBERING = r"(?:[(（]?(?:\d\d?|[IVX]{1,4}|[A-H]|[一二三四五六七八九十])[.)）、．]\s*)?"
-_OPENING = re.compile(rf"(?:[#>•·■●◆=-]+\s*)?[*_]*{_NUMBERING}[*_]*(?:[【\[〖<]\s*)?$")
-_GLOSS = r"(?: ?[(（][^()（）]{1,30}[)）]|(?<=[一-鿿])[ /]?[A-Za-z][A-Za-z .]{1,24}(?=[:：】]|$))?"
-_COLON = re.compile(
-    rf"\.?{_GLOSS}[*_]*(?:[^\S\t]{{0,24}}[:：︰∶﹕](?:[*_]+|-(?=\s))?[】\]]?|\s?[】\]〗>][:：]?| ?=(?!=))"
-)
-_ALONE = re.compile(rf"{_GLOSS}[\s*_=#-]*$")
-_DASH = re.compile(r" ?[–—]+| -+(?=\s)|-+(?=\s)")
-_DATED = re.compile(r"[ #(][^:：]{0,40}[:：](?!\d)")
-_ID = r"(?:\[[A-Z_]+\]|(?=[^\s,;，；]{0,64}\d)[^\s,;，；、。|()（）:：一-鿿]+)"
-_IDS = re.compile(
-    rf"[\s|#]*{_ID}(?:(?:\s?[,;，；、&]\s?| and | / | (?=[\d-]+(?:\s|$))){_ID})*(?![^\s:：]{{0,64}}[A-Za-z][:：])"
-)
+_OPENING = re.compile(rf"(?:[#>•·■●◆=-]+\s*)?[*_]*+{_NUMBERING}[*_]*(?:[【\[〖<]\s*)?$")
+_INLINE_OPENING = re.compile(rf"(?<=[.。])\s*{_NUMBERING}[*_]*[【\[]?$|\**[【\[]?$")
+_ID = r"(?:\[[A-Z_]+\]|(?=[^\s,;，；]{0,64}\d)[^\s,;，；、。|()（）:：一-鿿]++(?![:：]))"
+_IDS = re.compile(rf"[\s|#]*+{_ID}(?:(?:\s?[,;，；、&]\s?| and | / | (?=[\d-]{{1,20}}(?:\s|$))){_ID})*")
+# A full stop, a cell's edge, an unknown label, or the prose after a signer's name.
 _VALUE_END = re.compile(
     r"[。|\t]|(?:(?<=[a-z]{4})|(?<=[\]\d]))\.(?:\s|$)"
     r"|\s\s(?:[A-Za-z]{1,20} ){0,3}[A-Za-z]{1,20}[:：]|[\s,;，；][^\s\d:：]{1,20}[:：]"
+    r"|(?<=[\w\]]),?(?: [a-z]{2,20}){5}"
 )
-_CONTEXT = 24
+_VALUE_BELOW = re.compile(r"[ \t]*(?:\r?\n|\r){1,2}([^\r\n:：。]{1,80})(?<![a-z]\.)(?=[\r\n]|$)")
 _fold_token = lru_cache(maxsize=8192)(fold)
 
 
@@ -49,7 +40,7 @@ class Mark:
     start: int
     end: int
     value_end: int
-    """Where a field's value ends; a heading's line, or the next mark on it."""
+    """Where a field's value ends; for a heading, its line does, or the next mark on it starts."""
 
     @property
     def is_heading(self) -> bool:
@@ -57,42 +48,46 @@ class Mark:
 
 
 def find_marks(text: str) -> list[Mark]:
-    marks: list[Mark] = []
+    found: list[Mark] = []
     in_body = False
     for line in LINE.finditer(text):
-        found = list(_line_marks(line[0], in_body))
-        in_body = in_body or any(mark.meaning in BODY_HEADINGS for mark in found)
-        at = line.start()
-        for mark, limit in zip(found, [*(mark.start for mark in found[1:]), len(line[0])], strict=False):
-            length = limit - mark.end if mark.is_heading else _value_length(mark, line[0][mark.end : limit])
-            marks.append(replace(mark, start=at + mark.start, end=at + mark.end, value_end=at + mark.end + length))
-    return marks
+        for word, meaning, end in _announcements(line[0], in_body):
+            found.append(Mark(meaning, word.spelling, line.start() + word.start, line.start() + end, line.end()))
+            in_body = in_body or meaning in BODY_HEADINGS
+    limits = [*(mark.start for mark in found), len(text)]
+    return [
+        Mark(mark.meaning, mark.spelling, mark.start, mark.end, _value_end(text, mark, limit))
+        for mark, (_, limit) in zip(found, pairwise(limits), strict=True)
+    ]
 
 
-def _value_length(mark: Mark, rest: str) -> int:
+def _value_end(text: str, mark: Mark, next_mark: int) -> int:
+    rest = text[mark.end : min(mark.value_end, next_mark)]
+    if mark.is_heading:
+        return mark.end + len(rest)
+    if not rest.strip() and (below := _VALUE_BELOW.match(text, mark.end, next_mark)):
+        is_value = re.fullmatch(rf"\s*{_ID}\s*", below[1]) if mark.meaning in KEYS else len(below[1].split()) < 6
+        return below.end() if is_value else mark.end
     if mark.meaning in KEYS and (ids := _IDS.match(rest)):
-        return ids.end()
-    padding = len(rest) - len(rest.lstrip(" \t|\u3000\xa0"))
-    end = _VALUE_END.search(rest, padding)
-    return end.start() if end else len(rest)
+        return mark.end + ids.end()
+    end = _VALUE_END.search(rest, len(rest) - len(rest.lstrip(_PADDING)))
+    return mark.end + (end.start() if end else len(rest))
 
 
-def _line_marks(line: str, in_body: bool) -> Iterator[Mark]:
+def _announcements(line: str, in_body: bool) -> Iterator[tuple[Candidate, str, int]]:
     tokens = list(_TOKEN.finditer(line))
-    indent = len(line) - len(line.lstrip(" \t|\u3000\xa0"))
-    last: Mark | None = None
+    floor, is_first, among_fields = len(line) - len(line.lstrip(_PADDING)), True, False
     for index, token in enumerate(tokens):
-        if (last and token.start() < last.end) or _fold_token(token[0]) not in _PREFIXES:
+        if token.start() < floor or _fold_token(token[0]) not in _PREFIXES:
             continue
-        for spelling, end in reversed(list(_spellings(line, tokens, index))):
-            start, lead = _lead(line, token.start(), last.end if last else indent, first=last is None)
-            label = _Label(line, spelling, start, token.start(), end, lead)
-            among_fields = last is not None and (not last.is_heading or last.meaning == "exam")
-            mark = (_heading if spelling in HEADINGS else _field)(label, in_body, among_fields)
-            if mark:
-                last = mark
-                in_body = in_body or mark.meaning in BODY_HEADINGS
-                yield mark
+        for spelling, word_end in reversed(list(_spellings(line, tokens, index))):
+            start, lead = _lead(line, token.start(), floor, is_first)
+            word = Candidate(line, spelling, start, token.start(), word_end, lead, in_body, among_fields)
+            if verdict := judge(word):
+                meaning, floor = verdict
+                is_first, among_fields = False, spelling not in HEADINGS or meaning == "exam"
+                in_body = in_body or meaning in BODY_HEADINGS
+                yield word, meaning, floor
                 break
 
 
@@ -109,112 +104,16 @@ def _spellings(line: str, tokens: list[re.Match[str]], first: int) -> Iterator[t
             yield word, tokens[index].end()
 
 
-def _lead(line: str, word: int, floor: int, first: bool) -> tuple[int, Lead]:
+def _lead(line: str, word: int, floor: int, is_first: bool) -> tuple[int, Lead]:
     """Where a label starts, its numbering and bracket included, and what stands before that."""
-    window = max(floor, word - _CONTEXT)
-    if first and window == floor and _OPENING.match(line, min(floor, word), word):
+    window = max(floor, word - CONTEXT)
+    if is_first and window == floor and _OPENING.match(line, floor, word):
         return 0, "line"
-    before = line[window:word]
-    numbered = re.search(rf"(?<=[.。])\s*{_NUMBERING}[*_]*[【\[]?$|\**[【\[]?$", before)
-    start = window + numbered.start() if numbered else word
+    opening = _INLINE_OPENING.search(line[window:word])
+    start = window + opening.start() if opening else word
     before = line[window:start]
     if re.search(r"[.。!！?？]\s*$", before):
         return start, "sentence"
     if re.search(r"(?:\s\s|[\t\u3000|]\s?)$", before) or "【" in line[start:word]:
         return start, "gap"
     return start, "space" if re.search(r"[\s,;，；(（]$", before) else "joined"
-
-
-@dataclass(frozen=True, repr=False)
-class _Label:
-    """A known spelling in its line, before it is judged to be a mark or a word of a sentence."""
-
-    line: str
-    spelling: str
-    start: int
-    word_start: int
-    word_end: int
-    lead: Lead
-
-    @property
-    def word(self) -> str:
-        return self.line[self.word_start : self.word_end]
-
-    @property
-    def before(self) -> str:
-        return self.line[max(0, self.start - _CONTEXT) : self.start]
-
-    @property
-    def after(self) -> str:
-        return self.line[self.word_end : self.word_end + 4 * _CONTEXT]
-
-    def mark(self, meaning: str, closing: int) -> Mark:
-        return Mark(meaning, self.spelling, self.start, self.word_end + closing, self.word_end + closing)
-
-
-def _heading(label: _Label, in_body: bool, among_fields: bool) -> Mark | None:
-    meaning, chinese = HEADINGS[label.spelling], not label.spelling.isascii()
-    capitals = label.word.isupper() and not chinese
-    if in_body and meaning in ("exam", "technique") and not (capitals or (label.lead == "line" and meaning != "exam")):
-        return None
-    if in_body and label.spelling in EVERYDAY_WORDS and not (capitals and label.lead == "line"):
-        return None
-    closing = _COLON.match(label.after)
-    if label.lead == "line":
-        closing = closing or _ALONE.match(label.after) or _DASH.match(label.after)
-        if not closing and meaning == "addendum":
-            closing = _DATED.match(label.after) or re.match(r"(?= [\[(\d])", label.after)
-        if not closing and label.spelling not in EVERYDAY_WORDS:
-            closing = re.match(r"\t", label.after)
-        if not closing and (capitals or (chinese and len(label.spelling) > 2)):
-            closing = re.match(r"\s" if chinese else r"\.(?=\s|$)|\s(?=\s*(?:[A-Z][a-z]|1\.))", label.after)
-    elif label.lead in ("space", "joined"):
-        # In "no acute findings: ..." or "LUNG FINDINGS:" the word belongs to the phrase before it.
-        stands_out = capitals and not re.search(r"[A-Z]{2}\s$", label.before) and label.spelling not in EVERYDAY_WORDS
-        spaced = (chinese and re.search(r"[\s;；]$", label.before)) or re.search(r"[:：;]\s?$", label.before)
-        if not ((among_fields and (chinese or label.lead == "space")) or stands_out or spaced):
-            return None
-    return label.mark(meaning, closing.end()) if closing else None
-
-
-def _field(label: _Label, in_body: bool, among_fields: bool) -> Mark | None:
-    meaning, everyday = LABELS[label.spelling], label.spelling in EVERYDAY_WORDS
-    if among_fields:
-        # "Guardian name:" is a label of its own, and "Smith, Dept:" is not.
-        allowed = not (everyday and re.search(r"\s\s[A-Za-z]+ $", label.before))
-    elif everyday:
-        names_patient = meaning in ("patient_name", "local_no") and label.lead == "line"
-        allowed = names_patient or (not in_body and label.lead in ("line", "gap"))
-    elif meaning in ("person", "issued_at"):
-        allowed = label.lead in ("line", "gap", "sentence") or (label.lead == "space" and not label.spelling.isascii())
-    else:
-        allowed = label.lead == "line" or (not in_body and (label.lead == "gap" or _follows_title(label)))
-    closing = _COLON.match(label.after) or _bare_closing(label, meaning, among_fields)
-    if not (allowed and closing):
-        return None
-    return label.mark("detail" if meaning in KEYS and EARLIER.search(label.before) else meaning, closing.end())
-
-
-def _follows_title(label: _Label) -> bool:
-    """Whether a title, or a field with an unknown label, opens the line: "CT CHEST - Accession: 123"."""
-    if label.start > 4 * _CONTEXT or label.lead == "joined" or not _COLON.match(label.after):
-        return False
-    opening = label.line[: label.start]
-    return (
-        not re.search(r"\b[a-z]{2,}\b(?![:：])|[。，]", opening) and fold(re.split("[:：]", opening)[0]) not in HEADINGS
-    )
-
-
-def _bare_closing(label: _Label, meaning: str, among_fields: bool) -> re.Match[str] | None:
-    """A label without a colon counts where what follows can only be its value."""
-    if label.spelling.endswith("by"):
-        return re.match(r"\s(?=\s*[A-Z\[一-鿿])", label.after)
-    if cell := re.match(r" ?\t| \|", label.after):
-        return cell
-    if label.spelling in EVERYDAY_WORDS and not among_fields:
-        return re.match(r"\s\s|\s-\s", label.after)
-    if meaning in KEYS:
-        return re.match(r"\.?\s*(?:-\s)?(?=\[[A-Z]|[A-Za-z-]{0,8}\d)", label.after)
-    if not label.spelling.isascii():
-        return re.match(r"\s(?=\s*\S{1,20}(?:\s|$))", label.after)
-    return re.match(r"\s\s|\s-\s|\s(?=[\d\[]|[MF]\b|(?i:male|female)\b|[A-Z]+[,^])", label.after)

@@ -10,8 +10,8 @@ from ingest.formats.dialect import Dialect
 from ingest.formats.fields import Fields, accessions, distinct, exam_from, issued_at, status_of
 from ingest.formats.header import MAX_REPORT_CHARACTERS, header_fields, order_of
 from ingest.formats.keys import NO_KEY
-from ingest.formats.layout import BODY_HEADINGS, KEYS, find_marks
-from ingest.formats.vocabulary import CLINICAL_WORDS, EVERYDAY_WORDS, HEADING_CODES, HEADINGS, fold
+from ingest.formats.layout import find_marks
+from ingest.formats.vocabulary import BODY_HEADINGS, CLINICAL_WORDS, EVERYDAY_WORDS, HEADING_CODES, HEADINGS, KEYS, fold
 from schemas.errors import Refuse, Skip
 from schemas.identified import Exam, Identifier, ReportStatus, ReportVersion
 

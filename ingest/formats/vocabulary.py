@@ -23,6 +23,10 @@ def _meanings(groups: dict[str, str]) -> dict[str, str]:
 
 _labels, _headings, _values = _load("labels.toml"), _load("headings.toml"), _load("values.toml")
 
+PATIENT_IDS = ("patient_id", "inpatient_no", "outpatient_no", "local_no")
+KEYS = ("accession", "study_uid", *PATIENT_IDS)
+BODY_HEADINGS = ("findings", "impression", "addendum")
+
 LABELS = _meanings(_labels["labels"])
 HEADINGS = _meanings(_headings["headings"])
 HEADING_CODES = _meanings(_headings["codes"])
