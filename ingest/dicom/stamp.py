@@ -80,8 +80,8 @@ def _attributes(instance: Instance, frame_index: int, disguise: Disguise) -> Dat
     ds.StudyDate = f"{exam.study_date + timedelta(disguise.shift_days):%Y%m%d}" if exam.study_date else ""
     ds.StudyDescription = _long_string(disguise.scrub(exam.description))
     ds.SeriesDescription = _long_string(disguise.scrub(image.series_description))
-    ds.StudyInstanceUID = disguise.uid(exam.study_uid)
-    ds.SeriesInstanceUID = disguise.uid(image.series_uid)
+    ds.StudyInstanceUID = disguise.uid(f"study/{exam.study_uid}")
+    ds.SeriesInstanceUID = disguise.uid(f"series/{image.series_uid}")
     ds.SOPInstanceUID = disguise.uid(f"{image.sop_uid}/{frame_index}")
     ds.SeriesNumber = _ordinal(image.series_number)
     ds.InstanceNumber = _ordinal(image.instance_number if image.frames == 1 else frame_index + 1)

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from io import BytesIO
 from multiprocessing.connection import Connection
 
+import cv2
 from pydicom import Dataset
 
 from ingest.dicom.header import image_header, is_dicom, parse
 from ingest.pixels.frames import cut_frame
+from ingest.pixels.masking import mask_text
+from ingest.pixels.ocr import load_models
 from ingest.pixels.render import Picture, tower_picture
 from ingest.pixels.selection import choose_key_frames
 from ingest.pixels.uploads import frame_of_picture
@@ -21,7 +24,7 @@ _QUERY_FRAMES = 3
 def cut(data: bytes, frames: Sequence[int]) -> list[bytes | None]:
     ds = parse(data)
     image_header(ds)
-    return [_packed(cut_frame(ds, index)) for index in frames]
+    return [_packed(frame) if (frame := mask_text(cut_frame(ds, index))) else None for index in frames]
 
 
 def _packed(frame: Dataset) -> bytes:
@@ -39,9 +42,10 @@ def query_pictures(data: bytes) -> list[Picture]:
         frames = [cut_frame(ds, index) for _, index in chosen]
     else:
         frames = [frame_of_picture(data)]
-    if not frames:
+    pictures = [tower_picture(frame) for frame in map(mask_text, frames) if frame]
+    if not pictures:
         raise Refuse("The picture is a document or a screen of text. Search with a medical image.")
-    return [tower_picture(frame) for frame in frames]
+    return pictures
 
 
 def _answer(job: str, arguments: tuple[object, ...]) -> object:
@@ -58,6 +62,8 @@ def _answer(job: str, arguments: tuple[object, ...]) -> object:
 
 def serve(parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(1)
+    load_models()
     parent.send("ready")
     while True:
         job, arguments, seconds = parent.recv()
