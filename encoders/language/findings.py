@@ -1,0 +1,125 @@
+"""Turns a mention into findings: one for each of its places, named by the most exact concept."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import cast
+
+from encoders.language.binding import Mention
+from encoders.language.phrases import Place
+from encoders.language.senses import CHANGE
+from encoders.language.vocabulary import Lexicon
+from encoders.language.words import millimetres
+from schemas.findings import ABNORMALITY, Assertion, Finding, Severity, Side, Trend
+from schemas.study import SectionName
+
+MAX_PLACES = 12
+
+
+def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, spoken_of: Counter[str]) -> Iterator[Finding]:
+    """`spoken_of` counts the sites of the whole report, by which a finding without one gets its usual site."""
+    head = mention.head
+    for place in _merge_sides(_places(lexicon, mention, spoken_of)):
+        sites = _most_exact(lexicon, place.sites)
+        concept, broader = _classify(lexicon, head.name, sites)
+        sites = _most_exact(lexicon, (*sites, lexicon.home(concept)) if lexicon.home(concept) else sites)
+        size = _first(mention, "size")
+        yield Finding(
+            concept=concept,
+            start=mention.start,
+            end=mention.end,
+            section=section,
+            assertion=cast(Assertion, head.stance),
+            base=lexicon.base(concept) if lexicon.entries[concept].defined else None,
+            broader=broader,
+            sites=sites,
+            within=tuple(dict.fromkeys(outer for site in sites for outer in lexicon.ancestors[site])),
+            side=cast(Side | None, place.side),
+            size_mm=max(millimetres(size)) if size else None,
+            severity=cast(Severity | None, _first(mention, "severity")),
+            trend=cast(Trend | None, _first(mention, "trend")),
+            descriptors=_descriptors(lexicon, mention),
+            category=_first(mention, "category"),
+        )
+
+
+def _first(mention: Mention, kind: str) -> str | None:
+    return next((token.name or token.text for token in mention.attributes if token.kind == kind), None)
+
+
+def _descriptors(lexicon: Lexicon, mention: Mention) -> tuple[str, ...]:
+    said = [
+        token.name
+        for token in mention.attributes
+        if token.kind in ("descriptor", "feature") and (token.stance != "absent" or mention.head.stance == "absent")
+    ]
+    lineages = [name for word in said for name in lexicon.lineage(word) if lexicon.entries[name].kind != "finding"]
+    return tuple(dict.fromkeys(lineages))
+
+
+def _places(lexicon: Lexicon, mention: Mention, spoken_of: Counter[str]) -> list[Place]:
+    concept = mention.head.name
+    home = lexicon.home(concept)
+    if mention.places:
+        setting = mention.setting[0] if mention.setting else Place()
+        places = [_complete(lexicon, place, setting, home) for place in mention.places[:MAX_PLACES]]
+    else:
+        places = [_complete(lexicon, Place(), setting, home) for setting in mention.setting[:MAX_PLACES] or [Place()]]
+    usual = home or _usual_site(lexicon, concept, spoken_of)
+    for index, place in enumerate(places):
+        if home or (usual and not _names_organ(lexicon, place, usual)):
+            places[index] = replace(place, sites=(*place.sites, usual))
+    return places
+
+
+def _names_organ(lexicon: Lexicon, place: Place, usual: str) -> bool:
+    """A zone or a whole region leaves the organ open."""
+    return any(lexicon.entries[site].kind != "zone" and site not in lexicon.ancestors[usual] for site in place.sites)
+
+
+def _complete(lexicon: Lexicon, place: Place, setting: Place, home: str) -> Place:
+    """Fills in from the setting what the phrase left unsaid, unless the finding belongs somewhere else."""
+    organs = tuple(site for site in setting.sites if lexicon.entries[site].kind != "zone")
+    if any(lexicon.entries[site].kind != "zone" for site in place.sites):
+        inside = any(lexicon.is_a(site, organ) for site in place.sites for organ in organs)
+        return Place(place.sites, place.side or (setting.side if inside else None))
+    if home and not any(lexicon.is_a(organ, home) or lexicon.is_a(home, organ) for organ in organs):
+        paired = not organs and not lexicon.is_a(home, "heart")
+        return Place(place.sites, place.side or (setting.side if paired else None))
+    side = place.side or (None if "parenchyma" in place.sites else setting.side)
+    return Place((*organs, *place.sites) if place else setting.sites, side)
+
+
+def _usual_site(lexicon: Lexicon, concept: str, spoken_of: Counter[str]) -> str:
+    def evidence(site: str) -> int:
+        return sum(spoken_of[name] for name in lexicon.lineage(site)[:2])
+
+    best = max(lexicon.usual_sites(concept), key=evidence, default="")
+    return best if best and evidence(best) else ""
+
+
+def _merge_sides(places: list[Place]) -> list[Place]:
+    sides: dict[tuple[str, ...], set[str]] = {}
+    for place in places:
+        sides.setdefault(place.sites, set()).update([place.side] if place.side else [])
+    return [Place(sites, "bilateral" if len(said) > 1 else next(iter(said), None)) for sites, said in sides.items()]
+
+
+def _most_exact(lexicon: Lexicon, sites: Iterable[str]) -> tuple[str, ...]:
+    distinct = dict.fromkeys(sites)
+    outer = {name for site in distinct for name in lexicon.ancestors[site]}
+    return tuple(site for site in distinct if site not in outer)
+
+
+def _classify(lexicon: Lexicon, concept: str, sites: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """Enlargement at the heart is cardiomegaly, and an adenocarcinoma in the lung is a lung cancer."""
+    tissues = tuple(site for site in sites if lexicon.entries[site].kind == "tissue")
+    if tissues and lexicon.is_a(concept, CHANGE):
+        # Enlarged mediastinal nodes are not an enlarged mediastinum.
+        sites = tissues
+    if not lexicon.entries[concept].defined:
+        concept = next(iter(lexicon.defined(concept, sites)), concept)
+    kinds = list(lexicon.lineage(concept))
+    for kind in tuple(kinds):
+        kinds += [name for defined in lexicon.defined(kind, sites) for name in lexicon.lineage(defined)]
+    return concept, tuple(kind for kind in dict.fromkeys(kinds) if kind not in (concept, ABNORMALITY, CHANGE))

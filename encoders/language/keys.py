@@ -1,0 +1,65 @@
+"""Keys that name a finding at a place, such as `effusion@pleura/left`. Cohorts and the sparse vector share them."""
+
+from collections.abc import Iterator
+
+from schemas.findings import ABNORMALITY, NORMAL, Assertion, Finding, Reading
+
+_OTHER_THAN_DISEASE = frozenset({NORMAL, "symptom", "normal variant", "blood flow"})
+
+
+def key(concept: str, site: str | None = None, side: str | None = None) -> str:
+    return concept + (f"@{site}" if site else "") + (f"/{side}" if side else "")
+
+
+def category_keys(category: str) -> list[str]:
+    """BI-RADS 4A is also a BI-RADS 4."""
+    return list(dict.fromkeys([category, category.rstrip("ABCX")]))
+
+
+def keys_of(finding: Finding) -> Iterator[str]:
+    """Every key that the finding is a case of."""
+    sides = [None, "left", "right", "bilateral"] if finding.side == "bilateral" else {None, finding.side}
+    for concept in dict.fromkeys((finding.concept, *finding.broader, ABNORMALITY)):
+        for site in (None, *finding.sites, *finding.within):
+            if site or concept != ABNORMALITY:
+                yield from (key(concept, site, side) for side in sides)
+    yield from category_keys(finding.category) if finding.category else ()
+
+
+def denied_keys(finding: Finding) -> Iterator[str]:
+    """A denial does not reach upward: "no adenoma" does not deny a tumour. Without a side it holds for both."""
+    both = finding.side in (None, "bilateral")
+    for site in (None, *finding.sites, *finding.within):
+        for side in (None, "left", "right", "bilateral") if both else (None, finding.side):
+            yield key(finding.concept, site, side)
+            if finding.base:
+                yield key(finding.base, site, side)
+
+
+def abnormalities(reading: Reading) -> list[Finding]:
+    return [
+        finding
+        for finding in reading.findings
+        if finding.assertion != "absent"
+        and finding.section != "history"
+        and finding.concept not in _OTHER_THAN_DISEASE
+        and _OTHER_THAN_DISEASE.isdisjoint(finding.broader)
+    ]
+
+
+def is_normal(reading: Reading) -> bool:
+    """It calls something normal or denies something, and affirms nothing."""
+    return any(finding.section != "history" for finding in reading.findings) and not abnormalities(reading)
+
+
+def cohort_keys(reading: Reading) -> set[tuple[str, Assertion]]:
+    """A key that the report affirms anywhere is not also listed as absent."""
+    keys: set[tuple[str, Assertion]] = {(NORMAL, "present")} if is_normal(reading) else set()
+    findings = [finding for finding in reading.findings if finding.concept != NORMAL]
+    for finding in findings:
+        if finding.assertion != "absent":
+            keys.update((name, finding.assertion) for name in keys_of(finding))
+    for finding in findings:
+        if finding.assertion == "absent" and finding.section != "history":
+            keys.update((name, "absent") for name in denied_keys(finding) if (name, "present") not in keys)
+    return keys

@@ -1,0 +1,60 @@
+"""Settles the words that mean two things. 增大 said of a nodule is a trend; said of the heart, a finding."""
+
+from encoders.language.tokens import Token, ahead, behind, has
+from encoders.language.vocabulary import Lexicon
+
+CHANGE = "altered form"
+"""The parent of findings that say nothing without a site, such as enlargement."""
+_ORGANS = {"site", "tissue"}
+_OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "enlargement", "large": "enlargement"}
+
+
+def settle_senses(lexicon: Lexicon, sentence: list[Token]) -> None:
+    lesion_before = False
+    for index, token in enumerate(sentence):
+        if token.kind == "bound":
+            _settle_bound(sentence, index)
+        elif token.name == "enlargement":
+            if _is_growth(lexicon, behind(sentence, index), ahead(sentence, index), lesion_before):
+                token.kind, token.name = "trend", "larger"
+        elif token.name in _OF_A_SITE or token.text == "large":
+            _settle_size_of_site(sentence, index)
+        lesion_before = lesion_before or _is_lesion(lexicon, token)
+
+
+def _is_lesion(lexicon: Lexicon, token: Token) -> bool:
+    return token.kind == "finding" and not lexicon.is_a(token.name, CHANGE)
+
+
+def _is_growth(lexicon: Lexicon, before: list[Token], after: list[Token], lesion_before: bool) -> bool:
+    last = next((token for token in reversed(before) if token.kind in _ORGANS or token.kind == "finding"), None)
+    if last and _is_lesion(lexicon, last):
+        return not has(after, _ORGANS) or has(after, {"preposition"})
+    if last:
+        return False
+    if any(token.kind == "finding" and lexicon.is_a(token.name, "lesion") for token in after):
+        return not has(after, {"verb", "tissue"})
+    return lesion_before and not has(after, _ORGANS)
+
+
+def _settle_size_of_site(sentence: list[Token], index: int) -> None:
+    """In "the heart is large" and 肺容量减少, the word that elsewhere qualifies a finding is the finding."""
+    token, before, after = sentence[index], behind(sentence, index), ahead(sentence, index)
+    if has(before + after, {"finding", "feature", "normal", "descriptor"}):
+        return
+    said_of = before if has(before, _ORGANS) else after[:1]
+    if has(said_of, _ORGANS) and not has(after[1:2], {"word"}) and not has(before[:1], {"preposition"}):
+        concept = _OF_A_SITE["large" if token.text == "large" else token.name]
+        sentence.insert(index + 1, Token("finding", concept, token.text, token.start, token.end))
+        if token.kind == "trend" and not has(before + after, {"earlier"}) and not token.text.startswith("较"):
+            token.kind = "filler"
+
+
+def _settle_bound(sentence: list[Token], index: int) -> None:
+    """A bound needs a size beside it: "over the left lung" is a place."""
+    token = sentence[index]
+    beside = sentence[max(index - 1, 0) : index] if token.name.startswith("or ") else sentence[index + 1 : index + 3]
+    if not has(beside, {"size"}):
+        token.kind = "preposition"
+        if token.text in ("larger than", "bigger than", "smaller than") and has(ahead(sentence, index), {"earlier"}):
+            token.kind, token.name = "trend", "smaller" if token.text == "smaller than" else "larger"

@@ -1,0 +1,55 @@
+"""Finds terms and quoted phrases again in a report's text, with the assertion that holds there."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+
+from encoders.language.terms import NEGATED
+from encoders.language.words import fold, is_han
+from schemas.findings import Assertion, Match, Reading
+from schemas.study import Report
+
+_MAX_TRIES = 50
+_REST_OF_WORD = re.compile(r"[a-z]*")
+
+
+class Locator:
+    def __init__(self, report: Report, reading: Reading) -> None:
+        self._report = report
+        self._scopes = reading.scopes
+        self._folded = fold(report.text)
+
+    def terms(self, terms: Iterable[str]) -> list[Match]:
+        """The first place where each term stands with its own polarity."""
+        return [match for term in terms if (match := self._term(term))]
+
+    def phrase(self, phrase: str) -> list[Match]:
+        words = [re.escape(word) for word in fold(phrase).split()]
+        before = r"(?<![a-z\d])" if words[0][0].isascii() else ""
+        after = r"(?![a-z\d])" if words[-1][-1].isascii() else ""
+        spans = (found.span() for found in re.finditer(before + r"\s+".join(words) + after, self._folded))
+        return [match for start, end in spans if (match := self._match(start, end))]
+
+    def _term(self, term: str) -> Match | None:
+        word, start = term.removeprefix(NEGATED), -1
+        han = is_han(word)
+        for _ in range(_MAX_TRIES):
+            start = self._folded.find(word, start + 1)
+            if start < 0:
+                break
+            if han or not "a" <= self._folded[start - 1 : start] <= "z":
+                rest = None if han else _REST_OF_WORD.match(self._folded, start + len(word))
+                match = self._match(start, rest.end() if rest else start + len(word))
+                if match and (match.assertion == "absent") == (word != term):
+                    return match
+        return None
+
+    def _match(self, start: int, end: int) -> Match | None:
+        for section in self._report.sections:
+            if section.start <= start < section.end:
+                return Match(start, end, section.name, self._assertion(start), None)
+        return None
+
+    def _assertion(self, offset: int) -> Assertion:
+        index = bisect_right(self._scopes, offset, key=lambda scope: scope[0]) - 1
+        return self._scopes[index][2] if index >= 0 and offset < self._scopes[index][1] else "present"

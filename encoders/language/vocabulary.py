@@ -1,0 +1,104 @@
+"""The lexicon in memory: which entry a run of words means, and how the entries are related."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from encoders.language.entries import CLOSED, CONCEPTS, HEADS, KINDS, SITES, Entry
+from encoders.language.words import lemmas
+
+
+class Lexicon:
+    """Never changed once built, so threads can share it."""
+
+    def __init__(self, entries: Iterable[Entry], site_entries: Iterable[Entry] = ()) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.terms: dict[tuple[str, ...], str] = {}
+        entries, site_entries = list(entries), list(site_entries)
+        for entry in entries:
+            self._add(entry)
+        for entry in site_entries:
+            if entry.kind in CLOSED and entry.name not in self.entries:
+                raise entry.fault(f"start the line with the name of a built-in {entry.kind}.")
+            self._add(entry)
+        for entry in entries + site_entries:
+            self._check_relations(entry)
+        self.ancestors = self._ancestors(site_entries)
+        """Nearest first."""
+        self._prefixes = {term[:length] for term in self.terms for length in range(1, len(term) + 1)}
+        self._definitions = {(e.parents[0], e.home): e.name for e in self.entries.values() if e.defined}
+
+    def longest(self, words: Sequence[str], start: int) -> tuple[Entry | None, int]:
+        """The longest term that starts here, and where it ends."""
+        name, end = None, start + 1
+        for stop in range(start + 1, len(words) + 1):
+            term = tuple(words[start:stop])
+            if term not in self._prefixes:
+                break
+            if term in self.terms:
+                name, end = self.terms[term], stop
+        return (self.entries[name] if name else None), end
+
+    def lineage(self, name: str) -> tuple[str, ...]:
+        return (name, *self.ancestors[name])
+
+    def is_a(self, name: str, other: str) -> bool:
+        return name == other or other in self.ancestors[name]
+
+    def home(self, concept: str) -> str:
+        return next((self.entries[name].home for name in self.lineage(concept) if self.entries[name].home), "")
+
+    def usual_sites(self, concept: str) -> tuple[str, ...]:
+        return self.entries[concept].usual
+
+    def base(self, concept: str) -> str:
+        entry = self.entries[concept]
+        return entry.parents[0] if entry.defined else concept
+
+    def defined(self, concept: str, sites: Iterable[str]) -> list[str]:
+        """The findings that a concept amounts to at these sites, the most exact first."""
+        places = [place for site in sites for place in self.lineage(site)]
+        return [self._definitions[concept, place] for place in places if (concept, place) in self._definitions]
+
+    def _add(self, entry: Entry) -> None:
+        known = self.entries.setdefault(entry.name, entry)
+        if known.kind != entry.kind:
+            raise entry.fault(f"this name is already a [{known.kind}].")
+        if known is not entry:
+            self.entries[entry.name] = replace(
+                known,
+                parents=tuple(dict.fromkeys(known.parents + entry.parents)),
+                home=known.home or entry.home,
+                usual=known.usual + entry.usual,
+            )
+        for position, term in enumerate(entry.terms, 1):
+            meaning = self.terms.setdefault(lemmas(term), entry.name)
+            if meaning != entry.name:
+                raise entry.fault(
+                    f"term {position} already means `{meaning}`; start the line with that name to add to it."
+                )
+
+    def _check_relations(self, entry: Entry) -> None:
+        allowed = next((group for group in (HEADS, SITES, CONCEPTS) if entry.kind in group), frozenset[str]())
+        if entry.kind == "shorthand":
+            allowed = KINDS - {"shorthand"}
+            if not self.entries[entry.name].parents:
+                raise entry.fault("a shorthand needs the entries that it stands for.")
+        places = [name for name in (entry.home, *entry.usual) if name]
+        for names, kinds, role in ((entry.parents, allowed, "parent"), (places, SITES, "site")):
+            for position, name in enumerate(names, 1):
+                if name not in self.entries or self.entries[name].kind not in kinds:
+                    raise entry.fault(f"{role} {position} is not the name of an entry of a fitting kind.")
+
+    def _ancestors(self, site_entries: list[Entry]) -> dict[str, tuple[str, ...]]:
+        graph = {name: entry.parents for name, entry in self.entries.items()}
+        ancestors: dict[str, tuple[str, ...]] = {}
+        try:
+            for name in TopologicalSorter(graph).static_order():
+                further = [ancestor for parent in graph[name] for ancestor in ancestors[parent]]
+                ancestors[name] = tuple(dict.fromkeys([*graph[name], *further]))
+        except CycleError as error:
+            loop = error.args[1]
+            blamed = next(e for e in [*site_entries, *self.entries.values()] if e.name in loop and e.parents)
+            raise blamed.fault("this entry is among its own ancestors.") from None
+        return ancestors

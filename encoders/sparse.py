@@ -1,0 +1,109 @@
+"""Sparse vectors. A row holds BM25's term weights and its findings; the query's side is multiplied by IDF."""
+
+import math
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+
+from encoders.language.keys import category_keys, is_normal, key, keys_of
+from encoders.language.matching import ASSERTION_WEIGHT, SECTION_WEIGHT
+from encoders.language.terms import NEGATED
+from schemas.findings import ABNORMALITY, NORMAL, Ask, Clause, Finding, Query, Reading
+
+_SIZE_STEPS = (3, 4, 5, 6, 8, 10, 15, 20, 30, 40, 50, 70, 100)
+_BLANK = " "
+"""Milvus refuses an empty vector. No term is a space, so this one matches only another blank."""
+
+
+@lru_cache(maxsize=100_000)
+def term_id(term: str) -> int:
+    return zlib.crc32(term.encode(errors="replace")) >> 1
+
+
+def idf(df: int, total: int) -> float:
+    return math.log(1 + (max(total - df, 0) + 0.5) / (df + 0.5))
+
+
+def report_vector(reading: Reading) -> dict[int, float]:
+    vector = {term_id(term): weight for term, weight in reading.terms.items()}
+    for finding in reading.findings:
+        weight = SECTION_WEIGHT[finding.section] * (ASSERTION_WEIGHT[finding.assertion] or 1.0)
+        for name in _finding_features(finding):
+            _raise(vector, name, weight)
+    if is_normal(reading):
+        for site in (None, *reading.sites):
+            _raise(vector, key(NORMAL, site), 1.0)
+    return vector or {term_id(_BLANK): 1.0}
+
+
+def query_vector(query: Query) -> dict[int, float]:
+    """Words that a finding accounts for count less than it does, or its synonyms would never be fetched."""
+    free = {term for ask in query.asks if not ask.base for term in ask.terms}
+    vector = {
+        term_id(term): (1.0 if query.pasted or term in free else 0.3) * (0.5 if term.startswith(NEGATED) else 1.0)
+        for term in query.terms
+    }
+    for ask in query.asks:
+        for name, weight in _ask_features(ask):
+            _raise(vector, name, weight * (0.25 if query.pasted else 1.0))
+    return vector or {term_id(_BLANK): 1.0}
+
+
+def feature_id(name: str) -> int:
+    return term_id(f"#{name}")
+
+
+def _raise(vector: dict[int, float], name: str, weight: float) -> None:
+    index = feature_id(name)
+    vector[index] = max(vector.get(index, 0.0), weight)
+
+
+def _finding_features(finding: Finding) -> Iterator[str]:
+    concepts = (finding.concept, *finding.broader)
+    if finding.concept == NORMAL:
+        yield from (f"{key(NORMAL, site)}:said" for site in finding.sites)
+    elif finding.assertion == "absent":
+        for concept in {finding.concept, finding.base or finding.concept}:
+            yield NEGATED + concept
+            if finding.trend == "resolved":
+                yield f"{concept}:resolved"
+    else:
+        places = list(keys_of(finding))
+        yield from places
+        if finding.trend:
+            yield from (f"{place}:{finding.trend}" for place in places)
+        size = None if finding.size_mm is None else f"size{bisect_right(_SIZE_STEPS, finding.size_mm)}"
+        for attribute in filter(None, (finding.severity, size, *finding.descriptors)):
+            yield from (f"{concept}:{attribute}" for concept in concepts)
+
+
+def _ask_features(ask: Ask) -> Iterator[tuple[str, float]]:
+    clause = ask.clause
+    if not ask.base:
+        return
+    if not clause.wanted:
+        yield NEGATED + ask.base, 0.5
+        return
+    sites = [lineage[0] for lineage in ask.sites]
+    if ask.base == NORMAL:
+        yield from ((key(NORMAL, site), 2.0) for site in sites or [""])
+        yield from ((f"{key(NORMAL, site)}:said", 1.0) for site in sites)
+        return
+    places = {key(ask.base, site, side) for site in (None, *sites) for side in (None, clause.side)}
+    yield from ((place, 1.0) for place in sorted(places) if place != ABNORMALITY)
+    yield from ((key(ask.base, outer, clause.side), 0.3) for lineage in ask.sites for outer in lineage[1:2])
+    yield from ((parent, 0.2) for parent in ask.parents)
+    if clause.trend:
+        yield from ((f"{place}:{clause.trend}", 0.7) for place in sorted(places))
+    if clause.category:
+        yield category_keys(clause.category)[0], 2.0
+    for attribute in filter(None, (clause.severity, *clause.descriptors, *_size_steps(clause))):
+        yield f"{ask.base}:{attribute}", 0.7
+
+
+def _size_steps(clause: Clause) -> list[str]:
+    if clause.min_mm is None and clause.max_mm is None:
+        return []
+    first, last = (bisect_right(_SIZE_STEPS, size) for size in (clause.min_mm or 0, clause.max_mm or math.inf))
+    return [f"size{step}" for step in range(first, last + 1)]
