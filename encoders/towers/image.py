@@ -1,11 +1,13 @@
 """The image tower."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import numpy as np
 from PIL import Image
 
-from encoders.towers.runner import open_runner, unit_rows
+from encoders.towers.runner import open_runner, thread_count, unit_rows
 from schemas.model import ImageSpec
 
 
@@ -24,7 +26,11 @@ class ImageTower:
         return unit_rows(self._runner.run(pictures, self._collate))
 
     def _collate(self, pictures: Sequence[np.ndarray]) -> tuple[np.ndarray]:
-        return (np.stack([square(picture, self.spec) for picture in pictures]),)
+        if len(pictures) == 1:
+            return (square(pictures[0], self.spec)[None],)
+        # A GPU encodes a picture far sooner than one core resizes it.
+        with ThreadPoolExecutor(thread_count()) as pool:
+            return (np.stack(list(pool.map(square, pictures, repeat(self.spec)))),)
 
 
 def square(picture: np.ndarray, spec: ImageSpec) -> np.ndarray:

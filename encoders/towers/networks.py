@@ -12,6 +12,8 @@ from encoders.towers.weights import model_folder
 from schemas.errors import Misconfigured
 from schemas.model import ImageSpec, Pooling, TextSpec
 
+NO_TOKENIZER = "The text model needs a sound tokenizer.json or vocab.txt beside its weights."
+
 
 def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
     """States are batch x tokens x width."""
@@ -68,11 +70,19 @@ def load_network(spec: TextSpec | ImageSpec) -> TextNetwork | ImageNetwork:
 def load_tokenizer(spec: TextSpec) -> Tokenizer:
     """It neither pads nor truncates; its padding settings only name the pad token."""
     _silence()
-    wrapper = transformers.AutoTokenizer.from_pretrained(model_folder(spec))
+    folder = model_folder(spec)
+    # tokenizer.json is the whole definition, while a model's own class may need further packages.
+    kind: Any = (
+        transformers.PreTrainedTokenizerFast if (folder / "tokenizer.json").is_file() else transformers.AutoTokenizer
+    )
+    try:
+        wrapper = kind.from_pretrained(folder)
+    except Exception as error:
+        raise Misconfigured(NO_TOKENIZER) from error
     tokenizer: Tokenizer | None = getattr(wrapper, "backend_tokenizer", None)
     # Without a vocabulary file, transformers makes a tokenizer that reads every word as unknown.
     if tokenizer is None or len(wrapper) <= len(wrapper.all_special_ids):
-        raise Misconfigured("The text model needs a tokenizer.json or a vocab.txt beside its weights.")
+        raise Misconfigured(NO_TOKENIZER)
     tokenizer.no_truncation()
     tokenizer.enable_padding(pad_id=wrapper.pad_token_id or 0, length=0)
     return tokenizer

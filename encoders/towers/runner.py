@@ -28,6 +28,11 @@ class Runner(Protocol):
 
 def open_runner(spec: TextSpec | ImageSpec, device: str) -> Runner:
     spec, device = pinned(spec), choose_device(device)
+    # Each runtime is imported only where it is used: torch alone costs seconds and hundreds of megabytes.
+    if device == "cpu" and spec.cpu_runtime != "torch-fp32":
+        from encoders.towers.onnx_runner import OnnxRunner
+
+        return OnnxRunner(spec)
     from encoders.towers.torch_runner import TorchRunner
 
     return TorchRunner(spec, device)
@@ -44,7 +49,7 @@ def choose_device(device: str) -> str:
 
 
 def _gpu_count() -> int:
-    # Importing torch costs seconds, so it is asked only where there is a driver.
+    # Torch is asked only where there is a driver.
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:

@@ -11,10 +11,11 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from encoders.towers.networks import load_network, load_tokenizer
-from encoders.towers.runner import Collate, Item, thread_count
+from encoders.towers.runner import Collate, Item
 from schemas.errors import Outage
 from schemas.model import ImageSpec, TextSpec
 
+BATCHES_AHEAD = 2
 CPU_BATCH = 8
 GPU_BATCH = {TextSpec: 256, ImageSpec: 64}
 NO_MEMORY = "The GPU has too little free memory for the model. Free some, or set the towers' device to cpu."
@@ -49,15 +50,15 @@ class TorchRunner:
             tensors = [torch.from_numpy(array) for array in collate(batch)]
             return [tensor.pin_memory() for tensor in tensors] if self._on_gpu else tensors
 
-        size, threads = self.batch_size, thread_count() if self._on_gpu else 1
+        size = self.batch_size
         if len(items) <= size:
             yield prepare(items)
             return
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(BATCHES_AHEAD) as pool:
             ahead: deque[Future[list[Tensor]]] = deque()
             for start in range(0, len(items), size):
                 ahead.append(pool.submit(prepare, items[start : start + size]))
-                if len(ahead) > threads:
+                if len(ahead) > BATCHES_AHEAD:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 

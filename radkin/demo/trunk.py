@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radkin.demo.canvas import LEFT, RIGHT, SIDES, Canvas, Lesion, X, Y, arc, blob, blur, lines, oval, symmetric
+from radkin.demo.canvas import SIDES, Canvas, Lesion, X, Y, arc, blob, blur, lines, oval, symmetric
 
 AIR, FAT, WATER, MUSCLE, BLOOD, MARROW, BONE = -1000, -100, 8, 50, 190, 220, 850
 TORSO = [(0.1, -0.63), (0.55, -0.64), (0.93, -0.3), (0.97, 0.25), (0.7, 0.68), (0.12, 0.68)]

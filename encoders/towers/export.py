@@ -1,0 +1,79 @@
+"""Writes a tower as an ONNX graph. It runs as a child process, whose memory is returned when it ends."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from encoders.towers.exports import GRAPH, REFUSED, TOKENIZER
+from encoders.towers.networks import load_network, load_tokenizer
+from schemas.errors import Misconfigured
+from schemas.model import ImageSpec, TextSpec
+
+# Seven bits: x86 without VNNI adds two byte products in 16 bits, which eight-bit weights would overflow.
+WEIGHT_LIMIT = 63
+
+
+class Int8Linear(nn.Module):
+    """A linear layer with a scale for each output channel and for each token.
+
+    ONNX Runtime scales a whole input at once, so a few tokens with huge values leave the others no precision.
+    Bringing each token to the same range first cuts the error to a third.
+    """
+
+    weight: Tensor
+    scale: Tensor
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight = layer.weight.detach().T
+        scale = weight.abs().amax(0).clamp(min=1e-12) / WEIGHT_LIMIT
+        self.register_buffer("weight", (weight / scale).round().to(torch.int8).contiguous())
+        self.register_buffer("scale", scale)
+        self.bias = layer.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        peak = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True)).clamp(min=1e-12)
+        outputs = peak * torch.onnx.ops.symbolic(
+            "com.microsoft::DynamicQuantizeMatMul",
+            (inputs / peak, self.weight, self.scale),
+            dtype=torch.float32,
+            shape=(*inputs.shape[:-1], len(self.scale)),
+            version=1,
+        )
+        return outputs if self.bias is None else outputs + self.bias
+
+
+def export(spec: TextSpec | ImageSpec, folder: Path) -> None:
+    """The graph takes one item at a time."""
+    network = load_network(spec)
+    # The default attention is exported with a NaN check that costs 5% of the run.
+    network.model.set_attn_implementation("eager")
+    if spec.cpu_runtime == "onnx-int8":
+        for name, layer in list(network.named_modules()):
+            if isinstance(layer, nn.Linear):
+                network.set_submodule(name, Int8Linear(layer).eval())
+    if isinstance(spec, TextSpec):
+        ids = torch.ones(1, spec.max_tokens, dtype=torch.int64)
+        example: tuple[Tensor, ...] = (ids, ids.clone())
+        shapes = [{1: torch.export.Dim.DYNAMIC}] * 2
+        load_tokenizer(spec).save(str(folder / TOKENIZER), pretty=False)
+    else:
+        example, shapes = (torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8),), None
+    # External weights are memory-mapped, so of a large vocabulary only the words in use take memory.
+    torch.onnx.export(
+        network, example, folder / GRAPH, dynamic_shapes=shapes, dynamo=True, external_data=True, verbose=False
+    )
+
+
+if __name__ == "__main__":
+    try:
+        export(*pickle.load(sys.stdin.buffer))
+    except Misconfigured as error:
+        print(error)
+        sys.exit(REFUSED)
+    except torch.onnx.OnnxExporterError:
+        print("The model cannot be exported to ONNX. Set its cpu_runtime to torch-fp32.")
+        sys.exit(REFUSED)

@@ -1,0 +1,42 @@
+"""Runs a tower's export on a CPU with ONNX Runtime, without importing torch."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from encoders.towers.exports import GRAPH, TOKENIZER, exported
+from encoders.towers.runner import Collate, Item, thread_count
+from schemas.errors import Misconfigured
+from schemas.model import ImageSpec, TextSpec
+
+
+class OnnxRunner:
+    """Each item runs alone on one thread: nothing is padded, no thread spins, and no vector depends on its batch."""
+
+    def __init__(self, spec: TextSpec | ImageSpec) -> None:
+        self._folder = exported(spec)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        try:
+            self._session = onnxruntime.InferenceSession(self._folder / GRAPH, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no base.
+            raise Misconfigured(
+                f"The model's export cannot be loaded. Delete {self._folder}, and it is made again."
+            ) from error
+        self._names = [node.name for node in self._session.get_inputs()]
+
+    def tokenizer(self, spec: TextSpec) -> Tokenizer:
+        return Tokenizer.from_file(str(self._folder / TOKENIZER))
+
+    def run(self, items: Sequence[Item], collate: Collate[Item]) -> np.ndarray:
+        def encode(item: Item) -> np.ndarray:
+            return np.asarray(self._session.run(None, dict(zip(self._names, collate([item]), strict=True)))[0])
+
+        if len(items) == 1:
+            return encode(items[0])
+        with ThreadPoolExecutor(thread_count()) as pool:
+            return np.concatenate(list(pool.map(encode, items)))
