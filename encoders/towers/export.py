@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from encoders.towers.exports import GRAPH, REFUSED, TOKENIZER
-from encoders.towers.networks import load_network, load_tokenizer
+from encoders.towers.networks import largest_input, load_network, load_tokenizer
 from schemas.errors import Misconfigured
 from schemas.model import ImageSpec, TextSpec
 
@@ -20,7 +20,7 @@ class Int8Linear(nn.Module):
     """A linear layer with a scale for each output channel and for each token.
 
     ONNX Runtime scales a whole input at once, so a few tokens with huge values leave the others no precision.
-    Bringing each token to the same range first cuts the error to a third.
+    Each token is therefore brought to the same range first.
     """
 
     weight: Tensor
@@ -55,13 +55,10 @@ def export(spec: TextSpec | ImageSpec, folder: Path) -> None:
         for name, layer in list(network.named_modules()):
             if isinstance(layer, nn.Linear):
                 network.set_submodule(name, Int8Linear(layer).eval())
+    example, shapes = largest_input(spec), None
     if isinstance(spec, TextSpec):
-        ids = torch.ones(1, spec.max_tokens, dtype=torch.int64)
-        example: tuple[Tensor, ...] = (ids, ids.clone())
-        shapes = [{1: torch.export.Dim.DYNAMIC}] * 2
+        shapes = [{1: torch.export.Dim.DYNAMIC}] * len(example)
         load_tokenizer(spec).save(str(folder / TOKENIZER), pretty=False)
-    else:
-        example, shapes = (torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8),), None
     # External weights are memory-mapped, so of a large vocabulary only the words in use take memory.
     torch.onnx.export(
         network, example, folder / GRAPH, dynamic_shapes=shapes, dynamo=True, external_data=True, verbose=False

@@ -64,7 +64,24 @@ class ImageNetwork(nn.Module):
 
 
 def load_network(spec: TextSpec | ImageSpec) -> TextNetwork | ImageNetwork:
-    return (TextNetwork(spec) if isinstance(spec, TextSpec) else ImageNetwork(spec)).eval()
+    """The network is tried on its largest input, so that a wrong spec stops here and is not blamed on a study."""
+    network = (TextNetwork(spec) if isinstance(spec, TextSpec) else ImageNetwork(spec)).eval()
+    try:
+        with torch.no_grad():
+            network(*largest_input(spec))
+    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise Misconfigured(
+            "The model's spec does not suit it. Check its kind, its pooling, and its size or max_tokens."
+        ) from error
+    return network
+
+
+def largest_input(spec: TextSpec | ImageSpec) -> tuple[Tensor, ...]:
+    if isinstance(spec, ImageSpec):
+        return (torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8),)
+    # Not 0 or 1, which pad: RoBERTa gives padding no position.
+    ids = torch.full((1, spec.max_tokens), 2)
+    return ids, torch.ones_like(ids)
 
 
 def load_tokenizer(spec: TextSpec) -> Tokenizer:

@@ -6,6 +6,7 @@ import numpy as np
 
 from encoders.towers.passages import both_ends, cut, reading_order
 from encoders.towers.runner import open_runner, unit_rows
+from schemas.errors import Misconfigured
 from schemas.model import TextSpec
 from schemas.study import Report
 
@@ -25,6 +26,8 @@ class TextTower:
         self._pad_id: int = (self._tokenizer.padding or {})["pad_id"]
         self._tokenizer.no_padding()
         self._budget: int = spec.max_tokens - self._tokenizer.num_special_tokens_to_add(False)
+        if self._budget <= SLACK:
+            raise Misconfigured("The model's spec does not suit it: max_tokens leaves no room for words.")
         self.dimension: int = self.encode(["x"]).shape[1]
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
