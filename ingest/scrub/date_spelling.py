@@ -26,7 +26,7 @@ def read_number(part: str) -> int:
     """The value of a folded, lower-case year, month or day."""
     if part[:3] in _MONTH_NUMBERS:
         return _MONTH_NUMBERS[part[:3]]
-    if (ordinal := part.replace(" ", "-")) in ORDINALS:
+    if (ordinal := "-".join(part.split())) in ORDINALS:
         return ORDINALS.index(ordinal) + 1
     if "十" in part:
         tens, ones = part.translate(_FROM_HAN).split("十")
@@ -34,7 +34,20 @@ def read_number(part: str) -> int:
     return int(part.translate(_FROM_HAN).rstrip("stndrh"))
 
 
-def spell_year(year: int, like: str) -> str:
+def spell(part: str, day: date, like: str, padded: bool) -> str:
+    """Write one part of a day in the manner of `like`, the part as it stood."""
+    match part:
+        case "year":
+            return _spell_year(day.year, like)
+        case "month":
+            return _spell_month(day.month, like, padded)
+        case "weekday":
+            return _spell_weekday(day, like)
+        case _:
+            return _spell_day(day.day, like, padded)
+
+
+def _spell_year(year: int, like: str) -> str:
     digits = f"{year:04}"[-len(like) :]
     if like.isdecimal():
         return _as_wide_as(digits, like)
@@ -42,14 +55,14 @@ def spell_year(year: int, like: str) -> str:
     return digits.translate(_TO_HAN).replace("〇", zero)
 
 
-def spell_month(month: int, like: str, padded: bool) -> str:
+def _spell_month(month: int, like: str, padded: bool) -> str:
     if like[0].isnumeric():
         return _spell_number(month, like, padded)
     name = MONTHS[month - 1]
     return _in_case_of(name if like.lower() in MONTHS else name[:3], like)
 
 
-def spell_day(day: int, like: str, padded: bool) -> str:
+def _spell_day(day: int, like: str, padded: bool) -> str:
     if not like[0].isnumeric():
         return _in_case_of(ORDINALS[day - 1], like)
     if like[-1].isnumeric():
@@ -58,7 +71,7 @@ def spell_day(day: int, like: str, padded: bool) -> str:
     return f"{day}{_in_case_of(suffix, like[-2:])}"
 
 
-def spell_weekday(day: date, like: str) -> str:
+def _spell_weekday(day: date, like: str) -> str:
     if len(like) == 1:
         return "一二三四五六日"[day.weekday()]
     name = WEEKDAYS[day.weekday()]

@@ -27,6 +27,10 @@ GIVEN_NAMES = _entries(_read("given_names.txt"))
 NAMES = GIVEN_NAMES | _entries(_read("surnames.txt"))
 EPONYMS = _entries(_read("eponyms.txt"))
 PLACES = _entries(_read("places.txt"))
+DISTRICTS = _entries(_read("districts.txt"))
+CHINESE_WORDS = _entries(_read("chinese.txt")) | ZH["ordinary_words"]
+ZH["given_characters"] |= _entries(_read("given_characters.txt"))
+ZH["unlikely_characters"] = _entries(_read("unlikely_characters.txt"))
 
 
 def characters(key: str) -> frozenset[str]:
@@ -53,7 +57,7 @@ _MEDICAL = re.compile(rf"{any_of(EN['medical_stems'])}[a-z]{{4,}}|[a-z]{{3,30}}{
 
 def is_ordinary(word: str) -> bool:
     """Whether a lower-case word has a use other than as a name."""
-    if word in WORDS or word in EN["stops"]:
+    if word in WORDS or word in EN["stops"] or not word.strip("x"):  # XXXX is someone else's redaction
         return True
     if "-" in word:
         parts = word.split("-")
@@ -64,6 +68,11 @@ def is_ordinary(word: str) -> bool:
 def is_listed(word: str) -> bool:
     """Whether a lower-case word is in the lists of names."""
     return all(part in NAMES or part in EN["particles"] for part in word.replace("'", "").split("-"))
+
+
+def is_mostly_a_name(word: str) -> bool:
+    """Whether a lower-case word, if written with a capital, is more likely a name than anything in a report."""
+    return not is_ordinary(word) or (is_listed(word) and word not in EN["clinical_names"] and word not in EN["stops"])
 
 
 def is_eponym(word: str) -> bool:

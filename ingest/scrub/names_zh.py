@@ -1,29 +1,37 @@
-"""Finds Chinese names that no record announces: a surname and up to two characters, with a cue on either side."""
+"""Finds Chinese names that no record announces: a surname and up to two characters, weighed with what surrounds them."""
 
 import re
 from collections.abc import Iterator
 
 from ingest.scrub.lexicon import ZH, any_of, characters
 from ingest.scrub.text import HAN, NAME, Span, Text
-from ingest.scrub.words_zh import GIVEN, NEVER_GIVEN, PERSON_WORD, SURNAMES, TITLE, surname_length
-
-_LABELS = any_of(ZH["name_labels"], " {0,2}")
-_HINTS = any_of(ZH["hints"])
-_ENGLISH_LABELS = r"(?<![a-z])(?:name|patient|by|dr\.?|physician|radiologist)"
-_FIELD = re.compile(
-    rf"(?:(?:{_LABELS}|{_HINTS}|{_ENGLISH_LABELS})(?:\([^()]{{1,6}}\))?[\]】]? ?:|姓 {{0,2}}名|(?:{_LABELS})[】\]\t])[ \t]{{0,8}}"
+from ingest.scrub.words_zh import (
+    GIVEN,
+    NEVER_GIVEN,
+    PERSON_WORD,
+    SURNAMES,
+    TITLE,
+    UNLIKELY_GIVEN,
+    is_word,
+    surname_length,
 )
-_HINT = re.compile(rf"(?:{_LABELS}|{_HINTS}|{_ENGLISH_LABELS})[为是叫]?[ (\"]{{0,3}}")
+
+_CUES = any_of(ZH["name_labels"], " {0,2}") + "|" + any_of(ZH["hints"])
+_CUES += r"|(?<![a-z])(?:name|patient|by|dr\.?|physician|radiologist)"
+_FIELD = re.compile(rf"(?:(?:{_CUES})(?:(?:\([^()]{{1,6}}\))? ?:|[】\]]:?|\t)|姓 {{0,2}}名(?!:))[ \t]{{0,8}}")
+_HINT = re.compile(rf"(?:{_CUES})[为是叫]?[ (\"]{{0,3}}")
 _SURNAME = re.compile(f"[{''.join(sorted({name[0] for name in SURNAMES}))}]")
 _HAN = re.compile(f"[{HAN}]")
 _DOTTED = re.compile(rf"[{HAN}]{{1,6}}(?:·[{HAN}]{{1,6}}){{1,3}}")
 _WHOLE_FIELD = re.compile(
-    rf"[{HAN}]{{2,4}}(?![{HAN}]| ?:)|[{HAN}](?: {{1,2}}[{HAN}](?![{HAN}]| ?:| [{HAN}] ?:)){{1,2}}"
+    rf"[{HAN}]{{2,4}}(?![{HAN}]| ?:)|[{HAN}](?: {{1,2}}[{HAN}](?![{HAN}]| ?:| [{HAN}] ?:)){{1,3}}"
 )
 _NEXT_WORD = re.compile(any_of(ZH["following_words"] | ZH["titles"] - {"某"} | ZH["name_labels"]))
 _LIST_MARK = re.compile(r" ?[、/,和及与] ?| {1,4}")
-_FUNCTION_WORDS = characters("function_surnames")
-_WEAK = characters("weak_surnames") | _FUNCTION_WORDS
+_WEAK = characters("weak_surnames")
+_FUNCTION = characters("function_surnames")
+_RARELY_GIVEN = characters("rare_given_characters")
+_ENOUGH = 6
 
 
 def find_chinese_names(text: Text) -> Iterator[Span]:
@@ -31,13 +39,12 @@ def find_chinese_names(text: Text) -> Iterator[Span]:
         return
     folded = text.folded
     fields = {match.end() for match in _FIELD.finditer(text.lower)}
-    hinted = {match.end() for match in _HINT.finditer(text.lower)}
+    hinted = fields | {match.end() for match in _HINT.finditer(text.lower)}
     position = 0
-    for start in sorted({*fields, *hinted, *(match.start() for match in _SURNAME.finditer(folded))}):
+    for start in sorted({*hinted, *(match.start() for match in _SURNAME.finditer(folded))}):
         if start < position:
             continue
-        cued = start in fields or start in hinted
-        end = (_field_end(folded, start) if start in fields else 0) or _name_end(folded, start, cued)
+        end = (_field_end(folded, start) if start in fields else 0) or _name_end(folded, start, start in hinted)
         if end:
             yield Span(start, end, NAME)
             position = end
@@ -53,62 +60,80 @@ def _field_end(text: str, start: int) -> int:
     name = match[0].replace(" ", "")
     if len(name) > 2 and name[-1] in "男女":
         name = name[:-1]
-    if TITLE.search(name, 1) or _NEXT_WORD.search(name) or name in ZH["ordinary_words"] or name in ZH["hints"]:
+    if TITLE.search(name, 1) or _NEXT_WORD.search(name) or name in ZH["hints"]:
         return 0
-    # After "Name:", even 张来 or 李向前 is one; without a known surname, no character may speak against it.
-    if len(NEVER_GIVEN.intersection(name)) > (surname_length(name) > 0) or (
-        len(name) == 4 and name[:2] in ZH["ordinary_words"]
-    ):
-        return 0
-    return text.index(name[-1], start + len(name) - 1) + 1
+    if surname_length(name) and (len(name) < 4 or surname_length(name) == 2):
+        # After "Name:", even 张来 and 高峰 are names, though 高血压 and 正常 are not.
+        plain = name[:2] in ZH["ordinary_words"] and not GIVEN.issuperset(name[1:])
+        found = not plain and len(NEVER_GIVEN.intersection(name[1:]) - _RARELY_GIVEN) < 2
+    else:
+        found = not NEVER_GIVEN.intersection(name) and (not is_word(name[:2]) or GIVEN.issuperset(name[1:]))
+    return text.index(name[-1], start + len(name) - 1) + 1 if found else 0
 
 
-def _name_end(text: str, start: int, cued: bool) -> int:
-    """The end of the name that starts here; 0 if there is none."""
-    if cued and (dotted := _DOTTED.match(text, start)):
+def _name_end(text: str, start: int, hinted: bool) -> int:
+    """The end of the likeliest name that starts here; 0 if none is likely enough."""
+    if hinted and (dotted := _DOTTED.match(text, start)):
         return _given_end(text, text.rindex("·", start, dotted.end()) + 1, 6)
-    given_start = start + surname_length(text[start : start + 2])
-    if given_start == start:
+    given = start + surname_length(text[start : start + 2])
+    longest = _given_end(text, given, 2)
+    if given == start or (longest == given and not TITLE.match(text, given)):
         return 0
-    end = _given_end(text, given_start, 2)
-    surname, given = text[start:given_start], text[given_start:end]
-    typical = sum(character in GIVEN for character in given)
-    if text[start : start + 2] in ZH["ordinary_words"] and not (typical == 2 and (cued or TITLE.match(text, end))):
+    # 由, 和 and 向 are surnames too, but before a name they are prepositions.
+    if text[start] in ZH["prepositions"] and text[given] not in ZH["prepositions"] and _name_end(text, given, False):
         return 0
-    inside_word = text[start - 1 : start + 1] in ZH["ordinary_words"] or text[start - 1 : start + 1] in ZH["titles"]
-    if inside_word and not cued:
-        return 0
-    if TITLE.match(text, end):
-        opens = cued or not _HAN.match(text[start - 1 : start]) or text[start - 1] in NEVER_GIVEN | ZH["prepositions"]
-        return end if surname not in _WEAK or typical or (opens and surname not in _FUNCTION_WORDS) else 0
-    if not given:
-        return 0
-    closed = not _HAN.match(text, end) or bool(PERSON_WORD.match(text, end))
-    if cued:
-        return (
-            end
-            if surname not in _WEAK
-            or typical == len(given)
-            or (typical and closed)
-            or (closed and surname not in _FUNCTION_WORDS)
-            else 0
-        )
-    if surname in _FUNCTION_WORDS:
-        return 0
-    opened = not _HAN.match(text[start - 1 : start]) or text[start - 1] in ZH["prepositions"]
-    evidence = (
-        typical + (typical == len(given)) + opened + closed + bool(PERSON_WORD.match(text, end)) - (surname in _WEAK)
+    before = 3 if hinted else _weigh_before(text, start)
+    weight, end = max(
+        (_weigh_name(text, start, given, end) + _weigh_after(text, given, end), end)
+        for end in range(given, longest + 1)
     )
-    return end if evidence >= 4 or (typical == 2 and surname not in _WEAK) else 0
+    return end if before + weight >= _ENOUGH else 0
 
 
 def _given_end(text: str, start: int, most: int) -> int:
     end = start
     while end < start + most and _HAN.match(text, end) and not _NEXT_WORD.match(text, end):
-        # 向, 来 and their like can open a given name (向东, 来福), though they never close one.
-        if text[end] in NEVER_GIVEN and not (
-            end == start and text[end] in "向来少可有为应" and text[end + 1 : end + 2] in GIVEN
-        ):
+        if text[end] in NEVER_GIVEN and text[end] not in _RARELY_GIVEN:
             break
         end += 1
     return end
+
+
+def _weigh_before(text: str, start: int) -> int:
+    previous = text[start - 1 : start]
+    if not _HAN.match(previous):
+        return 1
+    ends_word = start > 1 and is_word(text[start - 2 : start])
+    if previous in ZH["prepositions"]:
+        return 2
+    if is_word(previous + text[start]):
+        return 0 if ends_word else -3
+    return int(ends_word or previous in NEVER_GIVEN)
+
+
+def _weigh_name(text: str, start: int, given: int, end: int) -> int:
+    surname = text[start:given]
+    weight = 0 if surname in _FUNCTION else 1 if surname in _WEAK else 1 + len(surname)
+    for character in text[given:end]:
+        weight += (
+            0 if character in _RARELY_GIVEN else 2 if character in GIVEN else -1 if character in UNLIKELY_GIVEN else 1
+        )
+    if end > given and len(surname) == 1:
+        head = text[start : start + 2]
+        weight -= 3 if head in ZH["ordinary_words"] else 2 if is_word(head) else 0
+    return weight - 2 * (surname in _FUNCTION and is_word(text[given:end]))
+
+
+def _weigh_after(text: str, given: int, end: int) -> int:
+    if TITLE.match(text, end):
+        return 4
+    if end == given:
+        return -_ENOUGH
+    if PERSON_WORD.match(text, end):
+        return 3
+    if not _HAN.match(text, end):
+        return 1 + (text.startswith("、", end) and text[end + 1 : end + 2] in SURNAMES)
+    opens_word = is_word(text[end : end + 2]) or bool(_NEXT_WORD.match(text, end))
+    if is_word(text[end - 1 : end + 1]):
+        return 0 if opens_word else -2
+    return int(opens_word or text[end] in NEVER_GIVEN)

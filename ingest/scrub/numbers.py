@@ -29,7 +29,7 @@ _LABELLED = [
     (_labelled("birth_labels", r"\d{1,8}+(?:[-/.]\d{1,4}+){0,2}(?![ ]?[a-z年]{1,9}[ -]?\d|[-/a-z\d])"), DATE),
 ]
 _HANDLE = re.compile(
-    r"(?:微信号?|wechat(?: id)?|user ?(?:name|id)|login)[ :]{1,3}(?P<value>[a-z][a-z\d_.-]{3,30}+)(?!:)"
+    r"(?:微信号?|wechat(?: id)?|user ?(?:name|id):|login:)[ :]{0,3}(?P<value>[a-z][a-z\d_.-]{3,30}+)(?!:)"
 )
 
 _DOMAINS = "com|org|net|edu|gov|mil|info|io|cn|uk|health"
@@ -51,9 +51,9 @@ _NUMBER_SHAPES = [
         (rf"(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ ./-] ?)\d{{3}} ?[ .-]? ?\d{{4}}{_EXTENSION}", PHONE),
         (r"(?:\(?\+?86\)?[ -]?)?1[3-9]\d[ -]?[\d*]{4}[ -]?\d{4}", PHONE),
         (rf"(?:\(0\d{{2,4}}\) ?|0\d{{2,4}}[ -])\d{{3,4}}[ -]?\d{{3,4}}{_EXTENSION}", PHONE),
-        (r"\+\d(?:[ ().-]{0,2}\d){7,14}|[2-9]\d\d-(?!\d\d00)\d{4}|x\d{4,5}(?<!\dx\d{4})", PHONE),
+        (r"\+\d(?:[ ().-]{0,2}\d){7,14}|(?!\d\d0-\d\d00)[2-9]\d\d-\d{4}|x\d{4,5}(?<!\dx\d{4})", PHONE),
         (r"\d{6} ?[\d*]{8} ?\d{3}[\dx]|[\dx*]{3}[ -][\dx*]{2}[ -]\d{4}|[a-z]{1,2}\d{6}\([\da]\)", ID),
-        (r"\d{3,6}(?: \d{3,6}){2,5}+x?(?<!00)|\d(?: \d){6,24}+(?: x)?", ID),
+        (r"\d{3,6}(?: \d{3,6}){2,5}+x?(?<!00 \d00)(?<!00 \d\d00)|\d(?: \d){6,24}+(?: x)?", ID),
         (r"\d{1,3}(?:\.\d{1,3}){3}(?::\d{2,5})?(?!\.\d)|[0-2](?:\.\d++){4,}+", ID),
         (r"[\da-f]{2}(?::[\da-f]{2}){5}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{4}(?::[\da-f]{0,4}){3,7}", ID),
         (r"[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼][a-z][· ]?(?=[a-z]{0,3}\d)[a-z\d]{5,6}", ID),
@@ -93,4 +93,4 @@ def _is_code(token: str) -> bool:
     if token.isdecimal():
         return len(token) > 5
     lettered = token[0].isalpha()
-    return max(runs) > 4 or (max(runs) == 4 and (lettered or len(runs) > 2)) or (sum(runs) > 8 and max(runs) > 2)
+    return max(runs) > 4 or (max(runs) == 4 and (lettered or len(runs) > 2)) or (sum(runs) > 7 and min(runs) > 1)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
-from ingest.scrub.lexicon import EN, PLACES, any_of, is_eponym, is_listed, is_ordinary
+from ingest.scrub.lexicon import EN, GIVEN_NAMES, PLACES, any_of, is_eponym, is_listed, is_ordinary
 from ingest.scrub.text import ADDRESS, HAN, PLACE, UNIT, Span, Text
 from ingest.scrub.words_en import names_a_thing
 
@@ -25,6 +26,7 @@ _STREET = re.compile(
 _ADDRESSES = re.compile(
     rf"\b(?:(?i:p\.? ?o\.? box) \d{{1,6}}{_LOCALITY}?|{_TOWN},? (?:{_STATE_CODE}|{_STATE}),? {_POSTCODE}"
     r"|(?![CTLS]\d+ )[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}\b"
+    rf"|\d{{1,5}},? (?i:rue|calle|avenida|camino|paseo|plaza) (?:(?:de|del|la|du) ){{0,2}}{_TOWN}{_LOCALITY}?"
     r"|(?<=\b(?:on|at|of) )(?:[A-Z][a-z]{1,20} ){1,2}(?:Street|Avenue|Road|Boulevard|Lane|Drive)\b)"
 )
 _TOWN_AND_STATE = re.compile(
@@ -33,10 +35,11 @@ _TOWN_AND_STATE = re.compile(
 )
 _HOME = re.compile(
     r"\b(?i:(?:lives?|living|lived|resides?|residing|born|works?|employed) (?:alone )?(?:in|at|near|by)|(?:resident|native) of"
-    rf"|(?:moved|relocated|visiting|transferred|flown|airlifted) (?:here )?(?:from|to)) (?:the )?(?P<town>{_TOWN})"
+    rf"|(?:moved|relocated|visiting|transferred|flown|airlifted|travell?ed|trip|home) (?:here )?(?:from|to|in)) (?:the )?(?P<town>{_TOWN})"
 )
+_UNKNOWN_PLACE = re.compile(rf"\b(?i:from|at|near|in) (?P<town>{_TOWN})|\((?=[A-Z][a-z]+, \d)(?P<source>{_PROPER})")
 _FIELD = re.compile(
-    r"(?<![a-z])(?<!mail )(?<!ip )(?:(?P<address>address|addr\.?|residence)|hospital|facility|institution|employer|city|town|county)"
+    r"(?<![a-z])(?<!mail )(?<!ip )(?:(?P<address>address|addr\.?|residence)|hospital|facility|institution|performed at|employer|city|town|county)"
     rf"(?: name)? ?:[ \t]{{0,8}}(?P<value>[^\s{HAN}](?:(?!  | [a-z]+(?: [a-z]+)?[:#]|(?<=\w{{4}})\. )[^\n\r\t;|:{HAN}]){{2,120}})"
 )
 _KIND = re.compile(rf"(?<![a-z]){any_of(EN['institutions'])}(?![a-z]| ?:| course| day| stay| admission)")
@@ -47,6 +50,7 @@ _LISTED = re.compile(rf"(?<![a-z]){any_of(filter(str.isascii, PLACES))}(?![a-z])
 _WORD = re.compile(r"[a-z'&.-]+")
 _AT = re.compile(r"\b(?:at|from|to) (?:the )?\Z")
 _KIND_WORDS = {word for kind in EN["institutions"] for word in kind.split()}
+_DRUG_ENDINGS = ("ax", "ix", "yl", "ol", "il", "ine", "ide", "ate", "yn", "cin", "pam", "tan")
 _PLAIN_STREETS = {"street", "avenue", "ave", "road", "boulevard", "blvd", "lane", "parkway"}
 
 
@@ -57,17 +61,40 @@ def find_english_places(text: Text) -> Iterator[Span]:
         value = match["value"].rstrip(" .,")
         if any(map(str.isdecimal, value)) or not all(map(_is_generic, value.split())):
             yield Span(match.start("value"), match.start("value") + len(value), ADDRESS if match["address"] else PLACE)
-    for pattern in (_HOME, _TOWN_AND_STATE):
-        for match in pattern.finditer(text.folded):
-            town = (match["town"] or "").lower().split()
-            if not town or (
-                not all(map(_is_generic, town))
-                and (pattern is _HOME or match[0][-1].islower() or not is_ordinary(town[-1]))
-            ):
-                yield Span(*match.span("town" if pattern is _HOME else 0), PLACE)
+    yield from _towns(text)
     for match in [*_LISTED.finditer(text.lower), *_SAINT.finditer(text.folded)]:
         if not names_a_thing(text, *match.span()):
             yield Span(*match.span(), PLACE)
+
+
+def _towns(text: Text) -> Iterator[Span]:
+    for match in _HOME.finditer(text.folded):
+        words = list(takewhile(lambda word: not _is_generic(word), match["town"].lower().split()))
+        if words and (not match["town"].isupper() or not is_ordinary(words[0])):
+            yield Span(match.start("town"), match.start("town") + len(" ".join(words)), PLACE)
+    for match in _TOWN_AND_STATE.finditer(text.folded):
+        town = match["town"] or ""
+        # Many a state's code is also an abbreviation, as in "in Chest, PA and lateral".
+        unsure = match[0][-1].isupper() and (town.isupper() or " " not in town)
+        if not town or not (
+            all(map(_is_generic, town.lower().split())) or (unsure and is_ordinary(town.lower().split()[-1]))
+        ):
+            yield Span(*match.span(), PLACE)
+    for match in _UNKNOWN_PLACE.finditer(text.folded):
+        start, words = match.start(match.lastgroup or 0), match[match.lastgroup or 0].split()
+        unknown = list(takewhile(_is_unknown, words))
+        if unknown and not names_a_thing(text, start, end := start + len(" ".join(unknown))):
+            yield Span(start, end, PLACE)
+
+
+def _is_unknown(written: str) -> bool:
+    word = written.lower().removesuffix("'s")
+    spelled_out = (written[1:].islower() or len(word) > 6) and not word.endswith(_DRUG_ENDINGS)
+    return (
+        spelled_out
+        and len(word) > 3
+        and not (is_ordinary(word) or is_eponym(word) or word in EN["states"] or word in GIVEN_NAMES)
+    )
 
 
 def _addresses(text: Text) -> Iterator[Span]:

@@ -7,12 +7,14 @@ from ingest.scrub.ages import find_ages
 from ingest.scrub.dates import find_dates
 from ingest.scrub.known_details import KnownDetails
 from ingest.scrub.known_names import KnownNames
+from ingest.scrub.known_names_en import find_known_words
+from ingest.scrub.known_names_zh import find_known_characters
 from ingest.scrub.names_en import find_english_names
 from ingest.scrub.names_zh import find_chinese_names
 from ingest.scrub.numbers import find_labelled_numbers, find_unlabelled_numbers
 from ingest.scrub.places_en import find_english_places
 from ingest.scrub.places_zh import find_chinese_places
-from ingest.scrub.text import Text
+from ingest.scrub.text import Span, Text
 from schemas.errors import Refuse
 from schemas.study import Scrubbed
 
@@ -42,25 +44,29 @@ class Scrubber:
         source = _within_limit(text)
         names = [*find_english_names(source), *find_chinese_names(source)]
         # Someone introduced as "Dr. Okafor" may be plain "Okafor" a sentence later.
-        introduced = KnownNames({source.folded[name.start : name.end] for name in names}, transliterate=False)
+        introduced = KnownNames({source.folded[name.start : name.end] for name in names}, recorded=False)
         spans = [
             *find_labelled_numbers(source),
             *self._details.find(source),
             *find_dates(source, self._shift_days, self._birth_date),
             *find_ages(source),
             *find_unlabelled_numbers(source),
-            *self._names.find(source),
+            *_find_known(source, self._names),
             *find_english_places(source),
             *find_chinese_places(source),
             *names,
-            *introduced.find(source),
+            *_find_known(source, introduced),
         ]
         return Scrubbed(source.edited(spans))
 
     def mask_known(self, text: str) -> Scrubbed:
         """Mask only the given names and details: for labels, such as a department's, that may name a place."""
         source = _within_limit(text)
-        return Scrubbed(source.edited([*self._details.find(source), *self._names.find(source)]))
+        return Scrubbed(source.edited([*self._details.find(source), *_find_known(source, self._names)]))
+
+
+def _find_known(text: Text, names: KnownNames) -> list[Span]:
+    return [*find_known_words(text, names), *find_known_characters(text, names)]
 
 
 def _within_limit(text: str) -> Text:

@@ -2,10 +2,11 @@
 
 import re
 
-from ingest.scrub.lexicon import EN, any_of, is_eponym
+from ingest.scrub.lexicon import EN, any_of
 from ingest.scrub.text import HAN, Text
 
 LETTER = rf"[^\W\d_{HAN}]"
+WORD = re.compile(rf"{LETTER}+(?:'(?!s\b){LETTER}+)?")
 
 CREDENTIAL = re.compile(rf",? ?\(?{any_of(EN['credentials'])}(?![a-z\d]| anderson)")
 PERSON_VERB = re.compile(
@@ -15,7 +16,7 @@ PERSON_VERB = re.compile(
 )
 
 _EPONYM_HEAD = re.compile(
-    rf"(?:-[a-z]{{2,20}}){{0,2}}(?:'s?)?(?: [abc]| i{{1,3}})?[\s-]{any_of(EN['eponym_heads'])}(?![a-z]|:)"
+    rf"(?:-[a-z]{{2,20}}){{0,2}}(?:'s?)?(?: [abc]| i{{1,3}})?[\s-]{{1,2}}{any_of(EN['eponym_heads'])}(?![a-z]|:)"
 )
 _EPONYM_OWNER = re.compile(rf"\b{any_of(EN['eponym_owners'])} of \Z")
 
@@ -23,7 +24,3 @@ _EPONYM_OWNER = re.compile(rf"\b{any_of(EN['eponym_owners'])} of \Z")
 def names_a_thing(text: Text, start: int, end: int) -> bool:
     """Whether the words stand as in "Foley catheter" or "circle of Willis"."""
     return bool(_EPONYM_HEAD.match(text.lower, end)) or text.follows(_EPONYM_OWNER, start)
-
-
-def is_used_as_eponym(text: Text, start: int, end: int) -> bool:
-    return is_eponym(text.lower[start:end]) and names_a_thing(text, start, end)

@@ -2,10 +2,11 @@
 
 import re
 
-from ingest.scrub.lexicon import ZH, any_of, characters
+from ingest.scrub.lexicon import CHINESE_WORDS, ZH, any_of, characters
 
 SURNAMES = characters("surname_characters") | ZH["compound_surnames"]
 GIVEN = characters("given_characters")
+UNLIKELY_GIVEN = characters("unlikely_characters")
 NEVER_GIVEN = characters("other_characters")
 
 TITLE = re.compile(rf" ?{any_of(ZH['titles'])}")
@@ -16,3 +17,7 @@ PERSON_BEFORE = re.compile(rf"{any_of(ZH['name_labels'] | ZH['hints'], ' {0,2}')
 def surname_length(name: str) -> int:
     """How many of the first characters are a surname: 0, 1 or 2."""
     return 2 if name[:2] in ZH["compound_surnames"] else int(name[:1] in SURNAMES)
+
+
+def is_word(pair: str) -> bool:
+    return pair in CHINESE_WORDS
