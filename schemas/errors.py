@@ -25,6 +25,17 @@ class NotFound(RadkinError):
     """No such thing, or none that this caller may know of."""
 
 
+class Forbidden(RadkinError):
+    """The caller is known, and lacks the right to this."""
+
+
+class TooSlow(RadkinError):
+    """A search has run out of time."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"The search took more than {seconds:g} seconds. Try again, or narrow the filters.")
+
+
 class BadQuery(RadkinError):
     """A request cannot be answered as it stands."""
 

@@ -61,3 +61,5 @@ class Study:
     facts: Facts
     report: Report | None
     images: tuple[KeyImage, ...]
+    cover: int = 0
+    """Which of the images stands for the study in a list."""

@@ -1,1 +1,1 @@
-"""The ledger, the vector index and the object store."""
+"""The ledger, the vault, the vector index, the object store and the metrics."""

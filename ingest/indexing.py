@@ -1,0 +1,123 @@
+"""The index stage: studies' current revisions go through the towers and into Milvus, in place of earlier ones."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from encoders.sparse import report_vector
+from ingest.dicom.stamp import load
+from ingest.pixels.render import tower_picture
+from ingest.readings import reading_of
+from ingest.site import Site
+from schemas.model import ModelSpec
+from schemas.study import KeyImage, Study
+from stores.index.rows import SIDES, Row, Side, Sparse, Vector
+from stores.ledger import jobs, studies, versions
+from stores.ledger.database import chunks
+from stores.ledger.jobs import Job
+from stores.ledger.studies import StudyRow
+from stores.ledger.versions import Encoded, Entry, Version
+from stores.metrics import ENCODING, FRESHNESS, ITEMS
+
+T = TypeVar("T")
+Keyed = list[tuple[str, Vector]]
+
+_AT_ONCE: dict[Side, int] = {"reports": 512, "images": 32}
+
+
+def _vectors(
+    site: Site, side: Side, contents: Mapping[str, Sequence[tuple[str, T]]], encode: Callable[[list[T]], Vector]
+) -> dict[str, Keyed]:
+    """Each study's vectors. Content that an equal encoder has seen, in whatever study, is not encoded again."""
+    wanted = {key: content for keyed in contents.values() for key, content in keyed}
+    with site.ledger.read() as db:
+        known = versions.cached_vectors(db, wanted)
+    for keys in chunks((key for key in wanted if key not in known), _AT_ONCE[side]):
+        with ENCODING.labels(side).time():
+            known.update(zip(keys, np.asarray(encode([wanted[key] for key in keys])), strict=True))
+    return {study_id: [(key, known[key]) for key, _ in keyed] for study_id, keyed in contents.items()}
+
+
+def _report_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict[str, Keyed]:
+    encoder = spec.text.fingerprint
+    passages = {
+        # A report that is all header still needs a row, for its filter fields and its words.
+        study.id: site.text_tower(spec.text).passages(study.report) or [study.report.text]
+        for study in batch
+        if study.report
+    }
+    keyed = {
+        study: [(site.vault.key("passage", encoder, text), text) for text in texts] for study, texts in passages.items()
+    }
+    return _vectors(site, "reports", keyed, lambda texts: site.text_tower(spec.text).encode(texts))
+
+
+def _image_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict[str, Keyed]:
+    def encode(images: list[KeyImage]) -> Vector:
+        pictures = [tower_picture(load(site.objects.get(image.object_key))) for image in images]
+        return site.image_tower(spec.image).encode(pictures)
+
+    encoder = spec.image.fingerprint
+    keyed = {
+        study.id: [(site.vault.key("picture", encoder, image.id), image) for image in study.images] for study in batch
+    }
+    return _vectors(site, "images", keyed, encode)
+
+
+def _write_rows(site: Site, version: Version, changed: Sequence[StudyRow]) -> dict[str, Encoded]:
+    standing = [row for row in changed if row.content]
+    batch = [row.study for row in standing]
+    dense: dict[Side, dict[str, Keyed]] = {
+        "reports": _report_vectors(site, version.spec, batch),
+        "images": _image_vectors(site, version.spec, batch),
+    }
+    sparse: dict[str, Sparse] = {row.id: report_vector(reading_of(site, row)) for row in standing if row.study.report}
+    encoded = {}
+    for row in changed:
+        vectors = {side: dense[side].get(row.id, []) for side in SIDES}
+        entry = Entry(row.id, row.revision, len(vectors["reports"]), len(vectors["images"]))
+        encoded[row.id] = Encoded(entry, vectors, sparse.get(row.id, {}).keys())
+    for side in SIDES:
+        rows = [
+            Row(key, row.study.facts, row.valid_until, vector, None if key.position else sparse.get(row.id))
+            for row in standing
+            for key, (_, vector) in zip(encoded[row.id].entry.keys(side), encoded[row.id].vectors[side], strict=True)
+        ]
+        site.index.upsert(version.id, side, rows)
+    return encoded
+
+
+def _index(site: Site, version: Version, leased: Mapping[str, Job]) -> None:
+    with site.ledger.read() as db:
+        rows, before = studies.get(db, leased), versions.entries_of(db, version.id, leased)
+    changed = [row for row in rows.values() if row.id not in before or before[row.id].revision != row.revision]
+    encoded = _write_rows(site, version, changed)
+    with site.ledger.write() as db:
+        finished = [study_id for study_id, job in leased.items() if jobs.finish(db, job)]
+        versions.take_in(db, version.id, [encoded[study_id] for study_id in finished if study_id in encoded])
+        replaced = [before[study_id] for study_id in finished if study_id in encoded and study_id in before]
+        abandoned = [each.entry for study_id, each in encoded.items() if study_id not in finished]
+        versions.ask_to_delete(db, version.id, [*replaced, *abandoned])
+        if version.live:
+            settled = set(finished) - jobs.waiting(db, jobs.Kind.DERIVE, finished)
+            absorbed = studies.absorbed_by(db, settled)
+            studies.end(db, absorbed, studies.Ending.SUPERSEDED)
+            versions.ask_to_index(db, absorbed, min(job.arrived_at for job in leased.values()))
+    ITEMS.labels("index", "done").inc(len(finished))
+    for study_id in finished:
+        if version.live and study_id in encoded and rows[study_id].content:
+            FRESHNESS.observe(time.time() - leased[study_id].arrived_at)
+
+
+def index_studies(site: Site, leased: Sequence[Job]) -> None:
+    by_version: dict[int, dict[str, Job]] = defaultdict(dict)
+    for job in leased:
+        version_id, study_id = versions.parse_subject(job.subject)
+        by_version[version_id][study_id] = job
+    with site.ledger.read() as db:
+        kept = {version.id: version for version in versions.kept(db)}
+    for version_id, its_jobs in by_version.items():
+        _index(site, kept[version_id], its_jobs)

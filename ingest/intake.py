@@ -1,0 +1,80 @@
+"""The front door: input is sealed into the spool and entered in the ledger before anyone is told that it arrived."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ingest.site import Site
+from schemas.settings import Source
+from stores.ledger import items, jobs
+from stores.ledger.items import Item, State
+from stores.metrics import ITEMS
+from stores.objects import new_key
+
+_ORPHAN_SECONDS = 6 * 3600
+
+
+@dataclass(frozen=True, repr=False)
+class Origin:
+    """Where an item came from. The name may hold a patient's, so it is stored sealed."""
+
+    name: str
+    source: Source
+
+
+@dataclass(frozen=True, repr=False)
+class Arrival:
+    content: bytes
+    origin: Origin
+    state: State = State.SPOOLED
+    reason: str | None = None
+
+
+def item_id(site: Site, content: bytes) -> str:
+    return site.vault.key("item", content)
+
+
+def announce(site: Site, area: str, count: int) -> list[str]:
+    """Keys for objects about to be written. One that no commit claims is discarded, so a crash leaves no orphan."""
+    keys = [new_key(area) for _ in range(count)]
+    if keys:
+        with site.ledger.write() as db:
+            jobs.enqueue(db, jobs.Kind.DISCARD, keys, delay=_ORPHAN_SECONDS)
+    return keys
+
+
+def accept(
+    site: Site, arrivals: Sequence[Arrival], *, again: bool = False, arrived_at: float | None = None
+) -> list[str]:
+    """Make arrivals durable, and return their item ids.
+
+    Content that is known changes nothing. With `again`, whatever was refused of it gets another reading.
+    """
+    ids = [item_id(site, arrival.content) for arrival in arrivals]
+    with site.ledger.read() as db:
+        known = items.get(db, ids)
+        if again:
+            retried = items.with_parts(db, known) | items.refused(db, known)
+            known = {key: item for key, item in known.items() if key not in retried}
+    fresh = {key: arrival for key, arrival in zip(ids, arrivals, strict=True) if key not in known}
+    to_keep = [key for key, arrival in fresh.items() if arrival.state != State.SKIPPED]
+    spool_keys = dict(zip(to_keep, announce(site, "spool", len(to_keep)), strict=True))
+    for key, spool_key in spool_keys.items():
+        site.objects.put(spool_key, site.vault.seal_bytes(fresh[key].content))
+    if fresh:
+        with site.ledger.write() as db:
+            items.record(db, [_item(site, key, fresh[key], spool_keys.get(key), arrived_at) for key in fresh])
+    _count(fresh.values(), len(arrivals) - len(fresh))
+    return ids
+
+
+def _item(site: Site, key: str, arrival: Arrival, spool_key: str | None, arrived_at: float | None) -> Item:
+    sealed, source = site.vault.seal(arrival.origin), arrival.origin.source.name
+    size, at = len(arrival.content), arrived_at or time.time()
+    return Item(key, arrival.state, source, size, sealed, spool_key, arrival.reason, at)
+
+
+def _count(fresh: Iterable[Arrival], repeated: int) -> None:
+    for arrival in fresh:
+        ITEMS.labels("intake", arrival.state).inc()
+    ITEMS.labels("intake", "repeated").inc(repeated)

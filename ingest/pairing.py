@@ -1,0 +1,175 @@
+"""Which records make one study. A pure function of the records, so the order of arrival does not matter."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from enum import StrEnum
+from itertools import combinations
+
+
+class Verdict(StrEnum):
+    UNRELATED = "They share no key."
+    AGREE = "They agree."
+    OTHER_PATIENT = "They share an accession number or study UID, but name different patients."
+    OTHER_BIRTH_DATE = "They share a key, but give different birth dates."
+    OTHER_UID = "They share an accession number, but give different study UIDs."
+    OTHER_ACCESSION = "They share a study UID, but give different accession numbers."
+    OTHER_DATE = "They share only one key, and their dates are more than a day apart."
+    NO_PATIENT = "They share a key, but one has no patient id to confirm it."
+    NO_ISSUER = "Several issuers use this accession number, and one record does not name its issuer."
+
+
+_OTHER_PEOPLE = (Verdict.OTHER_PATIENT, Verdict.OTHER_BIRTH_DATE)
+
+
+@dataclass(frozen=True, repr=False)
+class Claim:
+    """What a record says about whom and what it belongs to. A key that it lacks is empty."""
+
+    id: int
+    is_report: bool
+    study_id: str
+    patient_ids: tuple[str, ...]
+    """The main one first. A record without an id has a stand-in here, and is not `identified`."""
+    identified: bool = True
+    accession: str = ""
+    issuer: str = ""
+    uid: str = ""
+    study_date: date | None = None
+    birth_date: date | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    links: frozenset[tuple[int, str]]
+    """Record and study. Every record is in at least one study."""
+    conflicts: frozenset[tuple[int, int, Verdict]]
+    """The later record, the earlier one, and why they were kept apart."""
+
+
+def _same_patient(a: Claim, b: Claim) -> bool:
+    return a.patient_ids[0] in b.patient_ids or b.patient_ids[0] in a.patient_ids
+
+
+def _differ(a: object, b: object) -> bool:
+    return bool(a and b and a != b)
+
+
+def compare(a: Claim, b: Claim) -> Verdict:
+    same_uid = bool(a.uid) and a.uid == b.uid
+    same_number = bool(a.accession) and a.accession == b.accession
+    same_accession = same_number and a.issuer == b.issuer
+    if not (same_uid or same_accession):
+        return Verdict.NO_ISSUER if same_number and not (a.issuer and b.issuer) else Verdict.UNRELATED
+    if a.identified and b.identified and not _same_patient(a, b):
+        return Verdict.OTHER_PATIENT
+    if _differ(a.birth_date, b.birth_date):
+        return Verdict.OTHER_BIRTH_DATE
+    if _differ(a.uid, b.uid):
+        return Verdict.OTHER_UID
+    if not (a.is_report or b.is_report) and same_uid and _same_patient(a, b):
+        return Verdict.AGREE
+    if a.accession and b.accession and not same_accession:
+        return Verdict.OTHER_ACCESSION
+    if same_uid and same_accession:
+        return Verdict.AGREE
+    if not _same_patient(a, b):
+        return Verdict.NO_PATIENT
+    if a.study_date and b.study_date and abs((a.study_date - b.study_date).days) > 1:
+        return Verdict.OTHER_DATE
+    return Verdict.AGREE
+
+
+def _with_issuers(claims: Sequence[Claim]) -> list[Claim]:
+    """An accession number without an issuer takes one where only one issuer has that number."""
+    issuers = defaultdict(set)
+    for claim in claims:
+        if claim.issuer:
+            issuers[claim.accession].add(claim.issuer)
+    return [replace(c, issuer=min(issuers[c.accession])) if len(issuers[c.accession]) == 1 else c for c in claims]
+
+
+class _Verdicts:
+    """Every pair's verdict. A record that agrees with two different people joins neither."""
+
+    def __init__(self, claims: Sequence[Claim]) -> None:
+        self._pairs = {(a.id, b.id): compare(a, b) for a in claims for b in claims}
+        for claim in claims:
+            agreeing = [other for other in claims if other is not claim and self.agree(claim, other)]
+            if not any(self._are_two_people(a, b) for a, b in combinations(_one_of_each(agreeing), 2)):
+                continue
+            for other in agreeing:
+                if _one_of_each([claim, other]) != [claim]:
+                    self._pairs[claim.id, other.id] = self._pairs[other.id, claim.id] = Verdict.OTHER_PATIENT
+
+    @staticmethod
+    def _are_two_people(a: Claim, b: Claim) -> bool:
+        return (a.identified and b.identified and not _same_patient(a, b)) or _differ(a.birth_date, b.birth_date)
+
+    def of(self, a: Claim, b: Claim) -> Verdict:
+        return self._pairs[a.id, b.id]
+
+    def agree(self, a: Claim, b: Claim) -> bool:
+        return self.of(a, b) is Verdict.AGREE
+
+
+def _one_of_each(claims: Iterable[Claim]) -> list[Claim]:
+    """The first claim for each way of naming the patient."""
+    first: dict[object, Claim] = {}
+    for claim in claims:
+        first.setdefault((claim.patient_ids, claim.birth_date), claim)
+    return list(first.values())
+
+
+def pair(records: Sequence[Claim]) -> Plan:
+    """Each set of images founds a study, as does each report that fits none. A report joins every study it fits."""
+    claims = _with_issuers(records)
+    # Those that say most come first, so a vaguer record joins a precise one rather than the reverse.
+    claims.sort(key=lambda c: (c.is_report, not c.uid, not c.accession, not c.identified, not c.study_date, c.id))
+    verdicts = _Verdicts(claims)
+    cores: list[list[Claim]] = []
+    for claim in claims:
+        home = next((core for core in cores if _fits(claim, core, verdicts)), None)
+        if home is None:
+            cores.append([claim])
+        elif not claim.is_report:
+            home.append(claim)
+    studies = defaultdict[str, list[Claim]](list)
+    for core in cores:
+        reports = [c for c in claims if c.is_report and c is not core[0] and _fits(c, core, verdicts)]
+        studies[min(core, key=lambda c: c.id).study_id] += [*core, *reports]
+    links = frozenset((claim.id, study_id) for study_id, members in studies.items() for claim in members)
+    return Plan(links, _conflicts(claims, list(studies.values()), verdicts))
+
+
+def _fits(claim: Claim, core: Sequence[Claim], verdicts: _Verdicts) -> bool:
+    if any(verdicts.of(claim, member) in _OTHER_PEOPLE for member in core):
+        return False
+    if not claim.is_report:
+        return any(member.uid == claim.uid and verdicts.agree(claim, member) for member in core)
+    # An instance that lacks the accession number must not let in a report with another one.
+    witnesses = [member for member in core if member.accession] or core
+    return any(verdicts.agree(claim, member) for member in witnesses)
+
+
+def _conflicts(
+    claims: Sequence[Claim], studies: Sequence[Sequence[Claim]], verdicts: _Verdicts
+) -> frozenset[tuple[int, int, Verdict]]:
+    homes = defaultdict(set)
+    for number, members in enumerate(studies):
+        for claim in members:
+            homes[claim.id].add(number)
+    paired = {number for number, members in enumerate(studies) if len({c.is_report for c in members}) == 2}
+    found: dict[tuple[int, int], tuple[int, int, Verdict]] = {}
+    for earlier, later in combinations(sorted(claims, key=lambda c: c.id), 2):
+        verdict = verdicts.of(earlier, later)
+        if verdict in (Verdict.UNRELATED, Verdict.AGREE) or homes[earlier.id] & homes[later.id]:
+            continue
+        # One order often covers several studies of a patient. That needs no review while no half lacks its other.
+        complete = earlier.is_report == later.is_report or (homes[earlier.id] & paired and homes[later.id] & paired)
+        if complete and verdict in (Verdict.OTHER_UID, Verdict.OTHER_ACCESSION, Verdict.NO_ISSUER):
+            continue
+        first, second = sorted((min(homes[earlier.id]), min(homes[later.id])))
+        found.setdefault((first, second), (later.id, earlier.id, verdict))
+    return frozenset(found.values())

@@ -1,0 +1,91 @@
+"""Who is who: which patient each id belongs to, and all that must be scrubbed from that patient's text."""
+
+import time
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from schemas.identified import Identifier, Patient
+from stores.ledger import patients
+from stores.ledger.patients import PatientId
+from stores.vault import Vault
+
+
+def canonical(value: str) -> str:
+    """Ids are compared without regard to case, width or padding. Leading zeros count."""
+    return unicodedata.normalize("NFKC", value).strip().upper()
+
+
+def pseudonym(vault: Vault, identifier: Identifier) -> str:
+    return vault.pseudonym("P", canonical(identifier.issuer), canonical(identifier.value))
+
+
+def combined(sightings: Sequence[Patient]) -> Patient:
+    return Patient(
+        ids=tuple(sorted({each for p in sightings for each in p.ids}, key=lambda each: (each.issuer, each.value))),
+        names=tuple(sorted({name for p in sightings for name in p.names})),
+        details=tuple(sorted({detail for p in sightings for detail in p.details})),
+        birth_date=next((p.birth_date for p in sightings if p.birth_date), None),
+        sex=next((p.sex for p in sightings if p.sex), None),
+    )
+
+
+def known(db: Connection, vault: Vault, patient_ids: Collection[str]) -> Patient:
+    """Everything that any record has said of these patients."""
+    return combined([vault.unseal(Patient, row.sealed) for row in patients.of_patients(db, patient_ids)])
+
+
+def group(ids: Sequence[PatientId], merges: Collection[tuple[str, str]]) -> dict[str, str]:
+    """The patient of each id. Merges join ids, and so does a value without issuer that only one issuer has."""
+    by_value = defaultdict(list)
+    for one in ids:
+        by_value[one.value_key].append(one)
+    pairs = [twins for twins in by_value.values() if len(twins) == 2 and twins[0].has_issuer != twins[1].has_issuer]
+    twin = {a.pseudonym: b.pseudonym for pair in pairs for a, b in (pair, pair[::-1])}
+    people = {one.pseudonym: {one.pseudonym} for one in ids}
+    for a, b in (*merges, *twin.items()):
+        joined = people[a] | people[b]
+        people.update(dict.fromkeys(joined, joined))
+    # A patient keeps the pseudonym that was given first, unless a merge has retired its id.
+    retired = {name for old, _ in merges for name in (old, twin.get(old))}
+    precedence = {one.pseudonym: (one.pseudonym in retired, one.arrived_at, one.pseudonym) for one in ids}
+    return {name: min(person, key=precedence.__getitem__) for name, person in people.items()}
+
+
+def register(db: Connection, vault: Vault, patient: Patient, ids: Sequence[Identifier]) -> set[str]:
+    """Note a sighting under these ids. Returns the patients of whom something new is known."""
+    named = {pseudonym(vault, each): each for each in ids}
+    before = patients.get(db, named)
+    changed: set[str] = set()
+    for name, identifier in named.items():
+        if (row := before.get(name)) is None:
+            value_key, has_issuer = vault.key("patient", canonical(identifier.value)), bool(identifier.issuer.strip())
+            patients.save(
+                db, [PatientId(name, value_key, has_issuer, name, vault.seal(combined([patient])), time.time())]
+            )
+        elif (now := combined([earlier := vault.unseal(Patient, row.sealed), patient])) != earlier:
+            patients.save(db, [replace(row, sealed=vault.seal(now))])
+            changed.add(row.patient_id)
+    return changed | _regroup(db, named.keys() - before.keys())
+
+
+def merge(db: Connection, vault: Vault, survivor: Patient, retired: Iterable[Identifier]) -> set[str]:
+    """Make the retired ids the survivor's. Returns the patients whose studies must be derived again."""
+    changed = register(db, vault, survivor, survivor.ids)
+    kept = pseudonym(vault, survivor.ids[0])
+    for identifier in retired:
+        changed |= register(db, vault, Patient(ids=(identifier,)), [identifier])
+        if (old := pseudonym(vault, identifier)) != kept:
+            patients.add_merge(db, old, kept)
+    return changed | _regroup(db, [kept])
+
+
+def _regroup(db: Connection, pseudonyms: Collection[str]) -> set[str]:
+    ids, merges = patients.related(db, pseudonyms)
+    whose = group(ids, merges)
+    moved = [one for one in ids if whose[one.pseudonym] != one.patient_id]
+    patients.save(db, [replace(one, patient_id=whose[one.pseudonym]) for one in moved])
+    return {patient for one in moved for patient in (one.patient_id, whose[one.pseudonym])}

@@ -1,0 +1,103 @@
+"""The read stage: a spooled item becomes records in the ledger, parts to read in turn, or a refusal."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from ingest import formats
+from ingest.filing import Clerk
+from ingest.formats.dialect import Dialect
+from ingest.intake import Arrival, Origin, accept
+from ingest.site import Site
+from schemas.errors import Refuse, Skip
+from schemas.identified import Instance, Part, PatientMerge, ReportVersion
+from stores.ledger import items, jobs
+from stores.ledger.items import Item, State
+from stores.ledger.jobs import Job
+from stores.metrics import ITEMS
+
+_RECORDS_AT_ONCE = 50
+_PART_BYTES_AT_ONCE = 64 * 2**20
+
+Read = ReportVersion | Instance | PatientMerge | Part
+
+
+def read_items(site: Site, leased: Sequence[Job]) -> None:
+    with site.ledger.read() as db:
+        found = items.get(db, [job.subject for job in leased])
+    for job in leased:
+        if site.stopping.is_set():
+            return
+        _Reading(site, job, found[job.subject]).run()
+
+
+def _in_batches(reads: Iterator[Read]) -> Iterator[list[Read]]:
+    batch: list[Read] = []
+    for read in reads:
+        batch.append(read)
+        part_bytes = sum(len(each.content) for each in batch if isinstance(each, Part))
+        if len(batch) == _RECORDS_AT_ONCE or part_bytes >= _PART_BYTES_AT_ONCE:
+            yield batch
+            batch = []
+    yield batch
+
+
+class _Reading:
+    """Filing a record twice changes nothing, so a long table is filed in short transactions and may be begun again."""
+
+    def __init__(self, site: Site, job: Job, item: Item) -> None:
+        self._site, self._job, self._item = site, job, item
+        self._origin = site.vault.unseal(Origin, item.sealed)
+        self._parts: set[str] = set()
+        self._refusals: list[str] = []
+
+    def run(self) -> None:
+        site, source = self._site, self._origin.source
+        content = site.vault.unseal_bytes(site.objects.get(self._item.spool_key or ""))
+        dialect = Dialect(encoding=source.encoding, day_first=source.day_first, accession_field=source.accession_field)
+        try:
+            for batch in _in_batches(formats.read(content, PurePath(self._origin.name).name, dialect)):
+                if batch and isinstance(batch[0], Instance):
+                    return self._close(State.HELD, instance=batch[0])
+                if site.stopping.is_set():
+                    return None
+                self._file(batch)
+        except Skip as skip:
+            return self._close(State.SKIPPED, str(skip))
+        except Refuse as refusal:
+            self._refusals.append(str(refusal))
+        return self._close(State.QUARANTINED, self._refusals[0]) if self._refusals else self._close(State.DONE)
+
+    def _file(self, batch: Sequence[Read]) -> None:
+        arrivals = [
+            Arrival(
+                part.content,
+                Origin(f"{self._origin.name}/{part.name}", self._origin.source),
+                State.QUARANTINED if part.refusal else State.SPOOLED,
+                part.refusal or None,
+            )
+            for part in batch
+            if isinstance(part, Part)
+        ]
+        if arrivals:
+            self._parts.update(accept(self._site, arrivals, again=True, arrived_at=self._item.arrived_at))
+        with self._site.ledger.write() as db:
+            clerk = Clerk(self._site, db, self._origin.source, self._item.arrived_at)
+            for read in batch:
+                try:
+                    if isinstance(read, ReportVersion):
+                        clerk.file_report(read)
+                    elif isinstance(read, PatientMerge):
+                        clerk.file_merge(read)
+                except Refuse as refusal:
+                    self._refusals.append(str(refusal))
+
+    def _close(self, state: State, reason: str | None = None, instance: Instance | None = None) -> None:
+        with self._site.ledger.write() as db:
+            if not jobs.finish(db, self._job):
+                return
+            items.settle(db, [self._item.id], state, reason)
+            if instance:
+                Clerk(self._site, db, self._origin.source, self._item.arrived_at).file_instance(instance, self._item.id)
+            else:
+                items.set_parts(db, self._item.id, self._parts - {self._item.id})
+        ITEMS.labels("read", state).inc()

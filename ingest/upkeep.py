@@ -1,0 +1,78 @@
+"""Keeping the other stores true to the ledger: destroying what it has let go, and restoring what the index has lost."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ingest.site import Site
+from stores.index.rows import SIDES, RowKey, Side
+from stores.ledger import jobs, studies, versions
+from stores.ledger.jobs import Job
+
+log = logging.getLogger(__name__)
+
+
+def _finish(site: Site, leased: Sequence[Job]) -> None:
+    with site.ledger.write() as db:
+        for job in leased:
+            jobs.finish(db, job)
+
+
+def discard_objects(site: Site, leased: Sequence[Job]) -> None:
+    for job in leased:
+        site.objects.delete(job.subject)
+    _finish(site, leased)
+
+
+def _delete_strays(site: Site, version: int, side: Side, keys: Sequence[RowKey]) -> int:
+    """Delete those of the rows that neither the version's entry nor the study's current revision accounts for."""
+    ids = {key.study_id for key in keys}
+    with site.ledger.read() as db:
+        wanted = {(entry.study_id, entry.revision) for entry in versions.entries_of(db, version, ids).values()}
+        wanted |= studies.revisions(db, ids).items()
+    strays = [key for key in keys if (key.study_id, key.revision) not in wanted]
+    site.index.delete(version, side, strays)
+    return len(strays)
+
+
+def delete_rows(site: Site, leased: Sequence[Job]) -> None:
+    """Take superseded revisions out of the index."""
+    by_version = defaultdict(list)
+    for job in leased:
+        version, entry = versions.parse_deletion(job.subject)
+        by_version[version].append(entry)
+    for version, entries in by_version.items():
+        for side in SIDES:
+            _delete_strays(site, version, side, [key for entry in entries for key in entry.keys(side)])
+    _finish(site, leased)
+
+
+def _restore_missing(site: Site, version: int, asked_at: float) -> int:
+    missing, last = 0, ""
+    while True:
+        with site.ledger.read() as db:
+            entries = versions.entries_after(db, version, last, 200)
+        if not entries:
+            return missing
+        lost = set()
+        for side in SIDES:
+            keys = [key for entry in entries for key in entry.keys(side)]
+            lost |= {key.study_id for key in set(keys) - site.index.present(version, side, keys)}
+        if lost:
+            with site.ledger.write() as db:
+                versions.mark_lost(db, version, lost, asked_at)
+        missing, last = missing + len(lost), entries[-1].study_id
+
+
+def reconcile(site: Site, leased: Sequence[Job]) -> None:
+    """Compare every index version with the ledger, row by row. Lost rows are written again from the kept vectors."""
+    with site.ledger.read() as db:
+        kept = versions.kept(db)
+    for version in kept:
+        missing = _restore_missing(site, version.id, leased[0].arrived_at)
+        strays = sum(
+            _delete_strays(site, version.id, side, keys) for side in SIDES for keys in site.index.keys(version.id, side)
+        )
+        if missing or strays:
+            log.warning("Index version %d lacked %d studies and had %d stray rows.", version.id, missing, strays)
+    _finish(site, leased)

@@ -1,0 +1,3 @@
+from radkin.cli import main
+
+main()

@@ -1,0 +1,26 @@
+"""The `radkin` command."""
+
+import sys
+
+import typer
+
+from radkin.commands import access, feed, run, search, state
+from schemas.errors import BadQuery, RadkinError
+
+app = typer.Typer(
+    help="Radiology case search. Settings come from RADKIN_* variables and radkin.toml.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's tracebacks would show local variables, which may hold a patient's data.
+    pretty_exceptions_enable=False,
+)
+for commands in (run, feed, search, state, access):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="radkin")
+    except RadkinError as error:
+        print(f"radkin: {f'{error.field}: ' if isinstance(error, BadQuery) else ''}{error}", file=sys.stderr)
+        sys.exit(2)

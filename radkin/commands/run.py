@@ -1,0 +1,79 @@
+"""The commands that keep running: the whole platform, and each of its services alone."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from radkin.session import open_site
+from schemas.settings import load_settings
+
+if TYPE_CHECKING:
+    from ingest.site import Site
+
+app = typer.Typer()
+_SERVICES = "Services, for production"
+
+
+@app.command()
+def up(
+    demo: Annotated[bool, typer.Option("--demo", help="Load a feed of invented studies, and show a search.")] = False,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The API's port.", show_default="8000")] = None,
+) -> None:
+    """Run the platform in the foreground, watching RADKIN_HOME/inbox. Ctrl-C stops it."""
+    settings = load_settings()
+    with open_site(settings.model_copy(update={"port": port or settings.port})) as site:
+        from radkin.supervisor import supervise
+        from radkin.welcome import welcome
+
+        # A faulty lexicon or model name should stop the start, not each service over and over.
+        site.language  # noqa: B018
+        site.live_version()
+        supervise(site, lambda: welcome(site, demo))
+
+
+def _service() -> "Site":
+    from radkin.supervisor import end_with_supervisor
+
+    end_with_supervisor()
+    return open_site()
+
+
+@app.command(rich_help_panel=_SERVICES)
+def serve() -> None:
+    """Run the API alone."""
+    with _service() as site:
+        import uvicorn
+
+        from search_api.app import create_app
+
+        # The audit is the record of access. An access log would repeat it without its protection.
+        options = {"access_log": False, "log_config": None, "server_header": False, "timeout_graceful_shutdown": 10}
+        uvicorn.run(create_app(site), host=site.settings.host, port=site.settings.port, **options)  # type: ignore[arg-type]
+
+
+@app.command(rich_help_panel=_SERVICES)
+def worker(
+    queue: Annotated[list[str] | None, typer.Option(help="intake or encode.", show_default="both")] = None,
+) -> None:
+    """Run a Celery worker alone."""
+    with _service() as site:
+        from prometheus_client import start_http_server
+
+        from stores import metrics
+        from stores.ledger.jobs import QUEUES
+        from workers.tasks import run_worker
+
+        if not set(queue or ()) <= QUEUES.keys():
+            raise typer.BadParameter(f"The queues are {' and '.join(QUEUES)}.", param_hint="--queue")
+        if port := site.settings.metrics_port:
+            start_http_server(port, site.settings.host, metrics.registry())
+        run_worker(site, queue or list(QUEUES))
+
+
+@app.command(rich_help_panel=_SERVICES)
+def beat() -> None:
+    """Run Celery beat alone. A site needs one."""
+    with _service() as site:
+        from workers.app import create_app
+
+        create_app(site.settings).Beat(quiet=True, loglevel="WARNING").run()

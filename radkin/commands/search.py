@@ -1,0 +1,68 @@
+"""Searching from the command line."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from radkin.session import open_site, operator
+from schemas.errors import BadQuery
+from schemas.search import SearchRequest
+
+app = typer.Typer()
+
+
+def _filter(*names: str, about: str) -> Any:
+    return typer.Option(*names, help=about, rich_help_panel="Filters", show_default=False)
+
+
+@app.command()
+def search(
+    text: Annotated[str | None, typer.Argument(help="Words or a pasted report, in English or Chinese.")] = None,
+    image: Annotated[list[Path] | None, typer.Option(exists=True, dir_okay=False, help="DICOM, PNG or JPEG.")] = None,
+    like: Annotated[str | None, typer.Option(help="The id of a stored study.")] = None,
+    match: Annotated[str | None, typer.Option(help="The side to compare: reports, images or both.")] = None,
+    limit: int = 10,
+    offset: int = 0,
+    all_studies: Annotated[bool, typer.Option("--all-studies", help="Allow several hits for a patient.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print what the API would answer.")] = False,
+    department: Annotated[list[str] | None, _filter(about="May be repeated, as may the next two.")] = None,
+    modality: Annotated[list[str] | None, _filter(about="Such as CT or MR.")] = None,
+    body_part: Annotated[list[str] | None, _filter(about="Such as CHEST.")] = None,
+    sex: Annotated[str | None, _filter(about="F, M or O.")] = None,
+    age_min: Annotated[int | None, _filter(about="In years.")] = None,
+    age_max: Annotated[int | None, _filter(about="In years.")] = None,
+    date_from: Annotated[str | None, _filter(about="YYYY-MM-DD, among the shifted dates.")] = None,
+    date_to: Annotated[str | None, _filter(about="YYYY-MM-DD, among the shifted dates.")] = None,
+    patient_id: Annotated[str | None, _filter(about="A pseudonym, as hits give it.")] = None,
+    present: Annotated[list[str] | None, _filter(about="A finding that the report affirms.")] = None,
+    negated: Annotated[list[str] | None, _filter(about="A finding that the report denies.")] = None,
+    not_affirmed: Annotated[list[str] | None, _filter(about="A finding that the report does not affirm.")] = None,
+) -> None:
+    """Find studies by text, by image, or by their likeness to a stored one."""
+    filters = {"departments": department or [], "modalities": modality or [], "body_parts": body_part or []}
+    bounds = {"sex": sex, "age_min": age_min, "age_max": age_max, "date_from": date_from, "date_to": date_to}
+    findings = {"present": present or [], "negated": negated or [], "not_affirmed": not_affirmed or []}
+    try:
+        request = SearchRequest.model_validate(
+            {"text": text, "like": like, "match": match, "limit": limit, "offset": offset}
+            | {"one_per_patient": False if all_studies else None}
+            | {"filters": {**filters, **bounds, "patient_id": patient_id, "findings": findings}}
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise BadQuery(".".join(map(str, fault["loc"])), fault["msg"]) from None
+    with open_site() as site:
+        from radkin.display import print_response
+        from search_api import searching
+        from workers.catchup import repair_index
+
+        if sum(path.stat().st_size for path in image or ()) > (most := site.settings.max_upload_bytes):
+            raise BadQuery("image", f"The images have more than {most:,} bytes.")
+        repair_index(site)
+        response = searching.search(site, operator(), request, [path.read_bytes() for path in image or ()])
+    if as_json:
+        print(response.model_dump_json(indent=2))
+    else:
+        print_response(response, offset)

@@ -1,0 +1,31 @@
+"""What every command begins with: settings, logging, shared metrics, and the open site."""
+
+import getpass
+import logging
+import os
+from typing import TYPE_CHECKING
+
+from schemas.access import Caller, Role
+from schemas.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from ingest.site import Site
+
+METRICS_FOLDER = "metrics"
+
+
+def open_site(settings: Settings | None = None) -> "Site":
+    from ingest.site import Site
+
+    os.umask(0o077)
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    site = Site(settings or load_settings())
+    # prometheus-client reads this when it is imported, which nothing has done yet.
+    folder = os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", str(site.settings.home / METRICS_FOLDER))
+    os.makedirs(folder, exist_ok=True)  # noqa: PTH103
+    return site
+
+
+def operator() -> Caller:
+    """Whoever can read the site's secret can read everything, so the command line acts as an admin."""
+    return Caller(f"cli:{getpass.getuser()}", Role.ADMIN)

@@ -1,0 +1,128 @@
+"""`radkin up`: the platform's processes, restarted when they die and stopped together."""
+
+import fcntl
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ingest.site import Site
+from schemas.errors import Misconfigured, Outage
+from stores.index.lite import LiteServer
+
+log = logging.getLogger(__name__)
+
+SERVICES = {
+    "api": ["serve"],
+    "intake worker": ["worker", "--queue", "intake"],
+    "encode worker": ["worker", "--queue", "encode"],
+    "beat": ["beat"],
+}
+_STOP_SECONDS = 15
+
+
+@dataclass
+class _Service:
+    name: str
+    command: list[str]
+    process: "subprocess.Popen[bytes] | None" = None
+    started_at: float = 0
+    pause: float = 0.5
+
+    def keep_running(self) -> None:
+        """A service that keeps dying at once is given longer and longer pauses."""
+        if self.process and self.process.poll() is not None:
+            self.pause = 1 if time.monotonic() - self.started_at > 60 else min(2 * self.pause, 30)
+            log.warning("The %s stopped with status %d, and will be restarted.", self.name, self.process.returncode)
+            self.process, self.started_at = None, time.monotonic() + self.pause
+        if self.process is None and time.monotonic() >= self.started_at:
+            self.started_at = time.monotonic()
+            self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL)
+
+
+def end_with_supervisor() -> None:
+    """Called by a service: if `radkin up` is killed, do not linger and hold its port."""
+    if parent := os.environ.get("RADKIN_SUPERVISOR_PID"):
+
+        def watch() -> None:
+            while os.getppid() == int(parent):
+                time.sleep(0.5)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _alone(site: Site) -> Iterator[None]:
+    with (site.settings.home / "up.lock").open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Misconfigured(f"`radkin up` is already running for {site.settings.home}.") from None
+        yield
+
+
+def _check_port(host: str, port: int) -> None:
+    """The services of a killed `radkin up` may hold the port for a moment longer."""
+    for tries_left in reversed(range(12)):
+        try:
+            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        except OSError as error:
+            if not tries_left:
+                raise Misconfigured(
+                    f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Try --port."
+                ) from None
+            time.sleep(0.25)
+    return None
+
+
+def _stop(services: list[_Service]) -> None:
+    running = [service.process for service in services if service.process]
+    for process in running:
+        process.terminate()
+    give_up_at = time.monotonic() + _STOP_SECONDS
+    for process in running:
+        try:
+            process.wait(max(give_up_at - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def supervise(site: Site, on_started: Callable[[], None]) -> None:
+    """Run until SIGINT, SIGTERM or SIGHUP. `on_started` runs in a thread of its own."""
+    settings = site.settings
+    with _alone(site):
+        _check_port(settings.host, settings.port)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: site.stopping.set())
+        os.environ.update(RADKIN_PORT=str(settings.port), RADKIN_SUPERVISOR_PID=str(os.getpid()))
+        services = [_Service(name, [sys.executable, "-P", "-m", "radkin", *words]) for name, words in SERVICES.items()]
+        milvus = None if settings.milvus_uri else LiteServer(settings.home / "milvus")
+        threading.Thread(target=on_started, daemon=True).start()
+        try:
+            while not site.stopping.is_set():
+                for service in services:
+                    service.keep_running()
+                if milvus:
+                    _keep_milvus_running(site, milvus)
+                time.sleep(0.25)
+        finally:
+            _stop(services)
+            if milvus:
+                milvus.leave()
+
+
+def _keep_milvus_running(site: Site, milvus: LiteServer) -> None:
+    try:
+        milvus.start(site.ask_to_reconcile)
+    except Outage as outage:
+        log.warning("%s", outage)
+        site.stopping.wait(5)

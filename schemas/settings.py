@@ -1,0 +1,145 @@
+"""A site's settings: `RADKIN_*` variables first, then `radkin.toml`, then the defaults."""
+
+import codecs
+import os
+import tomllib
+from datetime import time
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from schemas.errors import Misconfigured
+
+DEFAULT_HOME = Path("~/.radkin")
+INBOX = "inbox"
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError("no such character encoding; try gb18030 or utf-8") from None
+
+
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Table(BaseModel):
+    """A table of `radkin.toml`. A misspelt key is an error, not a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Source(Table):
+    """What a source's records do not say for themselves."""
+
+    name: str = Field(pattern=r"^[\w.-]{1,48}$")
+    department: str = ""
+    issuer: str = ""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    day_first: bool | None = None
+    accession_field: str | None = None
+
+
+class Folder(Source):
+    path: FullPath
+    watch: bool = True
+    """False leaves the folder to the nightly sweep."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
+
+    home: FullPath = DEFAULT_HOME
+    secret: SecretStr | None = None
+    secret_file: FullPath | None = None
+
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    milvus_uri: str | None = None
+    milvus_token: SecretStr = SecretStr("")
+    s3_url: str | None = Field(None, pattern=r"^https?://[^/]+/[a-z0-9][a-z0-9.-]+/?$")
+    s3_access_key: str = ""
+    s3_secret_key: SecretStr = SecretStr("")
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+    search_seconds: float = Field(10, gt=0)
+    max_upload_bytes: int = Field(256 * 2**20, gt=0)
+
+    folders: tuple[Folder, ...] = ()
+    poll_seconds: float = Field(1, gt=0)
+    settle_seconds: float = Field(2, ge=0)
+    sweep_at: time = time(2, 0)
+    quiet_seconds: float = Field(60, ge=0)
+    lease_seconds: float = Field(30, ge=1)
+    # AES-GCM seals less than 2 GiB in one piece.
+    max_file_bytes: int = Field(2**30, gt=0, lt=2**31 - 64)
+
+    departments: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """A department's name, and its other spellings."""
+    max_shift_days: int = Field(30, ge=1, le=3650)
+    key_images: int = Field(12, ge=1, le=64)
+    lexicons: tuple[FullPath, ...] = ()
+    model: str = "default"
+    """The preset of the first index version."""
+    device: str = "auto"
+
+    @property
+    def secret_path(self) -> Path:
+        return self.secret_file or self.home / "site.secret"
+
+    @property
+    def all_folders(self) -> tuple[Folder, ...]:
+        """The configured folders, and the inbox unless one of them takes its name."""
+        if any(folder.name == INBOX for folder in self.folders):
+            return self.folders
+        return (Folder(name=INBOX, path=self.home / INBOX), *self.folders)
+
+    @model_validator(mode="after")
+    def _folders_have_their_own_names(self) -> Self:
+        if len({folder.name for folder in self.folders}) < len(self.folders):
+            raise ValueError("two folders have the same name")
+        return self
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        *_: Any,
+        **__: Any,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, settings_files())
+
+
+def settings_files() -> list[Path]:
+    """Where `radkin.toml` is looked for. A later file overrides an earlier one."""
+    if named := os.environ.get("RADKIN_CONFIG"):
+        if not Path(named).is_file():
+            raise Misconfigured(f"RADKIN_CONFIG names {named}, which is not a file.")
+        return [Path(named)]
+    home = Path(os.environ.get("RADKIN_HOME") or DEFAULT_HOME).expanduser()
+    return [Path("radkin.toml"), home / "radkin.toml"]
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise Misconfigured(f"A setting is wrong. {faults.lstrip(': ')}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise Misconfigured(f"radkin.toml is not valid TOML in UTF-8: {error}.") from None
+    except SettingsError as error:
+        raise Misconfigured(f"A RADKIN_* variable that holds a list or table must be JSON: {error}.") from None

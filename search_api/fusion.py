@@ -1,0 +1,72 @@
+"""Rankings of studies, and how several become one. Pure functions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from schemas.findings import Match
+
+_RANK_OFFSET = 10
+"""Reciprocal rank fusion's k. A small one lets a first place in one ranking beat middling places in both."""
+_HEARSAY = 0.8
+"""What a likeness to a matching study is worth, beside matching oneself."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    study_id: str
+    patient_id: str
+    score: float
+    matches: tuple[Match, ...] = ()
+    image: int | None = None
+    """The position of the key image that matched best."""
+
+
+def best_first(ranking: Iterable[Scored]) -> list[Scored]:
+    return sorted(ranking, key=lambda hit: (-hit.score, hit.study_id))
+
+
+def one_per_patient(ranking: Iterable[Scored]) -> list[Scored]:
+    first: dict[str, Scored] = {}
+    for hit in ranking:
+        first.setdefault(hit.patient_id, hit)
+    return list(first.values())
+
+
+def _joined(hits: Sequence[Scored], score: float) -> Scored:
+    matches = next((hit.matches for hit in hits if hit.matches), ())
+    image = next((hit.image for hit in hits if hit.image is not None), None)
+    return replace(hits[0], score=score, matches=matches, image=image)
+
+
+def fuse(rankings: Sequence[Sequence[Scored]]) -> list[Scored]:
+    """Scores of different towers are not comparable, so several rankings are fused by place."""
+    if len(rankings) == 1:
+        return list(rankings[0])
+    hits, scores = defaultdict(list), defaultdict[str, float](float)
+    for ranking in rankings:
+        for place, hit in enumerate(ranking):
+            hits[hit.study_id].append(hit)
+            scores[hit.study_id] += _RANK_OFFSET / (_RANK_OFFSET + place) / len(rankings)
+    return best_first(_joined(hits[study_id], score) for study_id, score in scores.items())
+
+
+def through_pairs(own: Sequence[Scored], votes: Sequence[tuple[float, Sequence[Scored]]]) -> list[Scored]:
+    """Across the two sides of the archive: the studies that matched by their other side, then those like them.
+
+    Each vote is a matching study's score, and the ranking of its likenesses on the side that is wanted.
+    """
+    hits, heard = defaultdict(list), defaultdict[str, list[float]](list)
+    for hit in own:
+        hits[hit.study_id].append(hit)
+    for weight, likenesses in votes:
+        for hit in likenesses:
+            hits[hit.study_id].append(hit)
+            heard[hit.study_id].append(weight * max(hit.score, 0) ** 2)
+    direct = {hit.study_id: hit.score for hit in own}
+    # Hearsay never outranks the weakest study that it came from.
+    ceiling = (
+        _HEARSAY * min((weight for weight, _ in votes), default=0) / max((weight for weight, _ in votes), default=1)
+    )
+    hearsay = {study: ceiling * (max(each) + sum(each) / len(votes)) / 2 for study, each in heard.items()}
+    return best_first(_joined(each, direct.get(study) or hearsay.get(study, 0)) for study, each in hits.items())

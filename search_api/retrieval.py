@@ -1,0 +1,157 @@
+"""Rankings from one side of the archive. Milvus proposes; the ledger has the last word on every row."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from encoders.sparse import idf, query_vector
+from ingest.readings import reading_of
+from ingest.site import Site
+from schemas.errors import Outage, TooSlow
+from schemas.findings import Query
+from schemas.selection import Selection
+from search_api.fusion import Scored, best_first
+from search_api.ranking import Candidate, rank_reports
+from stores.index.rows import Neighbour, Side, Sparse, Vector
+from stores.ledger import studies, versions
+from stores.ledger.studies import StudyRow
+from stores.ledger.versions import Version
+
+_SPARSE_ROWS, _DENSE_ROWS = 100, 50
+_MAX_ROWS = 1600
+_MAX_COHORT_IN_FILTER = 5000
+
+
+@dataclass(frozen=True)
+class Retriever:
+    site: Site
+    version: Version
+    selection: Selection
+    wanted: int
+    """How many hits the answer needs."""
+    by_patient: bool
+    """Whether they must be of different patients."""
+    deadline: float
+    rows: dict[str, StudyRow] = field(default_factory=dict)
+    """The studies that have been loaded, for the answer to show."""
+
+    def _group(self, hit: Neighbour) -> str:
+        return hit.patient_id if self.by_patient else hit.key.study_id
+
+    def _ask(
+        self, side: Side, queries: Sequence[Vector] | Sequence[Sparse], selection: Selection, limit: int
+    ) -> list[list[Neighbour]]:
+        try:
+            if (left := self.deadline - time.monotonic()) > 0:
+                return self.site.index.nearest(self.version.id, side, queries, selection, limit, left)
+        except Outage:
+            if time.monotonic() < self.deadline:
+                raise
+        raise TooSlow(self.site.settings.search_seconds)
+
+    def _checked(self, found: list[list[Neighbour]]) -> list[list[Neighbour]]:
+        """Only the rows that the ledger vouches for: valid, selected, and of the revision that was indexed last."""
+        ids = {hit.key.study_id for hits in found for hit in hits}
+        with self.site.ledger.read() as db:
+            entries = versions.entries_of(db, self.version.id, ids)
+            selected = studies.among(db, ids, self.selection)
+            self.rows.update(studies.get(db, selected - self.rows.keys()))
+        current = {(entry.study_id, entry.revision) for entry in entries.values() if entry.study_id in selected}
+        return [[hit for hit in hits if hit.key[:2] in current] for hits in found]
+
+    def _for_milvus(self) -> Selection:
+        """Milvus knows no findings. A small cohort goes to it as ids; a large one is sifted afterwards."""
+        if self.selection.findings or self.selection.except_findings:
+            with self.site.ledger.read() as db:
+                cohort = studies.page(db, self.selection, 0, _MAX_COHORT_IN_FILTER + 1)
+            if len(cohort) <= _MAX_COHORT_IN_FILTER:
+                return replace(self.selection, study_ids=tuple(cohort))
+        return self.selection
+
+    def _neighbours(
+        self, side: Side, queries: Sequence[Vector] | Sequence[Sparse], limit: int
+    ) -> tuple[list[list[Neighbour]], bool]:
+        """Each query's nearest rows, and whether there are more.
+
+        Where a few patients or studies fill the rows, Milvus is asked again without them until a page can be filled.
+        """
+        selection, limit = self._for_milvus(), max(limit, 2 * self.wanted)
+        found: list[list[Neighbour]] = [[] for _ in queries]
+        while True:
+            proposed = self._ask(side, queries, selection, limit)
+            for hits, more in zip(found, self._checked(proposed), strict=True):
+                hits += more
+            groups = {self._group(hit) for hits in found for hit in hits}
+            has_more = any(len(hits) == limit for hits in proposed)
+            if len(groups) >= self.wanted or not has_more:
+                return found, has_more
+            if self.by_patient:
+                selection = replace(selection, except_patients=tuple(groups))
+            passed = {hit.key.study_id for hits in proposed for hit in hits if hit.patient_id not in groups}
+            selection = replace(selection, except_studies=(*selection.except_studies, *passed))
+            limit = max(limit, min(2 * limit, _MAX_ROWS))
+
+    def _scored(self, study_id: str, score: float) -> Scored:
+        return Scored(study_id, self.rows[study_id].study.facts.patient_id, score)
+
+    def by_words(self, query: Query, dense: Vector) -> list[Scored]:
+        """Reports, by their findings, their terms and their meaning."""
+        asked = query_vector(query)
+        with self.site.ledger.read() as db:
+            counts = versions.reports_with(db, self.version.id, asked)
+        weights = {term: weight * idf(counts[term], counts[versions.ALL_REPORTS]) for term, weight in asked.items()}
+        known = {term: weight for term, weight in weights.items() if counts[term]}
+        (near,), _ = self._neighbours("reports", [dense], _DENSE_ROWS)
+        limit = max(_SPARSE_ROWS, 2 * self.wanted)
+        while True:
+            shared, has_more = self._neighbours("reports", [known] if known else [], limit)
+            ranked = rank_reports(query, weights, self._candidates(_best(shared[0] if known else []), _best(near)))
+            hits = [replace(self._scored(hit.study_id, hit.score), matches=hit.matches) for hit in ranked]
+            groups = {hit.patient_id if self.by_patient else hit.study_id for hit in hits}
+            # An exclusion can strike out most candidates, and the matches then lie deeper.
+            if len(groups) >= self.wanted or not has_more or limit >= _MAX_ROWS:
+                return hits
+            limit *= 4
+
+    def _candidates(self, sparse: dict[str, Neighbour], dense: dict[str, Neighbour]) -> list[Candidate]:
+        def score(found: dict[str, Neighbour], study_id: str) -> float | None:
+            return found[study_id].score if study_id in found else None
+
+        return [
+            Candidate(study_id, report, reading_of(self.site, row), score(sparse, study_id), score(dense, study_id))
+            for study_id in sparse | dense
+            if (report := (row := self.rows[study_id]).study.report)
+        ]
+
+    def by_each(self, side: Side, vectors: Sequence[Vector]) -> list[list[Scored]]:
+        """For each vector, the studies by their nearest row."""
+        found, _ = self._neighbours(side, vectors, _DENSE_ROWS)
+        return [
+            [
+                replace(
+                    self._scored(study_id, min(hit.score, 1.0)), image=hit.key.position if side == "images" else None
+                )
+                for study_id, hit in _best(hits).items()
+            ]
+            for hits in found
+        ]
+
+    def by_all(self, side: Side, vectors: Sequence[Vector]) -> list[Scored]:
+        """Studies by their mean likeness to the vectors. Where one was not returned, it is taken to be just beyond."""
+        rankings = [ranking for ranking in self.by_each(side, vectors) if ranking]
+        floors = [min(hit.score for hit in ranking) for ranking in rankings]
+        gains, best = defaultdict[str, float](float), dict[str, Scored]()
+        for ranking, floor in zip(rankings, floors, strict=True):
+            for hit in ranking:
+                gains[hit.study_id] += hit.score - floor
+                best[hit.study_id] = max(hit, best.get(hit.study_id, hit), key=lambda each: each.score)
+        means = {study_id: (sum(floors) + gain) / len(rankings) for study_id, gain in gains.items()}
+        return best_first(replace(best[study_id], score=max(mean, 0.0)) for study_id, mean in means.items())
+
+
+def _best(hits: Sequence[Neighbour]) -> dict[str, Neighbour]:
+    best: dict[str, Neighbour] = {}
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        best.setdefault(hit.key.study_id, hit)
+    return best

@@ -1,0 +1,1 @@
+"""The HTTP routes. Each is a few lines around a service function."""

@@ -1,0 +1,33 @@
+"""For monitors. These take no token, and tell nothing of any patient."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from schemas.errors import Outage
+from search_api.routes.dependencies import TheSite, problems
+from stores import metrics
+
+router = APIRouter(tags=["monitoring"])
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses=problems(503))
+def ready(request: Request, site: TheSite) -> dict[str, str]:
+    """The models are loaded, and every store answers."""
+    if not request.app.state.warm.is_set():
+        raise Outage("The models and the index are loading.")
+    site.live_version()
+    site.index.check()
+    site.objects.check()
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def scrape(site: TheSite) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(generate_latest(metrics.registry(site.ledger)), media_type=CONTENT_TYPE_LATEST)

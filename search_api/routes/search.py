@@ -1,0 +1,69 @@
+"""Searching, and opening what was found."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, File, Form, Response, UploadFile
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from ingest.site import Site
+from schemas.access import Caller
+from schemas.errors import TooSlow
+from schemas.search import SearchRequest, SearchResponse, StudyView
+from search_api import reading, searching
+from search_api.routes.dependencies import TheCaller, TheSite, problems
+
+router = APIRouter(prefix="/v1", tags=["search"], responses=problems(401, 404, 503))
+
+
+class Png(Response):
+    media_type = "image/png"
+
+
+async def within_deadline(site: Site, caller: Caller, request: SearchRequest, files: Sequence[bytes]) -> SearchResponse:
+    seconds = site.settings.search_seconds
+    try:
+        return await asyncio.wait_for(asyncio.to_thread(searching.search, site, caller, request, files), seconds)
+    except TimeoutError:
+        raise TooSlow(seconds) from None
+
+
+@router.post("/search", responses=problems(413, 504))
+async def search(request: SearchRequest, site: TheSite, caller: TheCaller) -> SearchResponse:
+    """Search by text or by a stored study, or list a cohort."""
+    return await within_deadline(site, caller, request, ())
+
+
+@router.post("/search/image", responses=problems(413, 504))
+async def search_by_image(
+    file: Annotated[list[UploadFile], File(description="DICOM, PNG or JPEG. Repeat it for several slices.")],
+    site: TheSite,
+    caller: TheCaller,
+    query: Annotated[str, Form(description="The JSON that `POST /v1/search` takes.")] = "{}",
+) -> SearchResponse:
+    """Search by image, with text and filters if wanted. The image is not kept."""
+    try:
+        request = SearchRequest.model_validate_json(query)
+    except ValidationError as error:
+        raise RequestValidationError([e | {"loc": ("body", "query", *e["loc"])} for e in error.errors()]) from None
+    return await within_deadline(site, caller, request, [await each.read() for each in file])
+
+
+@router.get("/studies/{study_id}")
+def study(study_id: str, site: TheSite, caller: TheCaller) -> StudyView:
+    """A study's report and key images. An id that was once given keeps working."""
+    return reading.study(site, caller, study_id)
+
+
+@router.get("/studies/{study_id}/images/{image_id}", response_class=Png)
+def image(study_id: str, image_id: str, site: TheSite, caller: TheCaller) -> Png:
+    """A key image at full size."""
+    return Png(reading.image(site, caller, study_id, image_id))
+
+
+@router.get("/studies/{study_id}/images/{image_id}/preview", response_class=Png)
+def preview(study_id: str, image_id: str, site: TheSite, caller: TheCaller) -> Png:
+    """A key image, small."""
+    return Png(reading.image(site, caller, study_id, image_id, reading.PREVIEW_PIXELS))

@@ -1,0 +1,51 @@
+"""The one place where Milvus filter expressions are written. Values stay values, whatever they hold."""
+
+import time
+from collections.abc import Iterable
+from datetime import date
+
+from schemas.selection import Selection, delimited
+
+UNKNOWN = -1
+"""An age or a date that the study does not give. Milvus Lite has no usable nulls."""
+
+
+def day_number(day: date | None) -> int:
+    return day.toordinal() if day else UNKNOWN
+
+
+def _quoted(value: str) -> str:
+    # Milvus Lite reads no \u escapes. No stored value has a control character, so its stand-in matches nothing.
+    printable = "".join(c if c.isprintable() else "\ufffd" for c in value)
+    return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _listed(values: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, values))}]"
+
+
+def _holds_any(field: str, terms: Iterable[str]) -> str:
+    return "(" + " or ".join(f'{field} like "%{delimited(term)}%"' for term in terms) + ")"
+
+
+def _between(field: str, low: int | None, high: int | None) -> list[str]:
+    if low is None and high is None:
+        return []
+    return [f"{field} >= {low or 0}", *([] if high is None else [f"{field} <= {high}"])]
+
+
+def expression(selection: Selection) -> str:
+    """The filter for a selection that is not empty. Every one of them checks `valid_until`."""
+    clauses = [f"valid_until > {int(time.time())}"]
+    among = {"department": selection.departments, "study_id": selection.study_ids}
+    clauses += [f"{field} in {_listed(values)}" for field, values in among.items() if values]
+    outside = {"study_id": selection.except_studies, "patient_id": selection.except_patients}
+    clauses += [f"{field} not in {_listed(values)}" for field, values in outside.items() if values]
+    holding = {"modalities": selection.modalities, "body_parts": selection.body_parts}
+    clauses += [_holds_any(field, terms) for field, terms in holding.items() if terms]
+    equal = {"sex": selection.sex, "patient_id": selection.patient_id}
+    clauses += [f"{field} == {_quoted(value)}" for field, value in equal.items() if value is not None]
+    clauses += _between("age", selection.age_min, selection.age_max)
+    first, last = (day.toordinal() if day else None for day in (selection.date_from, selection.date_to))
+    clauses += _between("study_day", first, last)
+    return " and ".join(clauses)

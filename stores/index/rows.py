@@ -1,0 +1,73 @@
+"""What a row of the index holds, and how it is keyed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.departments import department_key
+from schemas.selection import delimited
+from schemas.study import Facts
+from stores.index.expressions import UNKNOWN, day_number
+
+Side = Literal["reports", "images"]
+SIDES: tuple[Side, ...] = ("reports", "images")
+Vector = NDArray[np.float32]
+Sparse = Mapping[int, float]
+
+# Milvus refuses an empty sparse vector. Term ids are below 2**31, so no query has this one.
+_NO_TERMS = {2**31: 1.0}
+
+
+class RowKey(NamedTuple):
+    """The revision is part of the key, so a slow worker's rows never replace newer ones."""
+
+    study_id: str
+    revision: int
+    position: int
+
+    def __str__(self) -> str:
+        return f"{self.study_id}:{self.revision}:{self.position}"
+
+    @classmethod
+    def parse(cls, text: str) -> "RowKey":
+        study_id, revision, position = text.split(":")
+        return cls(study_id, int(revision), int(position))
+
+
+@dataclass(frozen=True)
+class Row:
+    """One passage of a report, or one key image. A report's first row carries its sparse vector."""
+
+    key: RowKey
+    facts: Facts
+    valid_until: int
+    dense: Vector
+    sparse: Sparse | None = None
+
+    def fields(self, side: Side) -> dict[str, Any]:
+        if not np.isfinite(self.dense).all():
+            raise ValueError("A vector is not finite.")
+        facts = self.facts
+        return {
+            "id": str(self.key),
+            "study_id": self.key.study_id,
+            "patient_id": facts.patient_id,
+            "department": department_key(facts.department),
+            "modalities": delimited(*facts.modalities),
+            "body_parts": delimited(*facts.body_parts),
+            "sex": facts.sex or "",
+            "age": UNKNOWN if facts.age is None else facts.age,
+            "study_day": day_number(facts.study_date),
+            "valid_until": self.valid_until,
+            "dense": self.dense,
+            **({"sparse": dict(self.sparse or _NO_TERMS)} if side == "reports" else {}),
+        }
+
+
+class Neighbour(NamedTuple):
+    key: RowKey
+    patient_id: str
+    score: float

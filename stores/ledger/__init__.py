@@ -1,0 +1,5 @@
+"""The ledger is the truth: the index can be rebuilt from it. Its modules are functions of one open transaction."""
+
+from stores.ledger.database import Ledger
+
+__all__ = ["Ledger"]

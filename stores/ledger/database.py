@@ -1,0 +1,118 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from schemas.errors import Misconfigured, Outage
+
+T = TypeVar("T")
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+HEAD = "0001"
+_WRITER_LOCK = 0x7261646B696E
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "journal_size_limit=0")
+
+
+class Ledger:
+    def __init__(self, place: Path | str) -> None:
+        """`place` is a SQLite file or a PostgreSQL URL."""
+        self.embedded = isinstance(place, Path)
+        if isinstance(place, Path):
+            address = URL.create("sqlite", database=str(place))
+            self._engine = create_engine(address, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 30})
+            event.listen(self._engine, "connect", _prepare_sqlite)
+        else:
+            self._engine = create_engine(
+                _postgresql(place),
+                hide_parameters=True,
+                pool_pre_ping=True,
+                max_overflow=40,
+                connect_args={"connect_timeout": 3, "client_encoding": "utf8"},
+            )
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view, which blocks no writer."""
+        begin = "BEGIN" if self.embedded else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        with self._transaction(begin) as db:
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Writers take turns in both sizes, so a rule that reads and then writes cannot race. Keep them short."""
+        begin = "BEGIN IMMEDIATE" if self.embedded else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+        with self._transaction(begin) as db:
+            yield db
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as db:
+                db.exec_driver_sql(begin)
+                yield db
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise Outage(f"The ledger cannot be reached: {cause}") from error
+
+    def migrate(self) -> None:
+        """Bring the tables to this release's format, or refuse a newer one."""
+        with self.read() as db:
+            found = inspect(db).has_table("alembic_version") and db.scalar(text("SELECT * FROM alembic_version"))
+        if found == HEAD:
+            return
+        if found and found > HEAD:
+            raise Misconfigured(f"The ledger has format {found}, and this Radkin reads up to {HEAD}: upgrade Radkin.")
+        from alembic import command, config
+
+        with self.write() as db:
+            alembic = config.Config(attributes={"connection": db})
+            alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(alembic, HEAD)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _postgresql(url: str) -> URL:
+    with suppress(exc.ArgumentError, ValueError):
+        if (address := make_url(url)).get_backend_name() in ("postgres", "postgresql"):
+            return address.set(drivername="postgresql+psycopg2")
+    raise Misconfigured("database_url must look like postgresql://user:password@host/radkin.")
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def insert(db: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT."""
+    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def add(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows that are not there yet."""
+    if rows:
+        db.execute(insert(db, table).on_conflict_do_nothing(), rows)
+
+
+def put(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows, or overwrite those with the same primary key."""
+    if rows:
+        statement = insert(db, table)
+        changes = {name: statement.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+        db.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
+
+
+def chunks(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
+    """Pieces that fit one statement's parameters, or one short transaction."""
+    rest = iter(values)
+    while chunk := list(islice(rest, size)):
+        yield chunk

@@ -1,0 +1,61 @@
+"""The instances that a study has had, and the key frames that are kept of them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import Connection, select
+
+from stores.ledger import items, jobs
+from stores.ledger.database import put
+from stores.ledger.tables import instances, key_frames
+
+
+@dataclass(frozen=True)
+class InstanceRow:
+    id: str
+    record_id: int
+    held_item_id: str | None
+    """The item in the spool that has its pixels, until the study closes."""
+    sealed: bytes
+
+
+@dataclass(frozen=True)
+class KeyFrame:
+    instance_id: str
+    frame: int
+    image_id: str
+    content_key: str
+    object_key: str
+
+
+def hold(db: Connection, instance: InstanceRow) -> None:
+    """A later sending of an instance takes the place of one that still waits."""
+    earlier = db.scalar(select(instances.c.held_item_id).where(instances.c.id == instance.id))
+    if earlier and earlier != instance.held_item_id:
+        items.settle(db, [earlier], items.State.DONE)
+    put(db, instances, [asdict(instance)])
+
+
+def of_records(db: Connection, record_ids: Collection[int]) -> tuple[list[InstanceRow], list[KeyFrame]]:
+    theirs = instances.c.record_id.in_(record_ids)
+    rows = db.execute(select(instances).where(theirs).order_by(instances.c.id)).all()
+    frames = db.execute(select(key_frames).where(key_frames.c.instance_id.in_(select(instances.c.id).where(theirs))))
+    return [InstanceRow(*row) for row in rows], [KeyFrame(*row) for row in frames]
+
+
+def replace_frames(db: Connection, old: Sequence[KeyFrame], new: Sequence[KeyFrame]) -> None:
+    """Keep the new frames' objects, and have the others destroyed."""
+    if set(old) == set(new):
+        return
+    db.execute(key_frames.delete().where(key_frames.c.instance_id.in_({frame.instance_id for frame in old})))
+    put(db, key_frames, [asdict(frame) for frame in new])
+    kept = {frame.object_key for frame in new}
+    jobs.cancel(db, jobs.Kind.DISCARD, kept)
+    jobs.enqueue(db, jobs.Kind.DISCARD, {frame.object_key for frame in old} - kept)
+
+
+def discard_unclaimed(db: Connection, old: Sequence[KeyFrame], new: Sequence[KeyFrame]) -> None:
+    """Have the objects of an abandoned revision destroyed now: they may lack a name that was learned meanwhile."""
+    unclaimed = {frame.object_key for frame in new} - {frame.object_key for frame in old}
+    jobs.cancel(db, jobs.Kind.DISCARD, unclaimed)
+    jobs.enqueue(db, jobs.Kind.DISCARD, unclaimed)

@@ -1,0 +1,117 @@
+"""What has arrived. An item is one file or message, known by a keyed hash of its content."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+
+from sqlalchemy import Connection, select
+
+from stores.ledger import jobs
+from stores.ledger.database import add, chunks, put
+from stores.ledger.tables import files, instances, item_parts, items
+from stores.ledger.tables import jobs as job_rows
+
+
+class State(StrEnum):
+    SPOOLED = "spooled"
+    HELD = "held"
+    """An image that waits for its study to close."""
+    DONE = "done"
+    SKIPPED = "skipped"
+    QUARANTINED = "quarantined"
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    state: str
+    source: str
+    size: int
+    sealed: bytes
+    """Where it came from."""
+    spool_key: str | None
+    reason: str | None
+    arrived_at: float
+
+
+def get(db: Connection, ids: Iterable[str]) -> dict[str, Item]:
+    rows = (row for chunk in chunks(ids) for row in db.execute(select(items).where(items.c.id.in_(chunk))))
+    return {row.id: Item(**row._mapping) for row in rows}
+
+
+def record(db: Connection, arrivals: Sequence[Item]) -> None:
+    """Enter items, in place of earlier sendings, and ask for the spooled ones to be read."""
+    earlier = get(db, [item.id for item in arrivals]).values()
+    jobs.enqueue(db, jobs.Kind.DISCARD, [item.spool_key for item in earlier if item.spool_key])
+    jobs.cancel(db, jobs.Kind.DISCARD, [item.spool_key for item in arrivals if item.spool_key])
+    put(db, items, [asdict(item) for item in arrivals])
+    for item in arrivals:
+        if item.state == State.SPOOLED:
+            jobs.enqueue(db, jobs.Kind.READ, [item.id], arrived_at=item.arrived_at)
+
+
+def settle(db: Connection, ids: Iterable[str], state: State, reason: str | None = None) -> None:
+    """Move items on. Their raw bytes are kept only while they are held or quarantined."""
+    for chunk in chunks(ids):
+        these = items.c.id.in_(chunk)
+        changes = {"state": state, "reason": reason}
+        if state in (State.DONE, State.SKIPPED):
+            jobs.enqueue(db, jobs.Kind.DISCARD, filter(None, db.scalars(select(items.c.spool_key).where(these))))
+            jobs.cancel(db, jobs.Kind.READ, chunk)
+            changes["spool_key"] = None
+        if state != State.HELD:
+            db.execute(instances.update().where(instances.c.held_item_id.in_(chunk)).values(held_item_id=None))
+        db.execute(items.update().where(these).values(changes))
+
+
+def parts(db: Connection, ids: Iterable[str]) -> set[str]:
+    query = select(item_parts.c.part_id)
+    return {part for chunk in chunks(ids) for part in db.scalars(query.where(item_parts.c.item_id.in_(chunk)))}
+
+
+def with_parts(db: Connection, ids: Iterable[str]) -> set[str]:
+    """Those of the items that have parts."""
+    query = select(item_parts.c.item_id)
+    return {item for chunk in chunks(ids) for item in db.scalars(query.where(item_parts.c.item_id.in_(chunk)))}
+
+
+def refused(db: Connection, ids: Iterable[str]) -> set[str]:
+    """Those of the items that are quarantined, or whose reading failed for good."""
+    failed = select(job_rows).where(job_rows.c.kind == jobs.Kind.READ, job_rows.c.subject == items.c.id)
+    query = select(items.c.id).where(
+        (items.c.state == State.QUARANTINED) | failed.where(job_rows.c.failure.is_not(None)).exists()
+    )
+    return {item for chunk in chunks(ids) for item in db.scalars(query.where(items.c.id.in_(chunk)))}
+
+
+def set_parts(db: Connection, item_id: str, part_ids: set[str]) -> None:
+    """A refused part that no whole has any longer was read after all, and leaves the quarantine."""
+    former = parts(db, [item_id]) - part_ids
+    db.execute(item_parts.delete().where(item_parts.c.item_id == item_id))
+    add(db, item_parts, [{"item_id": item_id, "part_id": part} for part in part_ids])
+    for chunk in chunks(former):
+        orphaned = ~select(item_parts).where(item_parts.c.part_id == items.c.id).exists()
+        refused = select(items.c.id).where(items.c.id.in_(chunk), items.c.state == State.QUARANTINED, orphaned)
+        settle(db, db.scalars(refused).all(), State.DONE)
+
+
+def forget_refusals(db: Connection, ids: Sequence[str]) -> None:
+    """Take items and their parts out of the quarantine, because a whole copy of them has come."""
+    for item_id in ids:
+        set_parts(db, item_id, set())
+    settle(db, refused(db, ids), State.DONE)
+
+
+@dataclass(frozen=True)
+class SeenFile:
+    path_key: str
+    signature: str
+    item_id: str
+
+
+def seen_files(db: Connection, path_keys: Sequence[str]) -> dict[str, SeenFile]:
+    return {row.path_key: SeenFile(*row) for row in db.execute(select(files).where(files.c.path_key.in_(path_keys)))}
+
+
+def note_files(db: Connection, seen: Sequence[SeenFile]) -> None:
+    put(db, files, [asdict(file) for file in seen])

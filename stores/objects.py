@@ -1,0 +1,122 @@
+"""The object store, which holds the sealed spool and the key images: a folder, or any S3."""
+
+import io
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import urlsplit
+
+import minio
+import minio.error
+import urllib3
+
+from schemas.errors import NotFound, Outage
+from schemas.settings import Settings
+from stores.disk import write_durably
+
+_MISSING = "A stored object is missing. Send the study again, or restore the object store."
+
+
+class Objects(Protocol):
+    def put(self, key: str, data: bytes) -> None:
+        """Returns once the object is durable."""
+
+    def get(self, key: str) -> bytes: ...
+
+    def delete(self, key: str) -> None:
+        """Deleting what is not there is no error."""
+
+    def check(self) -> None:
+        """Raises Outage unless the store answers."""
+
+
+def new_key(area: str) -> str:
+    """No key is written twice, so a slow worker cannot overwrite a newer object, nor a late delete remove it."""
+    name = secrets.token_hex(16)
+    return f"{area}/{name[:2]}/{name}"
+
+
+def open_objects(settings: Settings) -> Objects:
+    if settings.s3_url:
+        return Bucket(settings.s3_url, settings.s3_access_key, settings.s3_secret_key.get_secret_value())
+    return Directory(settings.home / "objects")
+
+
+class Directory:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise NotFound(_MISSING) from None
+        except OSError as error:
+            raise Outage(f"The object store cannot be used: {error.strerror}") from error
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._translating():
+            write_durably(self._root / key, data)
+
+    def get(self, key: str) -> bytes:
+        with self._translating():
+            return (self._root / key).read_bytes()
+
+    def delete(self, key: str) -> None:
+        with self._translating():
+            (self._root / key).unlink(missing_ok=True)
+
+    def check(self) -> None:
+        with self._translating():
+            self._root.mkdir(exist_ok=True)
+
+
+class Bucket:
+    def __init__(self, url: str, access_key: str, secret_key: str) -> None:
+        address = urlsplit(url)
+        self._bucket = address.path.strip("/")
+        # minio's own pool waits five minutes and retries five times; the ledger's leases do the retrying here.
+        pool = urllib3.PoolManager(timeout=urllib3.Timeout(connect=3, read=60), retries=1, maxsize=16)
+        self._client = minio.Minio(
+            address.netloc, access_key, secret_key, secure=address.scheme == "https", http_client=pool
+        )
+        self._exists = False
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except minio.error.S3Error as error:
+            if error.code == "NoSuchKey":
+                raise NotFound(_MISSING) from None
+            raise Outage(f"The object store refuses: {error.code}") from error
+        except (minio.error.MinioException, urllib3.exceptions.HTTPError) as error:
+            raise Outage(f"The object store cannot be reached: {type(error).__name__}") from error
+
+    def put(self, key: str, data: bytes) -> None:
+        if not self._exists:
+            self.check()
+        with self._translating():
+            self._client.put_object(self._bucket, key, io.BytesIO(data), len(data))
+
+    def get(self, key: str) -> bytes:
+        with self._translating():
+            response = self._client.get_object(self._bucket, key)
+            try:
+                return response.read()
+            finally:
+                response.close()
+                response.release_conn()
+
+    def delete(self, key: str) -> None:
+        with self._translating():
+            self._client.remove_object(self._bucket, key)
+
+    def check(self) -> None:
+        with self._translating():
+            if not self._client.bucket_exists(self._bucket):
+                self._client.make_bucket(self._bucket)
+        self._exists = True
