@@ -1,11 +1,11 @@
-"""A site's stores and tools, each opened when it is first needed, so that `radkin status` loads no model."""
+"""An open site: its settings, its stores and its tools. Every stage and service takes one."""
 
 import threading
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
+from ingest.tools import Tools
 from schemas.errors import Misconfigured
 from schemas.model import ImageSpec, TextSpec
 from schemas.settings import INBOX, Settings
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from stores.index.milvus import Index
     from stores.ledger.versions import Version
 
-T = TypeVar("T")
-
 
 def prepare_home(settings: Settings) -> None:
     try:
@@ -33,7 +31,7 @@ def prepare_home(settings: Settings) -> None:
 
 
 class Site:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tools: Tools | None = None) -> None:
         prepare_home(settings)
         self.settings = settings
         url = settings.database_url
@@ -43,48 +41,34 @@ class Site:
         self.objects = open_objects(settings)
         self.stopping = threading.Event()
         """Set when the process should end; long loops look at it."""
-        self._opened: dict[Hashable, Any] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
-
-    def _once(self, key: Hashable, open_it: Callable[[], T]) -> T:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._opened:
-                self._opened[key] = open_it()
-        opened: T = self._opened[key]
-        return opened
+        self._tools, self._owns_tools = tools or Tools(), tools is None
+        self._index: Index | None = None
+        self._connecting = threading.Lock()
 
     @property
     def index(self) -> "Index":
         from stores.index.lite import LiteServer
         from stores.index.milvus import Index
 
-        def connect() -> Index:
-            server = self.settings.milvus_uri or LiteServer(self.settings.home / "milvus")
-            return Index(server, self.settings.milvus_token.get_secret_value(), self.ask_to_reconcile)
-
-        return self._once("index", connect)
+        with self._connecting:
+            if self._index is None:
+                server = self.settings.milvus_uri or LiteServer(self.settings.home / "milvus")
+                self._index = Index(server, self.settings.milvus_token.get_secret_value(), self.ask_to_reconcile)
+            return self._index
 
     @property
     def language(self) -> "Language":
-        from encoders.language import load_language
-
-        return self._once("language", lambda: load_language(self.settings.lexicons))
+        return self._tools.language(self.settings.lexicons)
 
     @property
     def decoder(self) -> "Decoder":
-        from ingest.pixels.decoder import Decoder
-
-        return self._once("decoder", Decoder)
+        return self._tools.decoder()
 
     def text_tower(self, spec: TextSpec) -> "TextTower":
-        from encoders.towers import TextTower
-
-        return self._once(spec, lambda: TextTower(spec, self.settings.device))
+        return self._tools.text_tower(spec, self.settings.device)
 
     def image_tower(self, spec: ImageSpec) -> "ImageTower":
-        from encoders.towers import ImageTower
-
-        return self._once(spec, lambda: ImageTower(spec, self.settings.device))
+        return self._tools.image_tower(spec, self.settings.device)
 
     def live_version(self) -> "Version":
         """The index version that searches use. A new site's first one is made from the `model` setting."""
@@ -114,7 +98,8 @@ class Site:
 
     def close(self) -> None:
         self.stopping.set()
-        for name in ("decoder", "index"):
-            if name in self._opened:
-                self._opened[name].close()
+        if self._owns_tools:
+            self._tools.close()
+        if self._index:
+            self._index.close()
         self.ledger.close()

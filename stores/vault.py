@@ -20,7 +20,7 @@ from schemas.errors import Misconfigured, RadkinError
 from schemas.settings import Settings
 from stores.disk import write_durably
 from stores.ledger import Ledger
-from stores.ledger.tables import vault_keys
+from stores.ledger.tables.intake import vault_keys
 
 T = TypeVar("T")
 

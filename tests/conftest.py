@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -10,3 +11,8 @@ def public_data():
     if not folder:
         pytest.skip("RADKIN_TEST_DATA does not name a folder of public test data")
     return Path(folder)
+
+
+# The towers' tests also run where only torch and transformers are installed.
+if importlib.util.find_spec("pydicom"):
+    pytest_plugins = ["tests.sites"]

@@ -42,13 +42,9 @@ def _service() -> "Site":
 def serve() -> None:
     """Run the API alone."""
     with _service() as site:
-        import uvicorn
+        from search_api.server import serve_api
 
-        from search_api.app import create_app
-
-        # The audit is the record of access. An access log would repeat it without its protection.
-        options = {"access_log": False, "log_config": None, "server_header": False, "timeout_graceful_shutdown": 10}
-        uvicorn.run(create_app(site), host=site.settings.host, port=site.settings.port, **options)  # type: ignore[arg-type]
+        serve_api(site)
 
 
 @app.command(rich_help_panel=_SERVICES)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from schemas.access import Caller, Role
-from stores.ledger.tables import audit, tokens
+from stores.ledger.tables.access import audit, tokens
 
 
 def _digest(token: str) -> str:

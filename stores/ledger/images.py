@@ -7,7 +7,8 @@ from sqlalchemy import Connection, select
 
 from stores.ledger import items, jobs
 from stores.ledger.database import put
-from stores.ledger.tables import instances, key_frames
+from stores.ledger.tables.archive import key_frames
+from stores.ledger.tables.identity import instances
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from sqlalchemy import Connection, select
 
 from stores.ledger import jobs
 from stores.ledger.database import add, chunks, put
-from stores.ledger.tables import files, instances, item_parts, items
-from stores.ledger.tables import jobs as job_rows
+from stores.ledger.tables.identity import instances
+from stores.ledger.tables.intake import files, item_parts, items
+from stores.ledger.tables.work import jobs as job_rows
 
 
 class State(StrEnum):

@@ -13,7 +13,7 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from stores.ledger.database import chunks, insert, put
-from stores.ledger.tables import heartbeats, jobs
+from stores.ledger.tables.work import heartbeats, jobs
 
 MAX_ATTEMPTS = 4
 
@@ -145,7 +145,7 @@ def backlog(db: Connection, arrived_by: float | None = None) -> dict[Kind, int]:
     query = select(jobs.c.kind, func.count()).where(jobs.c.kind.in_(PIPELINE), jobs.c.failure.is_(None))
     if arrived_by is not None:
         query = query.where(jobs.c.arrived_at <= arrived_by)
-    counts = dict(db.execute(query.group_by(jobs.c.kind)).tuples().all())
+    counts = dict(db.execute(query.group_by(jobs.c.kind)).all())
     return {kind: counts.get(kind, 0) for kind in PIPELINE}
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, select
 
 from stores.ledger.database import add, put
-from stores.ledger.tables import merges, patients
+from stores.ledger.tables.identity import merges, patients
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,7 @@ def related(db: Connection, pseudonyms: Collection[str]) -> tuple[list[PatientId
         rows = db.execute(select(patients).where(patients.c.value_key.in_(values)))
         fresh = {row.pseudonym: PatientId(*row) for row in rows}
         found |= fresh
-        merged.update(
-            db.execute(select(merges).where(merges.c.retired.in_(fresh) | merges.c.survivor.in_(fresh))).tuples()
-        )
+        theirs = select(merges).where(merges.c.retired.in_(fresh) | merges.c.survivor.in_(fresh))
+        merged.update((row.retired, row.survivor) for row in db.execute(theirs))
         wanted = {end for merge in merged for end in merge} - found.keys()
     return list(found.values()), merged

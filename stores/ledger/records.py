@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from stores.ledger.database import add, chunks
-from stores.ledger.tables import conflicts, links, patients, record_patients, records
+from stores.ledger.tables.identity import conflicts, links, patients, record_patients, records
 
 
 @dataclass(frozen=True)

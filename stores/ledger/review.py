@@ -4,7 +4,9 @@ from sqlalchemy import Connection, func, select
 
 from schemas.admin import Conflict, Quarantined
 from stores.ledger.items import State
-from stores.ledger.tables import conflicts, items, jobs, links, records
+from stores.ledger.tables.identity import conflicts, links, records
+from stores.ledger.tables.intake import items
+from stores.ledger.tables.work import jobs
 
 
 def quarantine(db: Connection, limit: int) -> list[Quarantined]:

@@ -14,7 +14,7 @@ from schemas.departments import department_key
 from schemas.selection import Selection, delimited
 from schemas.study import Study
 from stores.ledger.database import add, chunks, put
-from stores.ledger.tables import studies, study_findings
+from stores.ledger.tables.archive import studies, study_findings
 
 _STUDY = TypeAdapter(Study)
 

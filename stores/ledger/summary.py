@@ -7,7 +7,11 @@ from sqlalchemy import Connection, func, select
 from schemas.admin import Status
 from stores.ledger import items as item_states
 from stores.ledger import jobs as job_kinds
-from stores.ledger.tables import conflicts, entries, index_versions, items, jobs, studies
+from stores.ledger.tables.archive import studies
+from stores.ledger.tables.identity import conflicts
+from stores.ledger.tables.index import entries, index_versions
+from stores.ledger.tables.intake import items
+from stores.ledger.tables.work import jobs
 
 
 def status(db: Connection) -> Status:
@@ -18,7 +22,8 @@ def status(db: Connection) -> Status:
     held = {(report, images): count for report, images, count in db.execute(searchable)}
     set_aside = (item_states.State.QUARANTINED, item_states.State.SKIPPED)
     by_state = select(items.c.state, func.count()).where(items.c.state.in_(set_aside)).group_by(items.c.state)
-    quarantined, skipped = (dict(db.execute(by_state).tuples().all()).get(state, 0) for state in set_aside)
+    counts = dict(db.execute(by_state).all())
+    quarantined, skipped = (counts.get(state, 0) for state in set_aside)
     failed = db.execute(select(func.count()).where(jobs.c.failure.is_not(None))).scalar_one()
     return Status(
         studies=sum(held.values()),

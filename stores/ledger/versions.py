@@ -13,7 +13,7 @@ from schemas.model import ModelSpec
 from stores.index.rows import RowKey, Side, Vector
 from stores.ledger import jobs
 from stores.ledger.database import add, chunks, insert, put
-from stores.ledger.tables import entries, index_versions, term_counts, vectors
+from stores.ledger.tables.index import entries, index_versions, term_counts, vectors
 
 _SPEC = TypeAdapter(ModelSpec)
 ALL_REPORTS = -1

@@ -1,13 +1,12 @@
 """A site's settings: `RADKIN_*` variables first, then `radkin.toml`, then the defaults."""
 
-import codecs
 import os
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -17,45 +16,17 @@ from pydantic_settings import (
 )
 
 from schemas.errors import Misconfigured
+from schemas.settings.access import AccessSettings
+from schemas.settings.base import Folder, FullPath, Source
+from schemas.settings.network import NetworkSettings
+
+__all__ = ["DEFAULT_HOME", "INBOX", "Folder", "Settings", "Source", "load_settings"]
 
 DEFAULT_HOME = Path("~/.radkin")
 INBOX = "inbox"
 
 
-def _known_encoding(name: str) -> str:
-    try:
-        return codecs.lookup(name).name
-    except LookupError:
-        raise ValueError("no such character encoding; try gb18030 or utf-8") from None
-
-
-FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-
-
-class Table(BaseModel):
-    """A table of `radkin.toml`. A misspelt key is an error, not a default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Source(Table):
-    """What a source's records do not say for themselves."""
-
-    name: str = Field(pattern=r"^[\w.-]{1,48}$")
-    department: str = ""
-    issuer: str = ""
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    day_first: bool | None = None
-    accession_field: str | None = None
-
-
-class Folder(Source):
-    path: FullPath
-    watch: bool = True
-    """False leaves the folder to the nightly sweep."""
-
-
-class Settings(BaseSettings):
+class Settings(BaseSettings, AccessSettings, NetworkSettings):
     model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
 
     home: FullPath = DEFAULT_HOME
@@ -70,8 +41,6 @@ class Settings(BaseSettings):
     s3_access_key: str = ""
     s3_secret_key: SecretStr = SecretStr("")
 
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=1, le=65535)
     metrics_port: int | None = Field(None, ge=1, le=65535)
     search_seconds: float = Field(10, gt=0)
     max_upload_bytes: int = Field(256 * 2**20, gt=0)

@@ -1,0 +1,7 @@
+"""Sources on the network."""
+
+from pydantic import BaseModel
+
+
+class NetworkSettings(BaseModel):
+    pass
