@@ -52,7 +52,7 @@ def stamp(frame: Dataset, instance: Instance, frame_index: int, disguise: Disgui
     ds = Dataset({element.tag: element for element in (*frame, *_attributes(instance, frame_index, disguise))})
     ds.file_meta = FileMetaDataset()
     ds.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    ds.file_meta.ImplementationClassUID = _IMPLEMENTATION_UID
+    ds.file_meta.ImplementationClassUID = uid.UID(_IMPLEMENTATION_UID)
     ds.file_meta.ImplementationVersionName = "RADKIN"
     file = BytesIO()
     ds.save_as(file, enforce_file_format=True)

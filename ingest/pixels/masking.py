@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
@@ -12,9 +13,9 @@ from ingest.pixels.frames import pixels_of
 from ingest.pixels.lines import Line
 from ingest.pixels.render import Picture, shown, stretched
 
-# Each pass looks at the picture so much smaller than the last, for larger or softer letters.
-_SHRINK = 1 / 3
-_SMALLEST_VIEW = 72
+_SHRINK = 0.4
+_SMALLEST_VIEW = 96
+_LIGHT_GROUND = 170
 # Heights in pixels. A small mask costs little anatomy, so it needs less evidence.
 _SMALL_LINE, _LARGEST_LONE_CHARACTER = 40, 80
 # Bones and vessels read as these.
@@ -40,8 +41,10 @@ def find_text(view: Picture) -> list[Line]:
     """The rectangles to paint over."""
     rest = view.copy()
     found: list[Line] = []
-    for scale in _scales(view):
-        lines = [_followed(line, view) for line in ocr.detect(rest, scale) if _is_text(line, rest, scale)]
+    for scale, sharpness, stroke in _looks(view):
+        picture = _strokes_only(rest, stroke) if stroke else rest
+        candidates = ocr.detect(picture, scale, sharpness)
+        lines = [_followed(line, picture) for line in candidates if _is_text(line, rest, scale)]
         for line in lines:
             line.paint_over(rest)
         found += lines
@@ -55,11 +58,20 @@ def _views(frame: Dataset) -> Iterator[Picture]:
         yield stretched(frame)
 
 
-def _scales(view: Picture) -> Iterator[float]:
-    scale = 1.0
-    yield scale
-    while max(view.shape) * (scale := scale * _SHRINK) >= _SMALLEST_VIEW and min(view.shape[:2]) * scale >= 8:
-        yield scale
+def _looks(view: Picture) -> Iterator[tuple[float, float, int | None]]:
+    """Each look's scale, the sharpness that draws it, and the widest stroke it keeps. They miss different lines."""
+    yield 1, 4, None
+    scale = _SHRINK
+    while max(view.shape) * scale >= _SMALLEST_VIEW and min(view.shape[:2]) * scale >= 8:
+        yield scale, 6, round(4.4 / scale)  # large or soft letters
+        scale *= _SHRINK
+    yield 1.5, 12, 7  # small letters over busy anatomy, and lines that touch
+
+
+def _strokes_only(view: Picture, width: int) -> Picture:
+    """The picture without anything broader than a stroke. Text is taken to be light, unless the ground is."""
+    operation = cv2.MORPH_BLACKHAT if np.median(view[::8, ::8]) > _LIGHT_GROUND else cv2.MORPH_TOPHAT
+    return np.asarray(cv2.morphologyEx(view, operation, np.ones((width, width), np.uint8)), np.uint8)
 
 
 def _is_text(line: Line, view: Picture, scale: float) -> bool:

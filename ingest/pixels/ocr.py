@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ingest.pixels.lines import Line
 from ingest.pixels.render import Picture
-from ingest.pixels.strokes import patches_with_strokes
+from ingest.pixels.strokes import Patch, patches_with_strokes
 
 _CORE = 0.2
 _UNCLIP = 1.6
@@ -21,10 +21,11 @@ _STRIP_HEIGHT = 32
 _LINE_HEIGHT, _WIDEST_LINE = 48, 480
 
 
-def detect(picture: Picture, scale: float) -> list[Line]:
-    """The lines that show when the picture is scaled so, in the picture's own coordinates."""
-    scaled = np.asarray(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8)
-    likelihood = _likelihood(scaled)
+def detect(picture: Picture, scale: float, sharpness: float) -> list[Line]:
+    """The lines that show where the picture, scaled so, is this sharp. They are in its own coordinates."""
+    interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    scaled = np.asarray(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=interpolation), np.uint8)
+    likelihood = _likelihood(scaled, patches_with_strokes(scaled if scale < 1 else picture, sharpness, max(scale, 1)))
     cores, _ = cv2.findContours((likelihood > _CORE).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return [_line(np.asarray(core, np.int32), likelihood, scale) for core in cores if len(core) > 2]
 
@@ -54,10 +55,10 @@ def load_models() -> None:
     _alphabet()
 
 
-def _likelihood(picture: Picture) -> NDArray[np.float32]:
+def _likelihood(picture: Picture, patches: list[Patch]) -> NDArray[np.float32]:
     height, width = picture.shape[:2]
     likelihood = np.zeros((height, width), np.float32)
-    for patch in patches_with_strokes(picture):
+    for patch in patches:
         top, left = max(patch.top, 0), max(patch.left, 0)
         bottom, right = min(patch.top + patch.height, height), min(patch.left + patch.width, width)
         above, before = top - patch.top, left - patch.left

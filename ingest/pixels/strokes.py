@@ -17,8 +17,8 @@ _NETWORK_STRIDE = 32
 _LARGEST_PATCH = 768
 # A call to the detector costs as much as this many more pixels would.
 _CALL_COST = 2500
-# In grey levels of second difference: what noise may reach, and the mean excess over it that marks strokes.
-_NOISE, _STROKES = 25, 4.0
+# The second difference, in grey levels, that noise may reach.
+_NOISE = 25
 _NEIGHBOURHOOD = (11, 11)
 
 
@@ -29,18 +29,24 @@ class Patch(NamedTuple):
     width: int
 
 
-def patches_with_strokes(picture: Picture) -> list[Patch]:
-    """Rectangles that cover all sharp detail, with a margin. Their sides suit the detector and may overhang."""
-    # Sharpness is a mean over a neighbourhood, so every second pixel tells enough.
-    sharp = np.minimum(_sharpness(picture, 2, 0)[::2, ::2], _sharpness(picture, 0, 2)[::2, ::2]) > _STROKES
-    rows, columns = (2 * indices for indices in np.nonzero(sharp.any(axis=2) if sharp.ndim == 3 else sharp))
-    cells = np.zeros((picture.shape[0] // _CELL + 1, picture.shape[1] // _CELL + 1), bool)
-    cells[rows // _CELL, columns // _CELL] = True
-    return _cover(np.argwhere(cells) * _CELL) if len(rows) else []
+def patches_with_strokes(picture: Picture, sharpness: float, zoom: float = 1) -> list[Patch]:
+    """Rectangles, on the picture enlarged by `zoom`, that cover with a margin all that is this sharp.
+
+    Sharpness is the mean excess of the second difference over noise. The sides suit the detector, and may overhang.
+    """
+    # It is a mean over a neighbourhood, so every second pixel tells enough.
+    sharp = np.minimum(_sharpness(picture, 2, 0)[::2, ::2], _sharpness(picture, 0, 2)[::2, ::2]) > sharpness
+    places = np.argwhere(sharp.any(axis=2) if sharp.ndim == 3 else sharp) * (2 * zoom) // _CELL
+    if not len(places):
+        return []
+    cells = np.zeros(places.max(axis=0).astype(int) + 1, bool)
+    cells[*places.astype(int).T] = True
+    return _cover(np.argwhere(cells) * _CELL)
 
 
 def _sharpness(picture: Picture, across: int, down: int) -> NDArray[np.float32]:
-    excess = cv2.subtract(cv2.convertScaleAbs(cv2.Sobel(picture, cv2.CV_16S, across, down, ksize=1)), (_NOISE,) * 4)
+    bend = cv2.convertScaleAbs(cv2.Sobel(picture, cv2.CV_16S, across, down, ksize=1))
+    excess = np.maximum(bend, _NOISE) - _NOISE
     return np.asarray(cv2.boxFilter(excess, cv2.CV_32F, _NEIGHBOURHOOD), np.float32)
 
 

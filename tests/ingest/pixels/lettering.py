@@ -1,6 +1,9 @@
 """Invented identifiers drawn onto pictures, for the masking tests and benchmark."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cache
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 
@@ -79,3 +82,24 @@ def _line(text, font, style, rng):
         return line.resize((line.width * 3 // 2, line.height * 3 // 2), Image.Resampling.BILINEAR)
     angle = {"sideways": rng.choice((90, 270)), "slanted": rng.uniform(-30, 30)}.get(style, 0)
     return line.rotate(angle, Image.Resampling.BICUBIC, expand=True)
+
+
+@cache
+def _reader():
+    import ingest.pixels  # noqa: F401 (turns off ONNX Runtime's telemetry, so it comes first)
+
+    rapidocr = import_module("rapidocr")
+    return rapidocr.RapidOCR(params={"Global.log_level": "error", "EngineConfig.onnxruntime.intra_op_num_threads": 1})
+
+
+def read_all(picture):
+    """What rapidocr's whole default pipeline reads: it enlarges the picture, and skips nothing."""
+    return " ".join(_reader()(np.ascontiguousarray(picture)).txts or ())
+
+
+def legible_part(text, picture):
+    """The longest run of the text that OCR reads, if it has four Latin characters or two Chinese ones."""
+    wanted, found = (words.replace(" ", "").lower() for words in (text, read_all(picture)))
+    match = SequenceMatcher(None, wanted, found).find_longest_match()
+    part = wanted[match.a : match.a + match.size]
+    return part if len(part) >= (4 if part.isascii() else 2) else ""

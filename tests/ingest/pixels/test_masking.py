@@ -1,0 +1,107 @@
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
+
+from ingest.dicom.header import parse
+from ingest.pixels.frames import cut_frame, new_frame, pixels_of
+from ingest.pixels.masking import mask_text
+from ingest.pixels.render import shown
+from ingest.pixels.strokes import patches_with_strokes
+from tests.ingest.dicom.builders import as_file, image
+from tests.ingest.pixels.lettering import CHINESE_FONTS, letter, read_all
+
+needs_fonts = pytest.mark.skipif(not CHINESE_FONTS, reason="fonts-noto-cjk is not installed")
+BODY = np.clip(330 - 2 * np.hypot(*np.mgrid[-200:200, -200:200]), 0, 110).astype(np.uint8)
+
+
+def ink(lines, size=16, shape=BODY.shape):
+    page = Image.new("L", shape[::-1])
+    ImageDraw.Draw(page).multiline_text((6, 6), "\n".join(lines), 255, ImageFont.load_default(size), spacing=size // 2)
+    return np.asarray(page) > 100
+
+
+NAME = ink(["ROE^ANN 0012345"])
+
+
+@needs_fonts
+@pytest.mark.parametrize("seed", range(30))
+def test_drawn_text_is_covered_and_the_rest_stays(seed):
+    drawn = letter(BODY, random.Random(seed))
+    masked = pixels_of(mask_text(new_frame(drawn.picture, 8)))
+    assert (masked != drawn.picture)[drawn.ink].mean() > 0.97
+    assert (masked != drawn.picture).sum() < 25 * drawn.ink.sum()
+
+
+@pytest.mark.parametrize("level", [4000, 900])
+def test_deep_text_is_masked_even_where_the_window_hides_it(level):
+    pixels = np.where(NAME, level, BODY.astype(np.uint16) * 10).astype(np.uint16)
+    ds = image(pixels, RescaleIntercept=-1024, RescaleSlope=1, WindowCenter=40, WindowWidth=80, BurnedInAnnotation="NO")
+    masked = pixels_of(mask_text(cut_frame(parse(as_file(ds)), 0)))
+    assert not masked[NAME].any()
+    assert np.array_equal(masked[40:], pixels[40:])
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 0), (255, 0, 0), (0, 0, 255), (0, 160, 0)])
+def test_coloured_text(colour):
+    pixels = np.where(NAME[..., None], colour, BODY[..., None]).astype(np.uint8)
+    assert not pixels_of(mask_text(new_frame(pixels, 8)))[NAME].any()
+
+
+@pytest.mark.parametrize("size", [12, 120])
+def test_small_and_huge_text_on_a_radiograph(size):
+    name = ink(["ROE^ANN 0012345"], size, (2000, 1600))
+    assert not pixels_of(mask_text(new_frame(name.astype(np.uint16) * 4000, 12))).any()
+
+
+@pytest.mark.parametrize(("paper", "print_"), [(235, 20), (0, 255)])
+def test_a_page_or_screen_of_text_is_no_image(paper, print_):
+    text = ink([f"Request {line}: headache for three weeks, Ann Roe" for line in range(6)], 14)
+    noise = np.random.default_rng(0).integers(0, 12, text.shape)
+    assert mask_text(new_frame(np.where(text, print_, paper + noise).astype(np.uint8), 8)) is None
+
+
+def test_an_image_with_many_labels_is_still_an_image():
+    labels = ink(["ROE^ANN", "0012345", "1960-03-01", "SE 2 IM 14", "120 kV", "W 400 L 40"], 12)
+    assert mask_text(new_frame(np.where(labels, 255, BODY).astype(np.uint8), 8)) is not None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 900), (900, 2), (9, 9, 3), (20, 3000)])
+def test_odd_shapes(shape):
+    noise = np.random.default_rng(0).integers(0, 255, shape, np.uint8)
+    assert pixels_of(mask_text(new_frame(noise, 8))).shape == shape
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.tuples(st.integers(0, 290), st.integers(0, 1190)), max_size=25))
+def test_patches_cover_all_sharp_detail_and_nothing_without_it(places):
+    picture = np.zeros((300, 1200), np.uint8)
+    for top, left in places:
+        picture[top : top + 10 : 2, left : left + 10 : 2] = 255
+    patches = patches_with_strokes(picture, 4)
+    assert bool(patches) == bool(places)
+    for top, left, height, width in patches:
+        assert height % 32 == width % 32 == 0
+        picture[max(top, 0) : top + height, max(left, 0) : left + width] = 0
+    assert not picture.any()
+
+
+def test_ocr_reads_no_identifier_from_the_real_ultrasound(public_data):
+    frame = cut_frame(parse((public_data / "dicom/ultrasound/GREYSCALE_IMAGE.dcm").read_bytes()), 0)
+    assert "PATIENT" in read_all(shown(frame))
+    assert all(len(word) < 4 for word in read_all(shown(mask_text(frame))).split())
+
+
+def test_real_dose_and_patient_screens_are_no_images(public_data):
+    for name in ("I40", "I50", "I60"):
+        assert mask_text(cut_frame(parse((public_data / "dicom/phantom_ct/S4010" / name).read_bytes()), 0)) is None
+
+
+def test_the_real_head_ct_is_untouched(public_data):
+    for file in sorted((public_data / "dicom/head_ct").glob("*.dcm"))[::3]:
+        frame = cut_frame(parse(file.read_bytes()), 0)
+        before = frame.PixelData
+        assert mask_text(frame).PixelData == before, file.name
