@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ingest.formats.vocabulary import EARLIER, EVERYDAY_WORDS, HEADINGS, KEYS, LABELS, fold
+from ingest.formats.vocabulary import COLUMNS, EARLIER, EVERYDAY_WORDS, HEADINGS, KEYS, LABELS, fold
 
 Lead = Literal["line", "gap", "sentence", "space", "joined"]
 """What stands before a word: the start of its line, a column's gap, a full stop, one space, or another word."""
 
 CONTEXT = 24
 
-_GLOSS = r"(?: ?[(（][^()（）]{1,30}[)）]|(?<=[一-鿿])[ /]?[A-Za-z][A-Za-z .]{1,24}(?=[:：】]|$))?"
+_GLOSS = r"(?: ?[(（][^()（）]{1,30}[)）])?"
+_TRANSLATION = re.compile(r"(?<=[一-鿿])[ /]?([A-Za-z][A-Za-z .]{1,30})(?=[:：】]|$)")
 _COLON = re.compile(
     rf"\.?{_GLOSS}[*_]*(?:[^\S\t]{{0,24}}(?::-(?=\s)|[:：︰∶﹕])[*_]*[】\]]?|\s?[】\]〗>][:：]?| ?=(?!=))"
 )
@@ -62,7 +63,9 @@ class Candidate:
         return not self.chinese and self.line[self.word_start : self.word_end].isupper()
 
     def closed_by(self, *closings: re.Pattern[str]) -> int | None:
-        matches = (closing.match(self.line, self.word_end) for closing in closings)
+        english = _TRANSLATION.match(self.line, self.word_end)
+        end = english.end() if english and fold(english[1]) in COLUMNS else self.word_end
+        matches = (closing.match(self.line, end) for closing in closings)
         return next((match.end() for match in matches if match), None)
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from ingest.formats.dialect import Dialect
 from ingest.formats.header import MAX_REPORT_CHARACTERS
 from ingest.formats.table import MAX_TITLE_ROWS, Row, header_score, meanings, read_rows
+from ingest.formats.vocabulary import KEYS, column_meaning
 from schemas.identified import Part, ReportVersion
 
 MAX_ROW_LINES = 5_000
@@ -28,6 +29,12 @@ class Table:
     header_end: int
     titles: tuple[str, ...]
     score: int
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether the row is a table's header even in a file not named as one, and not a line of a report."""
+        has_key = any(column_meaning(title) in KEYS for title in self.titles)
+        return has_key and not any(re.search(r"\d\d|[:：]", title) for title in self.titles)
 
 
 def find_table(text: str, dialect: Dialect) -> Table | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from schemas.errors import Refuse
 
@@ -27,11 +27,16 @@ def is_text(head: bytes) -> bool:
 
 
 def decode(data: bytes, encoding: str | None) -> str:
-    # By default charset-normalizer gives up on text that is mostly ids and rules, as a short report is.
     try:
-        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_LIKELY, threshold=1.0).best()
-    except (UnicodeError, LookupError):
-        text = None
-    if text is None:
-        raise Refuse("The text is damaged, or in another character set: save it as UTF-8 or set the source's encoding.")
-    return str(text).removeprefix("\ufeff")
+        text = data.decode(encoding) if encoding else str(_likeliest(data))
+    except (ValueError, LookupError):
+        raise Refuse(
+            "The text is damaged, or in another character set: save it as UTF-8 or set the source's encoding."
+        ) from None
+    return text.removeprefix("\ufeff").replace("\0", "")
+
+
+def _likeliest(data: bytes) -> CharsetMatch:
+    # Left to its defaults the library gives up on text that is mostly ids and rules, as an HL7 message is,
+    # and takes sound UTF-8 with one accent for cp1252.
+    return min(from_bytes(data, cp_isolation=_LIKELY, threshold=1.0), key=lambda match: match.encoding != "utf_8")

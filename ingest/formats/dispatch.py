@@ -35,7 +35,8 @@ _OTHER_SUFFIXES = re.compile(
     r"\.(?:exe|dll|so|dylib|jar|class|pyc?|msi|cab|sys|ocx|bat|cmd|sh|lnk|url|inf|ini|cfg|conf|config|manifest|plist"
     r"|properties|toml|ya?ml|log|db|html?|css|js|xslt?|chm|hlp|ico|icns|cur|gif|bmp|png|jpe?g|svg|ttf|otf|woff2?|mp4|avi)"
 )
-_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)", re.IGNORECASE)
+_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|\?xml)", re.IGNORECASE)
+_XML_REPORT = re.compile(rb"ClinicalDocument|DiagnosticReport|accession|findings", re.IGNORECASE)
 
 
 def is_input(head: bytes, name: str) -> bool:
@@ -47,7 +48,7 @@ def is_input(head: bytes, name: str) -> bool:
         return False
     if path.suffix in _INPUT_SUFFIXES or is_pdf(head) or head.startswith(MAGIC):
         return True
-    return bool(head) and is_text(head) and not _MARKUP.match(head)
+    return bool(head) and is_text(head) and (not _MARKUP.match(head) or bool(_XML_REPORT.search(head)))
 
 
 def read(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
@@ -62,7 +63,7 @@ def read(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
         yield from read_document(ds, dialect) if is_document(ds) else [header.read_instance(ds)]
     elif is_pdf(head):
         yield from read_text(pdf_text(data), name, dialect)
-    elif suffix in _UNREAD_SUFFIXES:
+    elif suffix in _UNREAD_SUFFIXES or _MARKUP.match(head) or head.startswith(b"{\\rtf"):
         raise Refuse("Radkin does not read this format: save it as DOCX, XLSX, PDF, text or ZIP.")
     elif head.startswith(MAGIC):
         yield from _read_zip(data, name, dialect)
@@ -93,7 +94,7 @@ def _read_characters(data: bytes, name: str, dialect: Dialect) -> Iterator[Recor
     if suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         return read_json(text, dialect)
     table = find_table(text, dialect)
-    if table and (suffix in _TABLE_SUFFIXES or table.score > max(1, len(table.titles) // 2)):
+    if table and (suffix in _TABLE_SUFFIXES or table.is_evident):
         return read_table(table, dialect)
     if suffix in _TABLE_SUFFIXES:
         raise Refuse(NO_HEADER)

@@ -60,7 +60,7 @@ def exams_of(report: Resource, links: Links) -> list[Exam]:
     studies = links.follow(report, "imagingStudy")
     orders = links.follow([report, *studies], "basedOn")
     _check_subjects(report, [*studies, *orders], links)
-    numbers = _accessions([report, *nodes(report, "basedOn"), *orders]) or _filler_number(report)
+    numbers = _accessions([report, *nodes(report, "basedOn"), *orders])
     keys = [
         (next(iter(_accessions([study, *nodes(study, "basedOn"), *links.follow(study, "basedOn")])), None), _uid(study))
         for study in [*studies, *nodes(report, "imagingStudy")]
@@ -71,6 +71,7 @@ def exams_of(report: Resource, links: Links) -> list[Exam]:
         pairs = ((only, uid),)
     covered = {number.value for number, _ in pairs if number}
     pairs += tuple((number, "") for number in numbers if number.value not in covered)
+    pairs = pairs or tuple((number, "") for number in _own_number(report))
     if len(pairs) > MAX_ACCESSIONS:
         raise Refuse(f"The report covers more than {MAX_ACCESSIONS} examinations.")
     exam = _exam(report, studies, orders, links)
@@ -153,9 +154,9 @@ def _accessions(holders: list[Any]) -> tuple[Identifier, ...]:
     return tuple({key.value: key for key in keys}.values())
 
 
-def _filler_number(report: Resource) -> tuple[Identifier, ...]:
-    """The filler's order number is the accession where none is marked as such, as in OBR-3."""
-    numbers = [number for number in nodes(report, "identifier") if "FILL" in strings(number, "type.coding.code")]
+def _own_number(report: Resource) -> tuple[Identifier, ...]:
+    """Where nothing is marked as a key, the report's filler or untyped number is the accession, as OBR-3 is."""
+    numbers = [number for number in nodes(report, "identifier") if string(number, "type.coding.code") in ("FILL", "")]
     return distinct(key for number in numbers[:1] if (key := _identifier(number, "accession number")))
 
 

@@ -19,6 +19,7 @@ Fields = dict[str, list[str]]
 
 DATES = ("study_date", "date", "issued_at", "birth_date")
 MAX_AGE = 130
+TIME_OF_DAY = re.compile(r"\d{6}|\d\d?:\d\d.{0,12}")
 
 _T = TypeVar("_T")
 _TITLES = re.compile(r"^(?:dr|prof|mr|mrs|ms|miss)\b\.? ?|(?:[, ]+(?:M\.?D|D\.O|Ph\.?D|MBBS|FRCR|R\.?T)\b\.?)+$", re.I)
@@ -63,14 +64,18 @@ def person_name(value: str) -> str:
 
 
 def issued_at(fields: Fields, day_first: bool | None) -> datetime | None:
-    return max(filter(None, (parse_moment(value, day_first) for value in fields.get("issued_at", ()))), default=None)
+    """The latest time given. A time of day in a field of its own belongs to the date beside it."""
+    values = fields.get("issued_at", [])
+    clock = next(filter(TIME_OF_DAY.fullmatch, values), "")
+    moments = (parse_moment(f"{value} {clock}", day_first) for value in values if value != clock)
+    return max(filter(None, moments), default=None)
 
 
 def exam_from(fields: Fields, day_first: bool | None) -> Exam:
     numbers = accessions(fields)
     days = (parse_day(value, day_first) for meaning in ("study_date", "date") for value in fields.get(meaning, ()))
     study_date = next(filter(None, days), None)
-    people = (name for value in fields.get("person", ()) for name in re.split(r"[;；、/]", value))
+    people = (name for value in fields.get("person", ()) for name in re.split(r"[;；，、/]", value))
     return Exam(
         patient=_patient(fields, day_first, study_date),
         accession=Identifier(numbers[0]) if numbers else None,
@@ -120,6 +125,9 @@ def _patient(fields: Fields, day_first: bool | None, study_date: date | None) ->
     ids = patient_ids(fields)
     parts = [" ".join(fields.get(part, ())) for part in ("family_name", "given_name")]
     names = [*fields.get("patient_name", ()), "^".join(filter(None, parts))]
+    names += [
+        alias for name in names for alias in re.findall(r"[(（]([^\d()（）]{2,40})[)）]", name) if not sex_of(alias)
+    ]
     sexes = (sex_of(word) for word in re.findall(r"[^\W\d岁]+", first(fields, "sex", "age_and_sex")))
     born = first(fields, "birth_date")
     return Patient(
@@ -144,7 +152,7 @@ def _birth_date(value: str, day_first: bool | None, study_date: date | None) -> 
 def _age(value: str) -> int | None:
     text = unicodedata.normalize("NFKC", value).lower().replace("周岁", "岁")
     match = re.search(r"(?<![\d.-])(\d{1,3})(?:[.,]\d+)?(?!\d)(?:(m$)| ?(mo|[wdh月个周天日小]))?", text)
-    if match is None:
+    if match is None or re.search(r"^#|\de[+-]?\d", text):
         return None
     # DICOM writes six months as 006M, and a clinician a man of 45 as 45M.
     unit = match[3] or (match[2] if match[1].startswith("0") else "") or ""

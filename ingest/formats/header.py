@@ -28,18 +28,25 @@ def header_fields(text: str, dialect: Dialect) -> Fields:
     marks = find_marks(text)
     fields: Fields = defaultdict(list)
     late: Fields = defaultdict(list)
-    who: dict[str, list[str]] = {}
-    for mark, meaning, value, in_body in _values(text, marks, dialect):
+    who: dict[tuple[str, str], list[str]] = {}
+    for mark, meaning, value, in_body, is_later in _values(text, marks, dialect):
         if meaning in (*PATIENT_IDS, "patient_name"):
             identity = sorted(re.findall(r"\w+", (value if meaning in KEYS else person_name(value)).casefold()))
-            if who.setdefault(mark.spelling, identity) != identity:
+            # One header may give several ids under several labels; a later one must repeat what it said.
+            earlier = [
+                known
+                for (label, kind), known in who.items()
+                if kind == meaning and (is_later or label == mark.spelling)
+            ]
+            who.setdefault((mark.spelling, meaning), identity)
+            if earlier and identity not in earlier:
                 raise Refuse(_SEVERAL)
         (late if in_body and meaning not in _ANYWHERE else fields)[meaning].append(value)
     return _with_banner(_with_footer(dict(fields), late), text, marks)
 
 
-def _values(text: str, marks: list[Mark], dialect: Dialect) -> Iterator[tuple[Mark, str, str, bool]]:
-    """Each field with its meaning and value, and whether it lies below the start of the findings."""
+def _values(text: str, marks: list[Mark], dialect: Dialect) -> Iterator[tuple[Mark, str, str, bool, bool]]:
+    """Each field with its meaning and value, and whether the findings have begun, and whether any clinical text has."""
     last_heading = {mark.meaning: mark.start for mark in marks if mark.is_heading}
     seen: set[str] = set()
     keys: dict[str, set[str]] = {"accession": set(), "study_uid": set()}
@@ -66,7 +73,7 @@ def _values(text: str, marks: list[Mark], dialect: Dialect) -> Iterator[tuple[Ma
                 raise Refuse(_SEVERAL)
             meaning = "detail"
         keys.get(meaning, set()).add(value)
-        yield mark, meaning, value, in_body
+        yield mark, meaning, value, in_body, in_body or (has_prose and not section)
 
 
 def completed(exam: Exam, text: str, dialect: Dialect) -> Exam:
@@ -106,10 +113,7 @@ def _value(text: str, mark: Mark) -> str:
 
 def _with_footer(fields: Fields, late: Fields) -> Fields:
     """Fields below the findings serve only where they are the report's one block that says who the patient is."""
-    ids, late_ids = patient_ids(fields), patient_ids(late)
-    if any(meaning in fields and meaning in late and set(ids).isdisjoint(late_ids) for meaning in PATIENT_IDS):
-        raise Refuse(_SEVERAL)
-    is_footer = bool(late_ids or "patient_name" in late)
+    is_footer = bool(patient_ids(late) or "patient_name" in late)
     for meaning, values in late.items():
         if is_footer and meaning not in fields:
             fields[meaning] = values

@@ -132,7 +132,8 @@ def _report(order: _Order, results: list[Segment], dialect: Dialect) -> list[Rep
     obr = order.obr
     if obr.get(24) in _LABORATORY and not any(obx.get(2) in ("TX", "FT") for obx in results):
         raise Skip("A laboratory result.")
-    status, text = report_status(obr, results), report_text(results, dialect)
+    text = report_text(results, dialect)
+    status = report_status(obr, results, text)
     if not text and status is not ReportStatus.WITHDRAWN and all(obx.get(11) != "U" for obx in results):
         if obr.get(25) in ("O", "I", "S"):
             raise Skip("An order that has no result yet.")

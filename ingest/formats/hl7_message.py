@@ -29,7 +29,7 @@ class Segment:
 
     def repeats(self, field: int) -> list["Segment"]:
         """Each repetition as a segment whose fields are its components, and whose components are its subcomponents."""
-        bar, component, repeat, escape, sub = self.delimiters
+        bar, component, repeat, escape, sub = list(self.delimiters)
         inner = bar + sub + repeat + escape + component
         return [_Components(("", *value.split(component)), inner) for value in self.raw(field).split(repeat) if value]
 
@@ -59,7 +59,7 @@ class Segment:
 class _Components(Segment):
     @property
     def _declared(self) -> str:
-        bar, sub, repeat, escape, component = self.delimiters
+        bar, sub, repeat, escape, component = list(self.delimiters)
         return bar + component + repeat + escape + sub
 
 

@@ -88,7 +88,8 @@ def _staff(segments: list[Segment]) -> Iterator[list[str]]:
 
 
 def _name(parts: Iterable[str]) -> str:
-    return "^".join(part for part in parts if not is_placeholder(part))
+    given = [part for part in parts if part and part != '""']
+    return "" if all(map(is_placeholder, given)) else "^".join(given)
 
 
 def _tells(value: str) -> bool:

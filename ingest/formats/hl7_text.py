@@ -9,6 +9,7 @@ from ingest.formats.documents import attachment_text
 from ingest.formats.fields import status_of
 from ingest.formats.hl7_message import Segment
 from ingest.formats.keys import is_placeholder
+from ingest.formats.layout import find_marks
 from ingest.formats.text import heading_for, under_heading
 from schemas.errors import Refuse
 from schemas.identified import ReportStatus
@@ -18,12 +19,15 @@ _SUFFIXES = {"GDT": "findings", "IMP": "impression", "REC": "recommendation", "A
 _PRECEDENCE = (ReportStatus.CORRECTED, ReportStatus.ADDENDUM, ReportStatus.PRELIMINARY, ReportStatus.FINAL)
 
 
-def report_status(obr: Segment, results: list[Segment]) -> ReportStatus:
+def report_status(obr: Segment, results: list[Segment], text: str) -> ReportStatus:
     """OBR-25, else OBX-11. Results that are all deleted or wrong withdraw the report whatever OBR-25 says."""
     words = [obx.get(11) for obx in results if obx.name == "OBX" and _is_content(obx) and obx.get(11)]
     stated = set(map(status_of, words))
     if stated == {ReportStatus.WITHDRAWN} or "W" in words:
         return ReportStatus.WITHDRAWN
+    # The standard's A means "some results", but many systems send it with an addendum.
+    if "A" in (obr.get(25), *words) and any(mark.meaning == "addendum" for mark in find_marks(text)):
+        return ReportStatus.ADDENDUM
     status = status_of(obr.get(25)) or next((status for status in _PRECEDENCE if status in stated), None)
     if status is None and not all(map(is_placeholder, [obr.get(25), *words])):
         raise Refuse("The result status in OBR-25 and OBX-11 is not known: send P, F, C or X.")

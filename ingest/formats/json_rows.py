@@ -18,8 +18,9 @@ _SIGNS = {"text", "findings", "impression", "accession", "study_uid"}
 
 def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
     """A whole document where it is one, else a document on each line."""
+    faults: list[Part] = []
     try:
-        items, faults = [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)], []
+        items = [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)]
     except Refuse:
         items, faults = _lines(text, dialect)
         # One document over many lines is damaged as a whole, though a line of it may parse.
@@ -41,7 +42,7 @@ def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
 
 def _lines(text: str, dialect: Dialect) -> tuple[list[tuple[str, Any]], list[Part]]:
     items, faults = [], []
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
         try:
             items += [(f"Line {number}", parse_json(line))] if line else []
         except Refuse:

@@ -28,8 +28,8 @@ def _checked(node: Any, depth: int) -> Any:
         return {_checked(key, depth): _checked(value, depth + 1) for key, value in node.items()}
     if isinstance(node, list):
         return [_checked(value, depth + 1) for value in node]
-    # JSON can escape half of a surrogate pair, which no store can encode.
-    return re.sub("[\ud800-\udfff]", "\ufffd", node) if isinstance(node, str) else node
+    # JSON can escape NUL or half of a surrogate pair, which a store cannot hold.
+    return re.sub("[\ud800-\udfff]", "\ufffd", node.replace("\0", "")) if isinstance(node, str) else node
 
 
 def as_json(document: Any, encoding: str | None) -> bytes:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +9,17 @@ from functools import lru_cache
 
 from ingest.formats.dates import AmbiguousDate, parse_day
 from ingest.formats.dialect import Dialect
-from ingest.formats.fields import Fields, accessions, exam_from, filled, first, issued_at, patient_ids, status_of
+from ingest.formats.fields import (
+    TIME_OF_DAY,
+    Fields,
+    accessions,
+    exam_from,
+    filled,
+    first,
+    issued_at,
+    patient_ids,
+    status_of,
+)
 from ingest.formats.header import header_fields, order_of
 from ingest.formats.keys import clean_uid, is_placeholder
 from ingest.formats.text import HEADING_WORDS, stated_status, under_heading, versions
@@ -102,7 +111,7 @@ def _reports(row: Row, dialect: Dialect, day_first: bool | None, settled: bool) 
     _check_agreement(columns, header)
     if not settled:
         parse_day(first(columns, "birth_date"))  # An ambiguous one sends for the table's order too.
-    _check_date(columns, day_first)
+    _check_dates(columns, day_first)
     if first(columns, "study_date", "date"):
         header = {meaning: values for meaning, values in header.items() if meaning not in ("study_date", "date")}
     own_order = order_of([header], dialect)
@@ -142,10 +151,10 @@ def _check_agreement(columns: Fields, header: Fields) -> None:
             raise Refuse(f"The report's own header names another {what} than the row does: correct one of them.")
 
 
-def _check_date(columns: Fields, day_first: bool | None) -> None:
-    for what, values in (("study date", columns.get("study_date", ())), ("report time", columns.get("issued_at", ()))):
+def _check_dates(columns: Fields, day_first: bool | None) -> None:
+    for what, meaning in (("study date", "study_date"), ("report time", "issued_at")):
         dates = [
-            value for value in values if not is_placeholder(value) and not re.fullmatch(r"[\d:.]{4,6}|\d\d?:.*", value)
+            value for value in columns.get(meaning, ()) if not (is_placeholder(value) or TIME_OF_DAY.fullmatch(value))
         ]
         if dates and not any(parse_day(value, day_first) for value in dates):
             raise Refuse(f"The {what} is not a date: write it as YYYY-MM-DD.")

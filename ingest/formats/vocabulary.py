@@ -31,6 +31,7 @@ LABELS = _meanings(_labels["labels"])
 HEADINGS = _meanings(_headings["headings"])
 HEADING_CODES = _meanings(_headings["codes"])
 COLUMNS = HEADINGS | LABELS | _meanings(_labels["columns"])
+_COLUMN_ENDINGS = _meanings(_labels["column_endings"])
 EVERYDAY_WORDS = frozenset(map(fold, _labels["everyday_words"].split(",")))
 EARLIER = re.compile(_labels["earlier"], re.IGNORECASE)
 BOILERPLATE = re.compile("|".join(_headings["boilerplate"]), re.IGNORECASE)
@@ -41,7 +42,9 @@ CLINICAL_WORDS = re.compile(_values["clinical_words"], re.IGNORECASE | re.VERBOS
 
 
 def column_meaning(title: str) -> str:
-    """What a column holds, or nothing. A unit, a translation or a table's prefix may stand beside the name."""
-    pieces = re.split(r"[(（)）\[\]/\n.]|(?<=[一-鿿])\s*(?=[A-Za-z]{3})|(?<=[A-Za-z]{3})\s+(?=[一-鿿])", title[:100])
-    candidates = [title[:100], pieces[0], *([] if "." in title else pieces[1:])]
-    return next((COLUMNS[word] for word in map(fold, candidates) if word in COLUMNS), "")
+    """What a column holds, or nothing. A unit or a translation may stand beside the name."""
+    pieces = re.split(r"[(（)）\[\]/\n]|(?<=[一-鿿])\s*(?=[A-Za-z]{3})|(?<=[A-Za-z]{3})\s+(?=[一-鿿])", title[:100])
+    candidates = [title[:100], *pieces]
+    named = (COLUMNS[word] for word in map(fold, candidates) if word in COLUMNS)
+    whole = fold(title[:100])
+    return next(named, "") or next((meaning for end, meaning in _COLUMN_ENDINGS.items() if whole.endswith(end)), "")
