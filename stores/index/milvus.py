@@ -1,19 +1,23 @@
 """Radkin's calls to Milvus. They keep to what both Milvus Lite and Milvus 2.5 document."""
 
 import logging
+import secrets
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import grpc
-from pymilvus import DataType, MilvusClient, MilvusException
+from pymilvus import MilvusClient, MilvusException
 
 from schemas.errors import Outage
 from schemas.selection import Selection
 from stores.index.expressions import expression
+from stores.index.generations import Generations
+from stores.index.layout import layout
 from stores.index.lite import LiteServer
-from stores.index.rows import Neighbour, Row, RowKey, Side, Sparse, Vector
+from stores.index.rows import SIDES, Neighbour, Row, RowKey, Side, Sparse, Vector
 from stores.ledger.database import chunks
 
 # pymilvus logs each failed call with its traceback. Outage says it once.
@@ -22,8 +26,12 @@ logging.getLogger("pymilvus.milvus_client").setLevel(logging.CRITICAL)
 
 MAX_NEIGHBOURS = 16384
 _WRITE_SECONDS = 120
-# Milvus counts these in bytes.
-_TEXT_FIELDS = {"study_id": 32, "patient_id": 32, "department": 256, "modalities": 1024, "body_parts": 4096, "sex": 4}
+_GRACE_SECONDS = 1
+"""For a search that has just read the name of a collection that is about to go."""
+
+
+def _stem(version: int, side: Side) -> str:
+    return f"radkin_{side}_{version}"
 
 
 class Index:
@@ -34,6 +42,7 @@ class Index:
         self._lock = threading.Lock()
         self._client: Any = None
         self._loaded: set[str] = set()
+        self._generations = Generations(server._folder) if isinstance(server, LiteServer) else None
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
@@ -51,52 +60,83 @@ class Index:
             cause = error.message if isinstance(error, MilvusException) else error.code().name
             raise Outage(f"Milvus cannot be used: {cause}") from error
 
+    def _name(self, version: int, side: Side) -> str:
+        return self._generations.current(_stem(version, side)) if self._generations else _stem(version, side)
+
+    def _writing(self, version: int, side: Side, alone: bool = False) -> AbstractContextManager[None]:
+        return self._generations.writing(_stem(version, side), alone) if self._generations else nullcontext()
+
     def _load(self, client: Any, version: int, side: Side) -> str | None:
         """The collection's name, once it can be searched. None if there is none."""
-        name = f"radkin_{side}_{version}"
+        name = self._name(version, side)
         if name not in self._loaded:
-            if not client.has_collection(name, timeout=5):
+            if not client.has_collection(name, timeout=_WRITE_SECONDS):
                 return None
             client.load_collection(name, timeout=_WRITE_SECONDS)
             self._loaded.add(name)
         return name
 
-    def _create(self, client: Any, version: int, side: Side, dimension: int) -> str:
-        embedded = isinstance(self._server, LiteServer)
-        schema, indexes = client.create_schema(), client.prepare_index_params()
-        schema.add_field("id", DataType.VARCHAR, max_length=64, is_primary=True)
-        for field, length in _TEXT_FIELDS.items():
-            partitions = field == "department" and not embedded
-            schema.add_field(field, DataType.VARCHAR, max_length=length, is_partition_key=partitions)
-        for field in ("age", "study_day", "valid_until"):
-            schema.add_field(field, DataType.INT64)
-        schema.add_field("dense", DataType.FLOAT_VECTOR, dim=dimension)
-        # Milvus Lite's HNSW misses rows under a narrow filter, and is no faster there than exact search.
-        graph = {"index_type": "HNSW", "params": {"M": 16, "efConstruction": 200}}
-        indexes.add_index("dense", metric_type="IP", **({"index_type": "FLAT"} if embedded else graph))
-        if side == "reports":
-            schema.add_field("sparse", DataType.SPARSE_FLOAT_VECTOR)
-            indexes.add_index("sparse", index_type="SPARSE_INVERTED_INDEX", metric_type="IP")
-        name = f"radkin_{side}_{version}"
+    def _create(self, client: Any, name: str, side: Side, dimension: int) -> None:
         client.create_collection(
-            name, schema=schema, index_params=indexes, consistency_level="Strong", timeout=_WRITE_SECONDS
+            name, **layout(client, side, dimension, bool(self._generations)), timeout=_WRITE_SECONDS
         )
-        self._on_doubt()
-        return name
 
     def upsert(self, version: int, side: Side, rows: Sequence[Row]) -> None:
         if not rows:
             return
-        with self._connected() as client:
-            name = self._load(client, version, side) or self._create(client, version, side, len(rows[0].dense))
+        with self._writing(version, side), self._connected() as client:
+            if (name := self._load(client, version, side)) is None:
+                self._create(client, name := self._name(version, side), side, len(rows[0].dense))
+                self._on_doubt()
             for chunk in chunks(rows):
                 client.upsert(name, [row.fields(side) for row in chunk], timeout=_WRITE_SECONDS)
 
     def delete(self, version: int, side: Side, keys: Iterable[RowKey]) -> None:
         for chunk in chunks(keys):
-            with self._connected() as client:
+            with self._writing(version, side), self._connected() as client:
                 if name := self._load(client, version, side):
                     client.delete(name, ids=list(map(str, chunk)), timeout=_WRITE_SECONDS)
+
+    def drop(self, version: int) -> None:
+        for side in SIDES:
+            with self._writing(version, side, alone=True), self._connected() as client:
+                self._drop_all(client, _stem(version, side), but=None)
+
+    def _drop_all(self, client: Any, stem: str, but: str | None) -> None:
+        for name in client.list_collections(timeout=_WRITE_SECONDS):
+            if f"{name}_".startswith(f"{stem}_") and name != but:
+                client.drop_collection(name, timeout=_WRITE_SECONDS)
+                self._loaded.discard(name)
+
+    def scrub(self, version: int) -> None:
+        """Take the rows that have been deleted off the disk. Searches go on; with Milvus Lite, writers wait."""
+        for side in SIDES:
+            with self._writing(version, side, alone=True), self._connected() as client:
+                if (name := self._load(client, version, side)) is None:
+                    continue
+                if self._generations is None:
+                    # Milvus removes the segments that this replaces at its next garbage collection.
+                    client.flush(name, timeout=_WRITE_SECONDS)
+                    client.compact(name, timeout=_WRITE_SECONDS)
+                    continue
+                stem = _stem(version, side)
+                self._generations.advance(stem, copy := self._copy(client, version, side, name))
+                time.sleep(_GRACE_SECONDS)
+                self._drop_all(client, stem, but=copy)
+
+    def _copy(self, client: Any, version: int, side: Side, name: str) -> str:
+        fields = {field["name"]: field for field in client.describe_collection(name, timeout=_WRITE_SECONDS)["fields"]}
+        copy, dimension = f"{_stem(version, side)}_{secrets.token_hex(4)}", int(fields["dense"]["params"]["dim"])
+        self._create(client, copy, side, dimension)
+        # Lite serves one call at a time, so small ones let searches through.
+        for chunk in chunks((key for keys in self.keys(version, side) for key in keys), 200):
+            rows = client.get(name, ids=list(map(str, chunk)), output_fields=list(fields), timeout=_WRITE_SECONDS)
+            client.upsert(copy, [dict(row) for row in rows], timeout=_WRITE_SECONDS)
+        client.load_collection(copy, timeout=_WRITE_SECONDS)
+        if side == "reports":
+            # The first sparse search builds what later ones use.
+            client.search(copy, [{0: 1.0}], anns_field="sparse", limit=1, timeout=_WRITE_SECONDS)
+        return copy
 
     def nearest(
         self,

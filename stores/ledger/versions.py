@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
+from schemas.learning import Stage
 from schemas.model import ModelSpec
 from stores.index.rows import RowKey, Side, Vector
-from stores.ledger import jobs
-from stores.ledger.database import add, chunks, insert, put
+from stores.ledger import jobs, studies
+from stores.ledger.database import add, chunks, insert
 from stores.ledger.tables.index import entries, index_versions, term_counts, vectors
 
 _SPEC = TypeAdapter(ModelSpec)
@@ -25,6 +26,24 @@ class Version:
     id: int
     spec: ModelSpec
     live: bool
+    created_at: float
+    stage: Stage
+    since: float
+    """When the stage began."""
+    note: str
+    gated: bool
+    """Whether it must pass the gate before it goes live."""
+    replaces: int | None
+    """The version that a rollback from this one returns to."""
+    asked: int | None
+    """How many studies it lacked when the building began or resumed. None until they have been counted."""
+
+    @property
+    def follows_by(self) -> jobs.Kind | None:
+        """The kind of job by which it takes in changes. None for a version that rests."""
+        if self.stage is Stage.BUILDING:
+            return jobs.Kind.REEMBED
+        return jobs.Kind.INDEX if self.stage in (Stage.CHECKING, Stage.SWITCHING, Stage.READY) else None
 
 
 @dataclass(frozen=True)
@@ -51,18 +70,31 @@ class Encoded:
 
 
 def kept(db: Connection) -> list[Version]:
-    rows = db.execute(select(index_versions).order_by(index_versions.c.id))
-    return [Version(row.id, _SPEC.validate_json(row.spec), row.live) for row in rows]
+    # A dropped version keeps its row, so that its number is never used again.
+    rows = db.execute(select(index_versions).where(index_versions.c.stage != Stage.DROPPED).order_by("id"))
+    return [
+        Version(**{**row._asdict(), "spec": _SPEC.validate_json(row.spec), "stage": Stage(row.stage)}) for row in rows
+    ]
+
+
+def get(db: Connection, version: int | None) -> Version | None:
+    return next((each for each in kept(db) if each.id == version), None)
 
 
 def live(db: Connection) -> Version | None:
     return next((version for version in kept(db) if version.live), None)
 
 
+def add_next(db: Connection, spec: ModelSpec, stage: Stage) -> int:
+    number: int = (db.scalar(select(func.max(index_versions.c.id))) or 0) + 1
+    row = {"id": number, "spec": _SPEC.dump_json(spec).decode(), "live": number == 1, "stage": stage}
+    db.execute(index_versions.insert().values(**row, created_at=time.time(), since=time.time(), note="", gated=True))
+    return number
+
+
 def add_first(db: Connection, spec: ModelSpec) -> None:
-    add(
-        db, index_versions, [{"id": 1, "spec": _SPEC.dump_json(spec).decode(), "live": True, "created_at": time.time()}]
-    )
+    if not kept(db):
+        add_next(db, spec, Stage.READY)
 
 
 def subject(version: int, study_id: str) -> str:
@@ -76,12 +108,32 @@ def parse_subject(text: str) -> tuple[int, str]:
 
 
 def ask_to_index(db: Connection, study_ids: Collection[str], arrived_at: float | None = None) -> None:
-    """Every kept version follows every change."""
-    if study_ids:
-        subjects = [
-            subject(version, study) for version in db.scalars(select(index_versions.c.id)) for study in study_ids
-        ]
-        jobs.enqueue(db, jobs.Kind.INDEX, subjects, arrived_at=arrived_at)
+    """Every kept version follows every change. One that rests only lets go of what is out of date."""
+    for version in kept(db) if study_ids else ():
+        if version.follows_by:
+            _ask(db, version, study_ids, arrived_at)
+        else:
+            held, current = entries_of(db, version.id, study_ids), studies.revisions(db, study_ids)
+            _remove(db, version.id, [entry for key, entry in held.items() if entry.revision != current.get(key)])
+
+
+def _ask(db: Connection, version: Version | None, study_ids: Iterable[str], arrived_at: float | None) -> None:
+    if version and (kind := version.follows_by):
+        jobs.enqueue(db, kind, [subject(version.id, study) for study in study_ids], arrived_at=arrived_at)
+
+
+def forget(db: Connection, study_ids: Collection[str]) -> None:
+    """Take studies out of every version. A worker that holds one of them can no longer commit it."""
+    for version in kept(db):
+        if kind := version.follows_by:
+            jobs.cancel(db, kind, [subject(version.id, study) for study in study_ids])
+        _remove(db, version.id, list(entries_of(db, version.id, study_ids).values()))
+
+
+def _remove(db: Connection, version: int, old: Sequence[Entry]) -> None:
+    for chunk in chunks(old):
+        _count_terms(db, version, _clear(db, version, [entry.study_id for entry in chunk]))
+        ask_to_delete(db, version, chunk)
 
 
 _ENTRY = select(entries.c.study_id, entries.c.revision, entries.c.report_rows, entries.c.image_rows)
@@ -103,8 +155,7 @@ def mark_lost(db: Connection, version: int, study_ids: Collection[str], asked_at
     db.execute(
         entries.update().where(entries.c.version == version, entries.c.study_id.in_(study_ids)).values(revision=0)
     )
-    subjects = [subject(version, study_id) for study_id in study_ids]
-    jobs.enqueue(db, jobs.Kind.INDEX, subjects, arrived_at=asked_at)
+    _ask(db, get(db, version), study_ids, asked_at)
 
 
 def ask_to_delete(db: Connection, version: int, old: Iterable[Entry]) -> None:
@@ -124,18 +175,26 @@ def cached_vectors(db: Connection, content_keys: Iterable[str]) -> dict[str, Vec
 
 
 def vectors_of(db: Connection, version: int, side: Side, study_id: str) -> list[Vector]:
+    """As the tower gave them. A trained model's heads are applied afterwards."""
     theirs = (vectors.c.study_id == study_id) & (vectors.c.version == version) & (vectors.c.side == side)
     stored = db.scalars(select(vectors.c.vector).where(theirs).order_by(vectors.c.position))
     return [np.frombuffer(vector, "<f4") for vector in stored]
 
 
+def _clear(db: Connection, version: int, ids: Collection[str]) -> Counter[int]:
+    """Delete the studies' entries and vectors, and return what that takes from the counts of terms."""
+    counts: Counter[int] = Counter()
+    theirs = (entries.c.version == version) & entries.c.study_id.in_(ids)
+    for terms in db.scalars(select(entries.c.terms).where(theirs)):
+        counts.subtract(np.frombuffer(terms, "<i4").tolist())
+    db.execute(entries.delete().where(theirs))
+    db.execute(vectors.delete().where(vectors.c.version == version, vectors.c.study_id.in_(ids)))
+    return counts
+
+
 def take_in(db: Connection, version: int, batch: Sequence[Encoded]) -> None:
     """Put these revisions in place of the studies' earlier ones."""
-    ids = [encoded.entry.study_id for encoded in batch]
-    counts: Counter[int] = Counter()
-    for terms in db.scalars(select(entries.c.terms).where(entries.c.version == version, entries.c.study_id.in_(ids))):
-        counts.subtract(np.frombuffer(terms, "<i4").tolist())
-    db.execute(vectors.delete().where(vectors.c.version == version, vectors.c.study_id.in_(ids)))
+    counts = _clear(db, version, [encoded.entry.study_id for encoded in batch])
     entry_rows, vector_rows = [], []
     for encoded in batch:
         held = [*encoded.terms, ALL_REPORTS] if encoded.terms else []
@@ -147,7 +206,7 @@ def take_in(db: Connection, version: int, batch: Sequence[Encoded]) -> None:
             for side, keyed in encoded.vectors.items()
             for position, (key, vector) in enumerate(keyed)
         ]
-    put(db, entries, entry_rows)
+    add(db, entries, entry_rows)
     add(db, vectors, vector_rows)
     _count_terms(db, version, counts)
 

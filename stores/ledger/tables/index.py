@@ -11,6 +11,12 @@ index_versions = Table(
     Column("spec", Text, nullable=False),
     Column("live", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("gated", Boolean, nullable=False),
+    Column("replaces", Integer),
+    Column("asked", Integer),
 )
 
 entries = Table(
