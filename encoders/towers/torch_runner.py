@@ -48,7 +48,10 @@ class TorchRunner:
     def _batches(self, items: Sequence[Item], collate: Collate[Item]) -> Iterator[list[Tensor]]:
         def prepare(batch: Sequence[Item]) -> list[Tensor]:
             tensors = [torch.from_numpy(array) for array in collate(batch)]
-            return [tensor.pin_memory() for tensor in tensors] if self._on_gpu else tensors
+            if not self._on_gpu:
+                return tensors
+            with torch.cuda.device(self._device):  # Or pinning would take memory on the first GPU too.
+                return [tensor.pin_memory() for tensor in tensors]
 
         size = self.batch_size
         if len(items) <= size:
