@@ -1,38 +1,55 @@
-"""What holds for every request: a limit on its size, and an answer that no cache keeps."""
+"""What holds for every request: the gate, a limit on its size, and an answer that no cache keeps."""
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from schemas.access import Role
+from search_api.auth.gate import CHALLENGE, Gate
+
 MAX_JSON_BYTES = 2**20
+_STREAMED, _FHIR = "/dicomweb/", "/fhir"
+"""Feeds. STOW-RS limits each part as it comes, and a FHIR report may carry a PDF."""
 _ANSWER_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_OVER_TLS = {"Strict-Transport-Security": "max-age=31536000"}
 
 
 class Envelope:
     def __init__(self, app: ASGIApp, max_upload_bytes: int) -> None:
-        self._app, self._max_upload_bytes = app, max_upload_bytes
+        self._app, self._max_upload_bytes = Gate(app), max_upload_bytes
+
+    def _check_size(self, request: Request, size: int) -> None:
+        """Uploads are held in memory, so only those who have signed in may send a large one."""
+        caller, kind = request.state.visit.caller, request.headers.get("content-type", "").lower()
+        if caller is None:
+            if size > MAX_JSON_BYTES:
+                raise HTTPException(401, "Sign in before sending this much.", CHALLENGE)
+            return
+        path = request.scope["path"]
+        is_feed = caller.role is not Role.READER and path.startswith((_STREAMED, _FHIR))
+        if is_feed and path.startswith(_STREAMED):
+            return
+        limit = self._max_upload_bytes if is_feed or kind.startswith("multipart/") else MAX_JSON_BYTES
+        if size > limit:
+            raise HTTPException(413, f"The body has more than {limit:,} bytes.")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
-        limit = self._max_upload_bytes if headers.get("content-type", "").startswith("multipart/") else MAX_JSON_BYTES
-        too_large = HTTPException(413, f"The body has more than {limit:,} bytes.")
-        received = 0
+        request, received = Request(scope), 0
 
         async def limited_receive() -> Message:
             nonlocal received
-            if int(headers.get("content-length", 0)) > limit:
-                raise too_large
+            self._check_size(request, int(request.headers.get("content-length", 0)))
             message = await receive()
             received += len(message.get("body", b""))
-            if received > limit:
-                raise too_large
+            self._check_size(request, received)
             return message
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in _ANSWER_HEADERS.items():
+                for name, value in (_ANSWER_HEADERS | (_OVER_TLS if scope["scheme"] == "https" else {})).items():
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 

@@ -1,16 +1,42 @@
 """The HTTP server around the application."""
 
+import ssl
+
 import uvicorn
 
 from ingest.site import Site
-from search_api.app import create_app
+from schemas.errors import Misconfigured
+from schemas.settings.access import AccessSettings, is_loopback
+
+
+def check_serving(settings: AccessSettings) -> None:
+    """Refuse to send tokens and reports over a network in the clear, or to start with a certificate that is no use."""
+    if settings.tls_certificate:
+        try:
+            # With no password given, OpenSSL would wait for one at the terminal.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_certificate, settings.tls_key, "")
+        except OSError as error:
+            raise Misconfigured(
+                "tls_certificate and tls_key must be readable PEM files that belong together, "
+                f"the key without a passphrase: {error.strerror}."
+            ) from None
+    elif not (is_loopback(settings.host) or settings.allow_cleartext):
+        raise Misconfigured(
+            f"Listening on {settings.host} would send tokens and reports in the clear. Set tls_certificate and "
+            "tls_key; or, behind a proxy that ends TLS, set allow_cleartext."
+        )
 
 
 def serve_api(site: Site) -> None:
+    check_serving(site.settings)
+    from search_api.app import create_app
+
     uvicorn.run(
         create_app(site),
         host=site.settings.host,
         port=site.settings.port,
+        ssl_certfile=site.settings.tls_certificate,
+        ssl_keyfile=site.settings.tls_key,
         # The audit is the record of access. An access log would repeat it without its protection.
         access_log=False,
         log_config=None,

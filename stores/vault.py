@@ -6,26 +6,24 @@ Hashes use a key derived from the secret. Encryption uses random keys, which the
 import base64
 import hmac
 import json
-import os
-import secrets
 from functools import cache
 from typing import Any, TypeVar
 
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import TypeAdapter
-from sqlalchemy import func, select
 
-from schemas.errors import Misconfigured, RadkinError
+from schemas.errors import RadkinError
 from schemas.settings import Settings
-from stores.disk import write_durably
-from stores.ledger import Ledger
-from stores.ledger.tables.intake import vault_keys
+from stores.keyring import Keyring, decrypt, derive, encrypt, first_secret, key_ids, site_secret
+from stores.ledger import Ledger, audit
 
 T = TypeVar("T")
 
-MIN_SECRET_LENGTH = 32
-_KEY_ID, _NONCE = 4, 12
+KEY_ID_BYTES = 4
+
+
+class Damaged(RadkinError):
+    """Sealed data does not open."""
 
 
 @cache
@@ -33,32 +31,25 @@ def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _encrypt(key: AESGCM, data: bytes) -> bytes:
-    nonce = os.urandom(_NONCE)
-    return nonce + key.encrypt(nonce, data, None)
-
-
-def _decrypt(key: AESGCM, sealed: memoryview) -> bytes:
-    return key.decrypt(sealed[:_NONCE], sealed[_NONCE:], None)
-
-
 class Vault:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         with ledger.read() as db:
-            is_new = not db.scalar(select(func.count()).select_from(vault_keys))
+            is_new = not key_ids(db)
         if is_new:
-            _found(settings, ledger)
-        secret = _site_secret(settings)
-        self._hash_key = _derive(secret, "pseudonyms")
-        wrapper = AESGCM(_derive(secret, "wrapping"))
-        with ledger.read() as db:
-            wrapped = db.execute(select(vault_keys)).all()
-        try:
-            self._keys = {row.id: AESGCM(_decrypt(wrapper, memoryview(row.wrapped))) for row in wrapped}
-        except InvalidTag:
-            raise Misconfigured(
-                "This is not the site secret that the ledger was made with. Restore that one."
-            ) from None
+            self._found(settings, ledger)
+        self._take(site_secret(settings), ledger)
+        self.keyring.load()
+
+    def _take(self, secret: str, ledger: Ledger) -> None:
+        self._hash_key, self.keyring = derive(secret, "pseudonyms"), Keyring(secret, ledger)
+
+    def _found(self, settings: Settings, ledger: Ledger) -> None:
+        """Give an empty ledger its first key and the start of its audit, unless another process just has."""
+        with ledger.write() as db:
+            if not key_ids(db):
+                self._take(first_secret(settings, ledger.embedded), ledger)
+                self.keyring.add(db)
+                audit.begin(db, self.key)
 
     def _mac(self, purpose: str, parts: tuple[str | bytes, ...]) -> bytes:
         mac = hmac.new(self._hash_key, json.dumps([purpose, *map(len, parts)]).encode(), "sha256")
@@ -82,14 +73,15 @@ class Vault:
         return -1 - int.from_bytes(self._mac("shift", (patient_id,))[:8]) % most
 
     def seal_bytes(self, data: bytes) -> bytes:
-        newest: int = max(self._keys)
-        return newest.to_bytes(_KEY_ID) + _encrypt(self._keys[newest], data)
+        """Seal inside the transaction that stores the result, so that a rotation of keys cannot miss it."""
+        key_id, key = self.keyring.newest()
+        return key_id.to_bytes(KEY_ID_BYTES) + encrypt(key, data)
 
     def unseal_bytes(self, sealed: bytes) -> bytes:
         try:
-            return _decrypt(self._keys[int.from_bytes(sealed[:_KEY_ID])], memoryview(sealed)[_KEY_ID:])
+            return decrypt(self.keyring.get(int.from_bytes(sealed[:KEY_ID_BYTES])), memoryview(sealed)[KEY_ID_BYTES:])
         except (InvalidTag, KeyError, ValueError):
-            raise RadkinError("Sealed data does not open: it was damaged in storage.") from None
+            raise Damaged("Sealed data does not open: it was damaged in storage.") from None
 
     def seal(self, record: object) -> bytes:
         return self.seal_bytes(adapter(type(record)).dump_json(record))  # type: ignore[arg-type]
@@ -97,31 +89,3 @@ class Vault:
     def unseal(self, kind: type[T], sealed: bytes) -> T:
         record: T = adapter(kind).validate_json(self.unseal_bytes(sealed))  # type: ignore[arg-type]
         return record
-
-
-def _derive(secret: str, purpose: str) -> bytes:
-    return hmac.digest(secret.encode(), f"radkin {purpose}".encode(), "sha256")
-
-
-def _found(settings: Settings, ledger: Ledger) -> None:
-    """Give an empty ledger its first key. Only an empty embedded site may make up its secret."""
-    with ledger.write() as db:
-        if db.scalar(select(func.count()).select_from(vault_keys)):
-            return
-        if ledger.embedded and settings.secret is None and not settings.secret_path.exists():
-            write_durably(settings.secret_path, f"{secrets.token_urlsafe(48)}\n".encode())
-        wrapper = AESGCM(_derive(_site_secret(settings), "wrapping"))
-        db.execute(vault_keys.insert().values(id=1, wrapped=_encrypt(wrapper, AESGCM.generate_key(256))))
-
-
-def _site_secret(settings: Settings) -> str:
-    try:
-        secret = settings.secret.get_secret_value() if settings.secret else settings.secret_path.read_text()
-    except OSError as error:
-        raise Misconfigured(
-            f"The site secret cannot be read from {settings.secret_path} ({error.strerror}). "
-            "Put it there, or set RADKIN_SECRET_FILE or RADKIN_SECRET."
-        ) from None
-    if len(secret.strip()) < MIN_SECRET_LENGTH:
-        raise Misconfigured(f"The site secret must have at least {MIN_SECRET_LENGTH} characters.")
-    return secret.strip()

@@ -1,29 +1,37 @@
-"""What every route is handed: the site, and the caller whose token came with the request."""
+"""What every route is handed: the site, and the caller whom the gate has signed in."""
 
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from ingest.site import Site
-from schemas.access import Caller
+from schemas.access import Caller, Role
+from schemas.errors import Forbidden
 from schemas.search import Problem
-from stores.ledger import access
+from search_api.access import require_reader
+from search_api.auth.gate import CHALLENGE, NO_TOKEN, Visit
+from search_api.auth.sessions import Session
 
-_bearer = HTTPBearer(auto_error=False, description="A token from `radkin token create`.")
+# The gate has read the header already. This declares it in OpenAPI.
+_bearer = HTTPBearer(
+    auto_error=False, description="A token from `radkin token create`, or an access token of the site's OIDC provider."
+)
 _MEANINGS = {
     401: "No valid token.",
-    403: "The token is not an admin's.",
+    403: "The token lacks the role or the right for this.",
     404: "No such study within the caller's departments.",
     413: "The request is too large.",
+    429: "Too many requests. `Retry-After` says how many seconds to wait.",
     503: "A store is down.",
     504: "The search ran out of time.",
 }
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's description in OpenAPI."""
-    return {status: {"model": Problem, "description": _MEANINGS[status]} for status in statuses}
+    """For a route's description in OpenAPI. Whatever takes a token can also answer 403 and 429."""
+    implied = (403, 429) if 401 in statuses else ()
+    return {status: {"model": Problem, "description": _MEANINGS[status]} for status in sorted({*statuses, *implied})}
 
 
 async def _site(request: Request) -> Site:
@@ -31,15 +39,30 @@ async def _site(request: Request) -> Site:
     return site
 
 
+async def _signed_in(request: Request, _: Annotated[object, Depends(_bearer)]) -> Caller:
+    visit: Visit = request.state.visit
+    if caller := visit.api_caller(request.method):
+        return caller
+    raise HTTPException(401, NO_TOKEN, CHALLENGE)
+
+
+async def _reader(caller: Annotated[Caller, Depends(_signed_in)]) -> Caller:
+    require_reader(caller)
+    return caller
+
+
+async def _sender(caller: Annotated[Caller, Depends(_signed_in)]) -> Caller:
+    if caller.role is Role.READER:
+        raise Forbidden("Sending a feed needs the ingest or the admin role.")
+    return caller
+
+
+async def _session(request: Request) -> Session | None:
+    visit: Visit = request.state.visit
+    return visit.session
+
+
 TheSite = Annotated[Site, Depends(_site)]
-
-
-def _caller(site: TheSite, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Caller:
-    if credentials:
-        with site.ledger.read() as db:
-            if caller := access.holder(db, credentials.credentials):
-                return caller
-    raise HTTPException(401, "Send a valid token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
-
-
-TheCaller = Annotated[Caller, Depends(_caller)]
+TheCaller = Annotated[Caller, Depends(_reader)]
+TheSender = Annotated[Caller, Depends(_sender)]
+TheSession = Annotated[Session | None, Depends(_session)]

@@ -1,0 +1,21 @@
+"""Re-identification. Real ids travel in bodies, never in a URL, which proxies log."""
+
+from fastapi import APIRouter
+
+from schemas.access import FindRequest, Found, ReasonedRequest, StudyIdentity
+from search_api import reidentifying
+from search_api.routes.dependencies import TheCaller, TheSite, problems
+
+router = APIRouter(prefix="/v1", tags=["re-identification"], responses=problems(401, 413, 503))
+
+
+@router.post("/studies/{study_id}/reidentify", responses=problems(404))
+def reidentify(study_id: str, request: ReasonedRequest, site: TheSite, caller: TheCaller) -> StudyIdentity:
+    """A study's accession number, and its link in the hospital's viewer."""
+    return reidentifying.study(site, caller, study_id, request.reason)
+
+
+@router.post("/pseudonyms")
+def pseudonyms(request: FindRequest, site: TheSite, caller: TheCaller) -> Found:
+    """The pseudonyms and studies of a real patient id or accession number, within the caller's departments."""
+    return reidentifying.find(site, caller, request.real_id, request.reason)
