@@ -16,7 +16,8 @@ _AFTER = re.compile(
     r"|(?:yrs?|y)\b|[多余]?[周虚]?岁|高龄)|(?:th|st|nd|rd) birthday"
 )
 _BEFORE = re.compile(
-    r"(?:\bage[ds]?(?: of| is| at exam| ?\(y[a-z]*\))?|年 {0,2}龄(?:\(岁\))?|\bturn(?:ed|s|ing)|[现享]年|age/(?:sex|gender))"
+    r"(?:\bage[ds]?(?: of| is| at [a-z|]{3,12}| ?\(y[a-z]*\))?"
+    r"|年 {0,2}龄(?:\(岁\))?|\bturn(?:ed|s|ing)|[现享]年|age/(?:sex|gender))"
     r"[ \t:=]{0,6}\Z"
 )
 # "92M", "F/94" and "she is 93" are ages; a temperature of "99 F" and "she is 93 kg" are not.
@@ -25,6 +26,7 @@ _PERSON_BEFORE = re.compile(
     r"(?:(?:\b(?:male|female|man|woman|[mf])|[男女]性?) ?[,/(] ?|\b(?:s?he|patient|pt|who) is (?:now )?)\Z"
 )
 _MEASURE_BEFORE = re.compile(r"\b(?:t|tmax|temp|temperature|fevers?|febrile|tc|technetium)\b[^.\n]{0,16}\Z|-\Z")
+_ORDINAL = re.compile("th|st|nd|rd")
 _YEARS = re.compile(r" ?(?:years?|岁)")
 
 
@@ -39,5 +41,6 @@ def _is_age(text: Text, start: int, end: int) -> bool:
         return True
     if _SEX_AFTER.match(text.folded, end):
         return not text.follows(_MEASURE_BEFORE, start)
-    measured = UNIT.match(text.lower, end) and not _YEARS.match(text.lower, end)
-    return not measured and (text.follows(_BEFORE, start) or text.follows(_PERSON_BEFORE, start))
+    if _ORDINAL.match(text.lower, end) or (UNIT.match(text.lower, end) and not _YEARS.match(text.lower, end)):
+        return False
+    return text.follows(_BEFORE, start) or text.follows(_PERSON_BEFORE, start)

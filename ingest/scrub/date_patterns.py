@@ -4,6 +4,7 @@ import re
 
 from ingest.scrub.date_spelling import MONTHS, ORDINALS, WEEKDAYS
 from ingest.scrub.lexicon import any_of
+from ingest.scrub.text import HAN
 
 _START, _END = r"(?<!\d)(?<!\d\.)", r"(?!\d|\.\d)"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
@@ -28,6 +29,7 @@ _HAN_UNTIL = rf"(?: ?[日号]?[-~至到、](?P<until>{_HAN_DAYS}))?"
 _HAN_WEEKDAY = r"(?:[ ,(]{0,2}(?:星期|周)(?P<weekday>[一二三四五六日天]))?"
 _TIME = r"(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?"
 
+_YEAR_FIRST = [rf"{_START}(?<![a-z/-])(?P<year>\d\d)(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}(?![-/.]?\d)"]
 _NUMERIC = [
     rf"{_START}{_YEAR} ?(?P<mark>[-/._ \\]) ?{_MONTH} ?(?P=mark) ?{_DAY}(?!\d){_HAN_WEEKDAY}",
     rf"{_START}{_WEEKDAY}{_EITHER} ?(?P<mark>[-/._\\]) ?{_DAY} ?(?P=mark) ?{_YEAR}(?!\d)",
@@ -40,7 +42,7 @@ _ENGLISH = [
     rf"(?<![a-z]){_WEEKDAY}{_NAMED}\.?(?:\s{{1,2}}(?:the )?|[-/]|){_NTH}{_UNTIL}(?!\d){_THEN_YEAR}",
     rf"(?<![a-z]){_NAMED}(?:\.?,?\s(?:of )?|[-/.]|)(?:'|(?=\d{{4}})){_ANY_YEAR}(?!\d)",
     rf"(?<![a-z]){_WEEKDAY}{_NAMED}\.?\s(?:the )?{_NTH}{_UNTIL}(?![a-z:]\w){_END}",
-    rf"(?<![a-z]){_START}{_WEEKDAY}{_NTH}(?:[- ]| of ){_NAMED}(?: (?P<year>\d\d)(?![\d:]| [a-z]*s\b))?",
+    rf"(?<![a-z]){_START}{_WEEKDAY}{_NTH}(?:[- ]| of |){_NAMED}(?: (?P<year>\d\d)(?![\d:]| [a-z]*s\b))?",
 ]
 _CHINESE = [
     rf"(?<!\d)(?:{_HAN_YEAR})?{_HAN_MONTH} ?(?P<day>{_HAN_DAYS}){_HAN_UNTIL} ?[日号]{_HAN_WEEKDAY}",
@@ -52,7 +54,7 @@ _PARTIAL = [
     rf"{_START}(?<![a-z/-]){_YEAR}[-/.]{_MONTH}(?![\d/]|[-.]\d)",
 ]
 # These would be fractions, sizes or plain numbers without the word before them.
-_CUE = r"\b(?:on|dated|since|from|until|of|date:?|lmp:?|dos:?|comparison:) {1,3}|于|日期:?|时间:?"
+_CUE = r"\b(?:on|dated|since|from|until|of|date:?|lmp:?|dos:?) {1,3}|于|日期:?|时间:?"
 _CUED = [
     rf"(?:{_CUE})(?P<date>{_EITHER}(?P<mark>/){_DAY})(?![\d/]|\.\d)",
     rf"(?:{_CUE})(?P<date>{_MONTH}/(?P<year>[4-9]\d))(?![\d/]|\.\d)",
@@ -63,6 +65,7 @@ _CUED = [
 FAMILIES = [
     (re.compile(clue), [re.compile(pattern) for pattern in patterns])
     for clue, patterns in (
+        (f"[{HAN}]", _YEAR_FIRST),
         (r"\d ?[-/._ \\] ?\d|\d{8}", _NUMERIC),
         (rf"(?<![a-z]){_NAMED}", _ENGLISH),
         ("[年月]", _CHINESE),

@@ -12,14 +12,17 @@ Parts = dict[str, tuple[int, int]]
 """Where the year, month, day, last day of a range and weekday stand, of those that are given."""
 
 _BIRTH_BEFORE = re.compile(
-    r"(?:\bd\.?o\.?b\.?|birth ?(?:date|day)?|\bborn(?: on| in)?|出 ?生 ?(?:日 ?期|年月日?|时间|于)?|生日|生于)[\s:=)-]{0,6}\Z"
+    r"(?:\bd\.?o\.?b\.?|birth ?(?:date|day)?|\bborn(?: on| in)?"
+    r"|出 ?生 ?(?:日 ?期|年月日?|时间|于)?|生日|生于)[\s:=)-]{0,6}\Z"
 )
 _BIRTH_AFTER = re.compile(" ?出?生(?![长理化命])")
 _NUMBERED_BEFORE = re.compile(
-    r"\b(?:images?|series|slices?|segments?|levels?|ribs?|grade|version|fig(?:ure)?s?\.?|(?:score|strength|pain|ratio|acuity) of)"
-    r"[ :#]{1,2}\Z"
+    r"\b(?:images?|series|slices?|segments?|levels?|ribs?|grade|version|v\.|fig(?:ure)?s?\.?"
+    r"|(?:score|strength|pain|ratio|acuity) of)"
+    r"[ :#]{0,2}\Z"
 )
-_FRACTION_AFTER = re.compile(r" (?:of|to|strength|power|pain|in (?:the|all|both)|views?|images?)\b|[处段]|交界")
+_FRACTION_AFTER = re.compile(r" (?:of|to|strength|power|pain|in (?:the|all|both)|views?|images?|dose)\b|[处段]|交界")
+_FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4", "5/5", "4/5", "10/10", "20/20")
 _DAY_FIRST = re.compile(r"(?<![\d/.-])(?:1[3-9]|2\d|3[01])([-/])(?:0?[1-9]|1[0-2])\1\d\d")
 _COMMON_YEAR, _LEAP_YEAR = 2001, 2000
 
@@ -28,7 +31,7 @@ def find_dates(text: Text, shift_days: int, birth_date: date | None) -> Iterator
     day_first = bool(_DAY_FIRST.search(text.lower))
     year = _COMMON_YEAR
     for start, end, match in sorted(_matches(text), key=lambda found: found[0]):
-        parts = _parts(text, match, day_first)
+        parts = _parts(match, day_first)
         values = {name: spelling.read_number(text.lower[slice(*at)]) for name, at in parts.items() if name != "weekday"}
         if text.follows(_BIRTH_BEFORE, start) or _BIRTH_AFTER.match(text.lower, end) or _could_be(values, birth_date):
             yield Span(start, end, DATE)
@@ -65,22 +68,22 @@ def _is_look_alike(text: Text, match: re.Match[str], start: int) -> bool:
     if groups.get("mark") == "." and len(groups["month"] + groups["day"]) < 3 and not text.has_han:
         return True
     if not year and groups["month"].isdecimal():
-        common = match["date"] in ("1/2", "1/3", "2/3", "1/4", "3/4", "5/5", "4/5", "10/10", "20/20")
-        if _FRACTION_AFTER.match(text.lower, match.end()) or (common and not re.match("on|dat|since", match[0])):
+        common = match["date"] in _FRACTIONS and not match[0].startswith(("on", "date", "since"))
+        if common or _FRACTION_AFTER.match(text.lower, match.end()):
             return True
     measured = UNIT.match(text.lower, match.end()) and not text.lower.startswith(("x-", "x r"), match.end() + 1)
-    return bool(measured and text.lower[match.end()] != "月") or text.follows(_NUMBERED_BEFORE, start)
+    return bool(measured or text.lower.startswith((" rib", " level"), match.end())) or text.follows(
+        _NUMBERED_BEFORE, start
+    )
 
 
-def _parts(text: Text, match: re.Match[str], day_first: bool) -> Parts:
-    """`03/04/21` is read month first, unless the text shows the other habit; in Chinese, year first."""
+def _parts(match: re.Match[str], day_first: bool) -> Parts:
+    """`03/04/21` is read month first, unless the text shows the other habit."""
     groups = match.groupdict()
     parts = {name: match.span(name) for name in ("year", "month", "day", "until", "weekday") if groups.get(name)}
     if "mark" not in groups or parts.get("year", parts["day"]) < parts["month"]:
         return parts
-    first, second, third = int(groups["month"]), int(groups["day"]), groups.get("year", "")
-    if text.has_han and len(groups["month"]) == len(third) == 2 and second <= 12 and 0 < int(third) <= 31:
-        return {"year": parts["month"], "month": parts["day"], "day": parts["year"]}
+    first, second = int(groups["month"]), int(groups["day"])
     if first > 12 or (second <= 12 and (day_first or groups["mark"] == ".")):
         parts["month"], parts["day"] = parts["day"], parts["month"]
     return parts

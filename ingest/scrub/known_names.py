@@ -24,7 +24,7 @@ class KnownNames:
     def __init__(self, names: Iterable[str], recorded: bool = True) -> None:
         """Names that were not recorded but found by a rule may be wrong, so fewer forms are derived from them."""
         self._names = tuple(names)
-        self._recorded = recorded
+        self.recorded = recorded
 
     def __bool__(self) -> bool:
         return bool(self._names)
@@ -45,7 +45,7 @@ class KnownNames:
     def _alphabetic(self) -> list[list[str]]:
         """The words of each name; for one in characters, of each way to write it in pinyin."""
         names = [[word.replace("'", "") for word in WORD.findall(name)] for name in self._folded]
-        for surname, given in self._chinese if self._recorded else ():
+        for surname, given in self._chinese if self.recorded else ():
             if 0 < len(given) < 4:
                 names += [[first, rest] for first in pinyin.spellings(surname) for rest in pinyin.spellings(given)]
         return [[word for word in words if word not in _NOT_NAMES] for words in names]
@@ -61,7 +61,7 @@ class KnownNames:
         for words in self._alphabetic:
             full = [word for word in words if len(word) > 1]
             forms.update(full)
-            if self._recorded:
+            if self.recorded:
                 joined = {"".join(order) for size in (2, 3) for order in permutations(full[:_MAX_PARTS], size)}
                 joined |= {
                     given[0] + surname for given, surname in permutations(full[:_MAX_PARTS], 2) if len(surname) > 3
@@ -77,9 +77,9 @@ class KnownNames:
     def characters(self) -> set[str]:
         """Names in characters, and given names that can stand alone."""
         alone = {given for _, given in self._chinese if len(given) == 2 and NEVER_GIVEN.isdisjoint(given)}
-        return {surname + given for surname, given in self._chinese} | (alone if self._recorded else set())
+        return {surname + given for surname, given in self._chinese} | (alone if self.recorded else set())
 
     @cached_property
     def sounds(self) -> set[str]:
         """Names recorded in letters, any of which may be pinyin for a name that the text has in characters."""
-        return self.words if self._recorded and any(map(WORD.search, self._folded)) else set()
+        return self.words if self.recorded and any(map(WORD.search, self._folded)) else set()

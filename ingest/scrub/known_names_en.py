@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ingest.scrub.known_names import KnownNames
-from ingest.scrub.lexicon import EN, any_of, is_eponym, is_mostly_a_name, is_ordinary
+from ingest.scrub.lexicon import EN, any_of, is_eponym, is_in_dictionary, is_mostly_a_name, is_ordinary
 from ingest.scrub.text import NAME, Span, Text
 from ingest.scrub.words_en import CREDENTIAL, PERSON_VERB, WORD, names_a_thing
 
@@ -31,7 +31,8 @@ def find_known_words(text: Text, names: KnownNames) -> Iterator[Span]:
             and _adjacent(text, words[last], words[last + 1])
         ):
             last += 1
-        if _is_meant(text, words[first : last + 1], parts):
+        guessed = not names.recorded and text.folded[words[first].start()].islower()
+        if not guessed and _is_meant(text, words[first : last + 1], parts):
             yield Span(words[first].start(), words[last].end(), NAME)
 
 
@@ -90,7 +91,7 @@ def _is_meant(text: Text, run: list[re.Match[str]], parts: int) -> bool:
         return True
     if len(words) == 1 and is_eponym(words[0]) and names_a_thing(text, start, end):
         return False
-    if any(len(word) > 2 and not is_ordinary(word) and word not in EN["particles"] for word in words):
+    if any(len(word) > 2 and not is_in_dictionary(word) and word not in EN["particles"] for word in words):
         return True
     if len(words) > 1:
         return not (_CLINICAL_NOUN.match(text.lower, end) and (parts == 1 or text.folded[start + 1 : end].islower()))
@@ -111,7 +112,7 @@ def _is_meant_alone(text: Text, start: int, end: int) -> bool:
         return not written.islower() or is_mostly_a_name(word)
     if written.islower() or _CLINICAL_NOUN.match(text.lower, end):
         return False
-    if is_mostly_a_name(word) and (len(word) > 2 or written.istitle()):
+    if word not in EN["clinical_names"] and (len(word) > 2 or written.istitle()):
         return True
     # Names get typed at the end of short labels, as in `CT CHEST WHITE`.
     if end == len(text.folded) <= _LABEL_LENGTH:

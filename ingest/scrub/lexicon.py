@@ -29,6 +29,8 @@ EPONYMS = _entries(_read("eponyms.txt"))
 PLACES = _entries(_read("places.txt"))
 DISTRICTS = _entries(_read("districts.txt"))
 CHINESE_WORDS = _entries(_read("chinese.txt")) | ZH["ordinary_words"]
+_SECTIONS = tomllib.loads((files("ingest") / "formats" / "headings.toml").read_text("utf-8"))["headings"]
+HEADINGS = frozenset(" ".join(heading.split()) for listed in _SECTIONS.values() for heading in listed.split(","))
 ZH["given_characters"] |= _entries(_read("given_characters.txt"))
 ZH["unlikely_characters"] = _entries(_read("unlikely_characters.txt"))
 
@@ -52,12 +54,23 @@ def any_of(entries: Iterable[str], gap: str = "") -> str:
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
 
 
-_MEDICAL = re.compile(rf"{any_of(EN['medical_stems'])}[a-z]{{4,}}|[a-z]{{3,30}}{any_of(EN['medical_endings'])}")
+_MEDICAL = re.compile(
+    rf"{any_of(EN['medical_stems'])}[a-z]{{2,30}}{any_of(EN['latin_endings'] | EN['word_endings'])}"
+    rf"|[a-z]{{4,30}}{any_of(EN['medical_endings'])}"
+)
+
+
+def is_in_dictionary(word: str) -> bool:
+    if "-" in word and word not in WORDS:
+        return all(map(is_in_dictionary, word.split("-")))
+    plural = word.endswith("s") and word[:-1] in WORDS and word not in NAMES
+    # XXXX is someone else's redaction.
+    return word in WORDS or plural or word in EN["stops"] or "xxx" in word
 
 
 def is_ordinary(word: str) -> bool:
-    """Whether a lower-case word has a use other than as a name."""
-    if word in WORDS or word in EN["stops"] or not word.strip("x"):  # XXXX is someone else's redaction
+    """Whether a lower-case word has a use other than as a name: it is in the dictionary, or has a medical shape."""
+    if is_in_dictionary(word):
         return True
     if "-" in word:
         parts = word.split("-")

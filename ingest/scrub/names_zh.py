@@ -1,4 +1,4 @@
-"""Finds Chinese names that no record announces: a surname and up to two characters, weighed with what surrounds them."""
+"""Finds Chinese names that no record announces: a surname and up to two characters, weighed in their context."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ingest.scrub.lexicon import ZH, any_of, characters
 from ingest.scrub.text import HAN, NAME, Span, Text
 from ingest.scrub.words_zh import (
+    EPONYM_HEAD,
     GIVEN,
     NEVER_GIVEN,
     PERSON_WORD,
@@ -18,7 +19,8 @@ from ingest.scrub.words_zh import (
 
 _CUES = any_of(ZH["name_labels"], " {0,2}") + "|" + any_of(ZH["hints"])
 _CUES += r"|(?<![a-z])(?:name|patient|by|dr\.?|physician|radiologist)"
-_FIELD = re.compile(rf"(?:(?:{_CUES})(?:(?:\([^()]{{1,6}}\))? ?:|[】\]]:?|\t)|姓 {{0,2}}名(?!:))[ \t]{{0,8}}")
+_SPACED = rf" (?= {{0,3}}[{HAN}] {{1,2}}[{HAN}](?![{HAN}]))"
+_FIELD = re.compile(rf"(?:(?:{_CUES})(?:(?:\([^()]{{1,6}}\))? ?:|[】\]]:?|\t|{_SPACED})|姓 {{0,2}}名(?!:))[ \t]{{0,8}}")
 _HINT = re.compile(rf"(?:{_CUES})[为是叫]?[ (\"]{{0,3}}")
 _SURNAME = re.compile(f"[{''.join(sorted({name[0] for name in SURNAMES}))}]")
 _HAN = re.compile(f"[{HAN}]")
@@ -28,6 +30,7 @@ _WHOLE_FIELD = re.compile(
 )
 _NEXT_WORD = re.compile(any_of(ZH["following_words"] | ZH["titles"] - {"某"} | ZH["name_labels"]))
 _LIST_MARK = re.compile(r" ?[、/,和及与] ?| {1,4}")
+_STRONG = characters("strong_surnames")
 _WEAK = characters("weak_surnames")
 _FUNCTION = characters("function_surnames")
 _RARELY_GIVEN = characters("rare_given_characters")
@@ -74,7 +77,8 @@ def _field_end(text: str, start: int) -> int:
 def _name_end(text: str, start: int, hinted: bool) -> int:
     """The end of the likeliest name that starts here; 0 if none is likely enough."""
     if hinted and (dotted := _DOTTED.match(text, start)):
-        return _given_end(text, text.rindex("·", start, dotted.end()) + 1, 6)
+        last = text.rindex("·", start, dotted.end()) + 1
+        return dotted.end() if dotted.end() - last <= 4 else max(last + 2, _given_end(text, last, 6))
     given = start + surname_length(text[start : start + 2])
     longest = _given_end(text, given, 2)
     if given == start or (longest == given and not TITLE.match(text, given)):
@@ -102,7 +106,7 @@ def _given_end(text: str, start: int, most: int) -> int:
 def _weigh_before(text: str, start: int) -> int:
     previous = text[start - 1 : start]
     if not _HAN.match(previous):
-        return 1
+        return 1 + (previous == ":")
     ends_word = start > 1 and is_word(text[start - 2 : start])
     if previous in ZH["prepositions"]:
         return 2
@@ -113,7 +117,7 @@ def _weigh_before(text: str, start: int) -> int:
 
 def _weigh_name(text: str, start: int, given: int, end: int) -> int:
     surname = text[start:given]
-    weight = 0 if surname in _FUNCTION else 1 if surname in _WEAK else 1 + len(surname)
+    weight = 0 if surname in _FUNCTION else 1 if surname in _WEAK else 2 + (surname in _STRONG or len(surname) > 1)
     for character in text[given:end]:
         weight += (
             0 if character in _RARELY_GIVEN else 2 if character in GIVEN else -1 if character in UNLIKELY_GIVEN else 1
@@ -127,7 +131,7 @@ def _weigh_name(text: str, start: int, given: int, end: int) -> int:
 def _weigh_after(text: str, given: int, end: int) -> int:
     if TITLE.match(text, end):
         return 4
-    if end == given:
+    if end == given or EPONYM_HEAD.match(text, end):
         return -_ENOUGH
     if PERSON_WORD.match(text, end):
         return 3

@@ -6,91 +6,97 @@ from collections.abc import Iterator
 from ingest.scrub.lexicon import EN, ZH, any_of
 from ingest.scrub.text import ADDRESS, DATE, EMAIL, ID, PHONE, UNIT, URL, Span, Text
 
-_NUMBER_WORD = r"(?:number|num|nbr|no|id|code|#)"
-_GAP = r"(?:[ \t.]{0,4}(?:is |was |ending (?:in )?|[为是])?[:#=(\[]{0,2}[ \t#]{0,8})"
-# Groups after a space are digits, and a closing letter (a resident id's X), so the next word is never taken.
-_CODE = r"(?:[a-z]{1,4}[ -])?(?=[a-z_/-]{0,12}\d)[a-z\d]++(?:[-/._][a-z\d]++){0,12}(?: \d{2,}+x?(?![a-z/:.-]\w|[a-z岁年])){0,6}"
+_NUMBER_WORD = r"\.? ?(?:number|num|nbr|no|id|code|#)"
+_GAP = r"[ \t.\]】]{0,12}+(?:is |was |[为是])?(?:[:#=(\[]{1,2}|- )?[ \t#]{0,8}"
+# A group after a space is taken only if it is digits and opens no date, time or age.
+_CODE = (
+    r"(?:[a-z]{1,4}[ -])?(?=[a-z_/-]{0,12}\d)[a-z\d]++(?:[-/._][a-z\d]++){0,12}"
+    r"(?: \d{2,}+x?(?![/:.-]\w| ?[a-z]{0,2}[岁年]| ?y|[a-z])){0,6}"
+)
 _DIAL = r"[+(]{0,2}\d(?:[ ().-]{0,2}\d){2,16}+"
 _EXTENSION = r"(?:,? ?(?:x|ext\.?|extension|转|分机) ?\d{1,6})?"
 
 
-def _labelled(key: str, value: str, numbered: frozenset[str] = frozenset()) -> re.Pattern[str]:
-    english = rf"{any_of(EN[key])}(?:\.? ?{_NUMBER_WORD})?"
-    if numbered:
-        english = rf"(?:{any_of(numbered)}\.? ?{_NUMBER_WORD}|{english})"
-    label = rf"(?<![a-z]){english}(?![a-z])|{any_of(ZH[key], ' {0,2}')}码?"
-    return re.compile(rf"(?:{label}){_GAP}(?P<value>{value})")
+def _after_label(key: str, value: str, more: str = "") -> re.Pattern[str]:
+    english = rf"(?<![a-z])(?:{more}{any_of(EN[key])}(?:{_NUMBER_WORD})?)(?![a-z])"
+    return re.compile(rf"(?:{english}|{any_of(ZH[key], ' {0,2}')}码?){_GAP}(?P<value>{value})")
 
 
 _LABELLED = [
-    (_labelled("id_labels", _CODE, EN["numbered_things"]), ID),
-    (_labelled("phone_labels", _DIAL + _EXTENSION), PHONE),
-    (_labelled("postcode_labels", r"\d{5,6}(?:-\d{4})?"), ADDRESS),
-    (_labelled("birth_labels", r"\d{1,8}+(?:[-/.]\d{1,4}+){0,2}(?![ ]?[a-z年]{1,9}[ -]?\d|[-/a-z\d])"), DATE),
+    (_after_label("id_labels", _CODE, more=f"{any_of(EN['numbered_things'])}{_NUMBER_WORD}|"), ID),
+    (_after_label("phone_labels", _DIAL + _EXTENSION), PHONE),
+    (_after_label("postcode_labels", r"\d{5,6}(?:-\d{4})?"), ADDRESS),
+    (_after_label("birth_labels", r"\d{1,8}+(?:[-/.]\d{1,4}+){0,2}(?! ?[a-z年]{1,9}[ -]?\d|[-/a-z\d])"), DATE),
+    (_after_label("account_labels", r"[a-z][a-z\d_.-]{2,30}[a-z\d](?![a-z:])"), ID),
 ]
-_HANDLE = re.compile(
-    r"(?:微信号?|wechat(?: id)?|user ?(?:name|id):|login:)[ :]{0,3}(?P<value>[a-z][a-z\d_.-]{3,30}+)(?!:)"
-)
 
-_DOMAINS = "com|org|net|edu|gov|mil|info|io|cn|uk|health"
-_PATH = r"[!#-&*-+\--9=?-z~:]*[a-z\d/=]"
-_SHAPES = [
-    (re.compile(pattern), tag)
-    for pattern, tag in (
-        (
-            r"(?<![a-z\d._%+'-])[a-z\d._%+'-]{1,64}+(?: ?@ ?| ?[\[(]at[\])] ?)[a-z\d-]{1,63}+(?:(?:\.| ?[\[(]dot[\])] ?)[a-z][a-z\d-]{1,62}+){1,6}",
-            EMAIL,
-        ),
-        (rf"(?:(?:https?|ftp)://|www\.){_PATH}", URL),
-        (rf"(?<![a-z\d.-])(?:[a-z\d-]{{2,63}}+\.){{1,5}}(?:{_DOMAINS})(?![a-z\d]| [a-z]+ing)(?:/{_PATH})?", URL),
-    )
+_MAILBOX = r"(?<![a-z\d._%+'-])[a-z\d._%+'-]{1,64}+(?: ?@ ?| ?[\[(]at[\])] ?)"
+_PATH = r"[!#-&*+\--:=?-z~]*[a-z\d/=]"
+_WEB = [
+    (re.compile(rf"{_MAILBOX}[a-z\d-]{{1,63}}+(?:(?:\.| ?[\[(]dot[\])] ?)[a-z][a-z\d-]{{1,62}}+){{1,6}}"), EMAIL),
+    (re.compile(rf"(?:(?:https?|ftp)://|www\.){_PATH}"), URL),
+    (re.compile(rf"(?<![a-z\d.-])(?:[a-z\d-]{{2,63}}+\.){{1,5}}{any_of(EN['domains'])}(?![a-z\d])(?:/{_PATH})?"), URL),
 ]
-_NUMBER_SHAPES = [
-    (re.compile(rf"(?<![a-z\d])(?<!\d\.)(?:{pattern})(?!\d)"), tag)
-    for pattern, tag in (
-        (rf"(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ ./-] ?)\d{{3}} ?[ .-]? ?\d{{4}}{_EXTENSION}", PHONE),
-        (r"(?:\(?\+?86\)?[ -]?)?1[3-9]\d[ -]?[\d*]{4}[ -]?\d{4}", PHONE),
-        (rf"(?:\(0\d{{2,4}}\) ?|0\d{{2,4}}[ -])\d{{3,4}}[ -]?\d{{3,4}}{_EXTENSION}", PHONE),
-        (r"\+\d(?:[ ().-]{0,2}\d){7,14}|(?!\d\d0-\d\d00)[2-9]\d\d-\d{4}|x\d{4,5}(?<!\dx\d{4})", PHONE),
-        (r"\d{6} ?[\d*]{8} ?\d{3}[\dx]|[\dx*]{3}[ -][\dx*]{2}[ -]\d{4}|[a-z]{1,2}\d{6}\([\da]\)", ID),
-        (r"\d{3,6}(?: \d{3,6}){2,5}+x?(?<!00 \d00)(?<!00 \d\d00)|\d(?: \d){6,24}+(?: x)?", ID),
-        (r"\d{1,3}(?:\.\d{1,3}){3}(?::\d{2,5})?(?!\.\d)|[0-2](?:\.\d++){4,}+", ID),
-        (r"[\da-f]{2}(?::[\da-f]{2}){5}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{4}(?::[\da-f]{0,4}){3,7}", ID),
-        (r"[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼][a-z][· ]?(?=[a-z]{0,3}\d)[a-z\d]{5,6}", ID),
-    )
+_PHONES = [
+    rf"(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ ./-] ?)\d{{3}} ?[ .-]? ?\d{{4}}{_EXTENSION}",  # North America
+    r"(?:\(?\+?86\)?[ -]?)?1[3-9]\d[ .-]?[\d*]{4}[ .-]?\d{4}",  # Chinese mobile
+    rf"(?:\(0\d{{1,4}}\) ?|0\d{{1,4}}[ -])\d{{3,4}}[ -]?\d{{3,4}}{_EXTENSION}",  # with a trunk prefix
+    r"\+\d(?:[ ().-]{0,2}\d){7,14}",  # international
+    r"(?!\d\d0-\d\d00)[2-9]\d\d-\d{4}|(?!19|20|\d\d00)[2-9]\d{3}[ -]\d{4}|(?<!\d )x\d{4,5}",  # local; an extension
+]
+_IDS = [
+    r"\d{6} ?[\d*]{8} ?\d{3}[\dx]|[a-z]{1,2}\d{6}\([\da]\)",  # Chinese and Hong Kong resident ids
+    r"[\dx*]{3}[ -][\dx*]{2}[ -]\d{4}",  # US social security
+    r"\d{3,6}(?: \d{3,6}){2,5}+x?(?<!00 \d00)(?<!00 \d\d00)|\d(?: \d){6,24}+(?: x)?",  # spaced out
+    r"\d{1,3}(?:\.\d{1,3}){3}(?::\d{2,5})?(?!\.\d)|[0-2](?:\.\d++){4,}+",  # IPv4, UID
+    r"[\da-f]{2}(?::[\da-f]{2}){5}|[\da-f]{4}(?::[\da-f]{0,4}){3,7}",  # MAC, IPv6
+    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}",  # UUID
+    r"\d[a-z][a-z\d]\d-?[a-z][a-z\d]\d-?[a-z]{2}\d\d",  # US Medicare
+    # Chinese number plate
+    r"[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼][a-z][· ]?(?=[a-z]{0,2}\d\d)[a-z\d]{5,6}",
+]
+_SHAPES = [
+    (re.compile(rf"(?<![a-z\d])(?<!\d\.)(?:{'|'.join(patterns)})(?!\d)"), tag)
+    for patterns, tag in ((_PHONES, PHONE), (_IDS, ID))
 ]
 _TOKEN = re.compile(r"(?<![a-z\d])(?<!\d\.)(?:[a-z]{1,4}-)?[a-z]*+\d[a-z\d]*+(?:[-_][a-z]{0,4}\d[a-z\d]*+)*+")
 _QUANTITY = re.compile(
-    rf"\d{{1,6}}(?:[x-]\d{{1,4}}){{0,3}}{any_of(EN['units'])}\d?|\d{{1,4}}(?:x\d{{1,4}})+|\d{{1,4}}000|\d{{2,3}}000-\d+000"
+    rf"\d{{1,6}}(?:[x-]\d{{1,4}}){{0,3}}{any_of(EN['units'])}\d?|\d{{1,4}}(?:x\d{{1,4}})+"
+    r"|\d{1,3}000|\d{2,3}000-\d{2,3}000|g\d{1,2}p\d{1,4}|b-?\d{1,4}(?:[-_][a-z]?\d{1,4}){0,4}|(?:[ctls]\d{1,2}-?)+"
 )
+_DATE_AND_MORE = re.compile(r"[a-z]{0,4}(?:19|20)\d\d-\d\d?-\d\d?(?:t\d{2,6}z?|[a-z]*)")
+_IMAGES = re.compile(r"\b(?:images?|series|slices?) \Z")
+_NUMBERED = re.compile(rf"\b{any_of(EN['numbered_things'])}:? \Z|#\Z")
 
 
 def find_labelled_numbers(text: Text) -> Iterator[Span]:
-    for pattern, tag in [*_LABELLED, (_HANDLE, ID)]:
+    for pattern, tag in _LABELLED:
         for match in pattern.finditer(text.lower):
             if len(match["value"]) > 5 or not UNIT.match(text.lower, match.end()):
                 yield Span(*match.span("value"), tag)
 
 
 def find_unlabelled_numbers(text: Text) -> Iterator[Span]:
+    for pattern, tag in _WEB:
+        yield from (Span(*match.span(), tag) for match in pattern.finditer(text.lower))
     for pattern, tag in _SHAPES:
         for match in pattern.finditer(text.lower):
-            yield Span(*match.span(), tag)
-    for pattern, tag in _NUMBER_SHAPES:
-        for match in pattern.finditer(text.lower):
-            if len(match[0]) > 10 or not UNIT.match(text.lower, match.end()):
+            if (len(match[0]) > 10 or not UNIT.match(text.lower, match.end())) and not text.follows(
+                _IMAGES, match.start()
+            ):
                 yield Span(*match.span(), tag)
     for match in _TOKEN.finditer(text.lower):
-        if _is_code(match[0]) and (len(match[0]) > 7 or not UNIT.match(text.lower, match.end())):
+        if _is_code(text, match) and (len(match[0]) > 7 or not UNIT.match(text.lower, match.end())):
             yield Span(*match.span(), ID)
 
 
-def _is_code(token: str) -> bool:
+def _is_code(text: Text, match: re.Match[str]) -> bool:
     """Whether a word holds more digits than a level, a size, a count or a range of years would."""
+    token = match[0]
     runs = [len(run) for run in re.findall(r"\d+", token)]
-    if sum(runs) < 5 or _QUANTITY.fullmatch(token):
+    if sum(runs) < 5 or _QUANTITY.fullmatch(token) or _DATE_AND_MORE.fullmatch(token):
         return False
     if token.isdecimal():
-        return len(token) > 5
-    lettered = token[0].isalpha()
-    return max(runs) > 4 or (max(runs) == 4 and (lettered or len(runs) > 2)) or (sum(runs) > 7 and min(runs) > 1)
+        return len(token) > 5 or text.follows(_NUMBERED, match.start())
+    grouped = len(runs) > 2 and (max(runs) == 4 or (sum(runs) > 7 and min(runs) > 1))
+    return max(runs) > 4 or grouped or (max(runs) == 4 and token[0].isalpha())

@@ -5,20 +5,21 @@ from collections.abc import Iterator
 
 from ingest.scrub.lexicon import DISTRICTS, PLACES, ZH, any_of
 from ingest.scrub.text import ADDRESS, HAN, PLACE, Span, Text
-from ingest.scrub.words_zh import NEVER_GIVEN, is_word
+from ingest.scrub.words_zh import EPONYM_HEAD, NEVER_GIVEN, is_word
 
 _NUMBER = r"[\d一二三四五六七八九十百甲乙a-z-]{1,6}"
 _DOORS = (
     rf"(?: ?{_NUMBER} ?(?:号楼|号院|号|弄|栋|幢|座|单元|楼|层|室|组|队|户)){{1,6}}(?:\d{{3,4}}|(?:-\d{{1,4}}){{1,3}})?"
 )
 _ESTATES = "小区(?!域)|花园|公寓|大厦|家园|新村|广场|宿舍"
-_STREETS = rf"(?:{_ESTATES}|(?<![通回电思])路|街|大道|巷|胡同|弄|村|苑|里)"
+_STREETS = rf"(?:{_ESTATES}|(?<![通回电思入前后])路|街|大道|巷|胡同|弄|村|苑|里)"
 _KIND = re.compile(any_of(ZH["institutions"]))
 _GENERIC = re.compile(rf"(?:{any_of(ZH['generic_places'])}){{0,4}}")
 _OPENER = re.compile(rf"{any_of(ZH['place_openers'])}|[^{HAN}〇\d]|\d[年月日号]")
 _ADDRESS_END = re.compile(
     rf"{_STREETS}(?:[东西南北中一二三四五]段|[一二三四五]期|[东西南北]区)?(?:{_DOORS}|\d{{1,3}}(?:-\d{{1,4}}){{2}})"
     rf"|(?<![较最细微大缩])(?:{_ESTATES})|(?<![上下])[县镇乡村]人(?!民)"
+    rf"|[a-z\d]{{1,4}}(?:栋|幢|号楼)(?:{_DOORS}|\d{{3,4}})"
 )
 _LOWER_UNITS = re.compile(
     rf"(?:(?:(?!{any_of(ZH['place_openers'] - ZH['openers_in_places'])})[{HAN}]){{1,7}}?"
@@ -93,5 +94,5 @@ def _town_end(text: str, start: int, expected: bool) -> int:
         if name in _WELL_KNOWN or (expected and name in _BARE and NEVER_GIVEN.isdisjoint(name)):
             # 上海 also stands across two words, as in 以上海绵状 and 颞叶上海马.
             across = text[end - 1 : end + 1] in ZH["ordinary_words"] and len(name) == 2
-            return 0 if across else end
+            return 0 if across or EPONYM_HEAD.match(text, end) else end
     return 0

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from datetime import date
 
+from ingest.scrub.addresses_en import find_english_addresses
 from ingest.scrub.ages import find_ages
 from ingest.scrub.dates import find_dates
+from ingest.scrub.institutions_en import find_english_institutions
 from ingest.scrub.known_details import KnownDetails
 from ingest.scrub.known_names import KnownNames
 from ingest.scrub.known_names_en import find_known_words
@@ -12,7 +14,6 @@ from ingest.scrub.known_names_zh import find_known_characters
 from ingest.scrub.names_en import find_english_names
 from ingest.scrub.names_zh import find_chinese_names
 from ingest.scrub.numbers import find_labelled_numbers, find_unlabelled_numbers
-from ingest.scrub.places_en import find_english_places
 from ingest.scrub.places_zh import find_chinese_places
 from ingest.scrub.text import Span, Text
 from schemas.errors import Refuse
@@ -52,7 +53,8 @@ class Scrubber:
             *find_ages(source),
             *find_unlabelled_numbers(source),
             *_find_known(source, self._names),
-            *find_english_places(source),
+            *find_english_addresses(source),
+            *find_english_institutions(source),
             *find_chinese_places(source),
             *names,
             *_find_known(source, introduced),

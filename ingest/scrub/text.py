@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import filterfalse
 from typing import NamedTuple
 
-from ingest.scrub.lexicon import EN, ZH, any_of
+from ingest.scrub.lexicon import EN, HEADINGS, ZH, any_of
 
 NAME, ID, PHONE, EMAIL, URL = "[NAME]", "[ID]", "[PHONE]", "[EMAIL]", "[URL]"
 ADDRESS, PLACE, DATE = "[ADDRESS]", "[PLACE]", "[DATE]"
@@ -24,6 +25,11 @@ _LOOK_ALIKES = {
     **dict(zip("“”øØłŁđĐıß∶○", '""oOlLdDis:〇', strict=True)),
     **{pair[0]: pair[1] for pair in ZH["traditional"]},
 }
+_HEADINGS = {"".join(_LOOK_ALIKES.get(character, character) for character in heading) for heading in HEADINGS}
+_HEADING = re.compile(
+    rf"(?:(?<![A-Za-z])(?=[A-Z])(?i:{any_of(filter(str.isascii, _HEADINGS))})"
+    rf"|(?i:{any_of(filterfalse(str.isascii, _HEADINGS), ' {0,2}')}))(?= ?[:】\]])"
+)
 
 
 class Span(NamedTuple):
@@ -53,7 +59,8 @@ class Text:
         self._offsets: Sequence[int] = range(len(original) + 1)
         if _INVISIBLE in folded:
             self._offsets = [at for at, character in enumerate(folded + " ") if character != _INVISIBLE]
-        self.folded = folded.replace(_INVISIBLE, "")
+        # Sections are split after scrubbing, so no rule may see a heading and take it for part of a field.
+        self.folded = _HEADING.sub(lambda match: "|" * len(match[0]), folded.replace(_INVISIBLE, ""))
         self.lower = self.folded.lower()
         self.has_han = not original.isascii() and bool(_HAS_HAN.search(folded))
 

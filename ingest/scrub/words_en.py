@@ -2,15 +2,18 @@
 
 import re
 
-from ingest.scrub.lexicon import EN, any_of
+from ingest.scrub.lexicon import EN, any_of, is_ordinary
 from ingest.scrub.text import HAN, Text
 
 LETTER = rf"[^\W\d_{HAN}]"
 WORD = re.compile(rf"{LETTER}+(?:'(?!s\b){LETTER}+)?")
+PROPER_WORD = r"(?:(?:St|ST|Mt|MT|Ft|[NSEW])\. ?)?[A-Z][A-Za-z'-]{0,24}+"
+PROPER_WORDS = rf"{PROPER_WORD}(?: {PROPER_WORD}){{0,2}}"
 
 CREDENTIAL = re.compile(rf",? ?\(?{any_of(EN['credentials'])}(?![a-z\d]| anderson)")
 PERSON_VERB = re.compile(
-    rf",? (?:{any_of(EN['person_verbs'])}(?![a-z])|(?:is )?an? \d{{1,3}}[ -]?y|\((?:{any_of(EN['relations'])}|dob|mrn)\b)"
+    rf",? (?:{any_of(EN['person_verbs'])}(?![a-z])"
+    rf"|(?:is )?an? \d{{1,3}}[ -]?y|\((?:{any_of(EN['relations'])}|dob|mrn)\b)"
     rf"|'s {any_of(EN['relations'])}\b|, (?:the patient's|his|her) {any_of(EN['relations'])}\b"
     r"| ?(?:医生|医师|主任|教授|先生|女士|护士)"
 )
@@ -19,8 +22,16 @@ _EPONYM_HEAD = re.compile(
     rf"(?:-[a-z]{{2,20}}){{0,2}}(?:'s?)?(?: [abc]| i{{1,3}})?[\s-]{{1,2}}{any_of(EN['eponym_heads'])}(?![a-z]|:)"
 )
 _EPONYM_OWNER = re.compile(rf"\b{any_of(EN['eponym_owners'])} of \Z")
+_GENERIC = EN["generic_places"] | EN["stops"] | {word for kind in EN["institutions"] for word in kind.split()}
 
 
 def names_a_thing(text: Text, start: int, end: int) -> bool:
     """Whether the words stand as in "Foley catheter" or "circle of Willis"."""
     return bool(_EPONYM_HEAD.match(text.lower, end)) or text.follows(_EPONYM_OWNER, start)
+
+
+def is_generic_place(word: str) -> bool:
+    """Whether a lower-case word says what kind of place it is, not which: "outside", "orthopedic"."""
+    return word in _GENERIC or (
+        word.endswith(("ology", "ic", "ics", "ary", "ery")) and is_ordinary(word) and word != "pacific"
+    )

@@ -1,0 +1,126 @@
+"""Reads the run of words that could be one name in alphabetic script, and the cue that stands before it."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from ingest.scrub.lexicon import EN, GIVEN_NAMES, ZH, any_of, is_in_dictionary, is_listed, is_mostly_a_name, is_ordinary
+from ingest.scrub.text import Text
+from ingest.scrub.words_en import CREDENTIAL, LETTER
+
+
+class Cue(IntEnum):
+    NONE = 0
+    HINT = 1  # "with"
+    ROLE = 2  # "her daughter"
+    LABEL = 3  # "Signed by"
+    TITLE = 4  # "Dr."
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    written: str
+    lower: str
+
+    @property
+    def is_initial(self) -> bool:
+        return len(self.lower) == 1
+
+    @property
+    def is_capitalised(self) -> bool:
+        return not self.written.islower() and not self.written.isupper()
+
+    @property
+    def is_given(self) -> bool:
+        return self.lower in GIVEN_NAMES
+
+
+_CUES = re.compile(
+    rf"(?<![a-z\d])(?:(?P<TITLE>{any_of(EN['titles'])}(?:\.\s{{0,2}}|\s{{1,2}}))"
+    rf"|(?P<LABEL>{any_of(EN['name_labels'])}(?:\(s\))?(?:[ .]{{0,12}}[:=]|\t| -+ )\s{{0,12}}"
+    rf"|{any_of(EN['signing_verbs'])}(?:\s{{1,2}}by[\s:-]{{1,12}}|:\s{{0,12}})|/e?s/ ?)"
+    rf"|(?P<ROLE>{any_of(EN['relations'] | EN['contacts'])}(?: is| was|[,.:]| -)?\s{{1,2}}[(\"]?)"
+    rf"|(?P<HINT>{any_of(EN['hints'])},?\s{{1,2}}))"
+    rf"|{any_of(ZH['name_labels'] | {'患者', '病人'}, ' {0,2}')}[ :]{{0,4}}"
+)
+# MR, MS and DR are also a modality or a disease, and "miss" is a verb.
+_DOUBTFUL_TITLE = re.compile(r"(?:MR|MS|ms|miss|doctors?)\.?\s*|DR ")
+_WORD = re.compile(rf"{LETTER}{{1,30}}+(?:(?:-|'(?![sS]\b)){LETTER}{{1,30}}+){{0,3}}+(?!\d)")
+_BETWEEN = re.compile(r"[ ^_]|(?<=\b[A-Za-z])\. ?|(?<=\bS[tT])\. |(?P<comma>, ?)")
+_MAX_WORDS = 6
+
+
+def find_cues(text: Text) -> Iterator[tuple[int, Cue]]:
+    """Each cue, with the position at which its name would start."""
+    for match in _CUES.finditer(text.lower):
+        cue = Cue[match.lastgroup or "LABEL"]
+        doubtful = cue == Cue.TITLE and _DOUBTFUL_TITLE.fullmatch(text.folded, *match.span())
+        ends_sentence = cue == Cue.ROLE and "." in match[0] and not match[0].startswith("pt")
+        if not ends_sentence:
+            yield match.end(), Cue.ROLE if doubtful else cue
+
+
+def read_words(text: Text, position: int, cue: Cue) -> list[Word]:
+    words: list[Word] = []
+    after_comma = False
+    while len(words) < _MAX_WORDS and (match := _WORD.match(text.folded, position)):
+        word = Word(*match.span(), match[0], text.lower[match.start() : match.end()])
+        if not _fits(text, word, words, cue) or (after_comma and not _can_follow_surname(word, cue)):
+            break
+        words.append(word)
+        between = _BETWEEN.match(text.folded, word.end)
+        after_comma = bool(between and between["comma"])
+        if not between or (after_comma and len(full_words(words)) > 1):
+            break
+        position = between.end()
+    while words and _dangles(text, words[-1]):
+        words.pop()
+    return words
+
+
+def full_words(words: list[Word]) -> list[Word]:
+    """Those that are neither an initial nor a particle. A particle that closes a name, as in "Anh Le", is a surname."""
+    return [word for word in words if not word.is_initial and (word.lower not in EN["particles"] or word is words[-1])]
+
+
+def _fits(text: Text, word: Word, before: list[Word], cue: Cue) -> bool:
+    if word.is_initial:
+        return word.written.isupper() or (cue == Cue.TITLE and text.folded.startswith(".", word.end))
+    if word.lower in EN["particles"]:
+        return True
+    full = full_words([*before, word])[:-1]
+    opens = not full and cue == Cue.TITLE
+    after_given = len(full) == 1 and full[0].is_given
+    is_label = text.folded.startswith(":", word.end)
+    if word.lower in EN["stops"]:
+        wanted = after_given or (cue >= Cue.LABEL and len(full) < 2) or word.lower in ("will", "may")
+        return wanted and word.is_capitalised and is_listed(word.lower) and not is_label
+    if word.written.islower():
+        if not all(other.written.islower() for other in before):
+            return False
+        if not is_ordinary(word.lower):
+            return cue >= Cue.ROLE or is_listed(word.lower)
+        return is_listed(word.lower) if opens else after_given and is_mostly_a_name(word.lower)
+    if opens or not is_ordinary(word.lower):
+        return True
+    if is_label:
+        return cue == Cue.TITLE and is_listed(word.lower)
+    # After "Signed by John", any word can be the surname.
+    return is_listed(word.lower) or (cue >= Cue.LABEL and after_given and word.is_capitalised)
+
+
+def _can_follow_surname(word: Word, cue: Cue) -> bool:
+    if word.is_initial:
+        return cue == Cue.LABEL
+    return word.is_given or (cue >= Cue.LABEL and not is_in_dictionary(word.lower))
+
+
+def _dangles(text: Text, last: Word) -> bool:
+    """Whether the last word belongs to what follows: an article, a letter of "M.D." or a loose particle."""
+    if not last.is_initial:
+        return last.lower in EN["particles"] and last.written.islower()
+    opens_phrase = last.lower in "ai" and text.folded[last.end : last.end + 2].strip().isalpha()
+    in_credential = any(CREDENTIAL.match(text.lower, start) for start in (last.start, last.start - 2) if start > 0)
+    return opens_phrase or in_credential or text.lower.startswith(("/", "-", ":"), last.end)
