@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, Field
 
 from ingest.site import Site
-from schemas.access import Caller
+from schemas.access import Caller, Role
+from schemas.errors import Forbidden
+from schemas.settings.network import HttpListener
 from search_api.access import require_admin
 from stores.ledger import sources as ledger
 from stores.ledger.sources import Run
@@ -53,3 +55,14 @@ def sources(site: Site, caller: Caller) -> list[SourceView]:
             )
             for name, mode, kind in named
         ]
+
+
+def listener_for(site: Site, sender: Caller) -> HttpListener:
+    """The source that a token sends as: the listener that names it, or else the one that names none."""
+    if sender.role is not Role.INGEST:
+        raise Forbidden("A feed is sent with a token of the ingest role, which can read nothing.")
+    listeners = [listener for listener in site.settings.listeners if isinstance(listener, HttpListener)]
+    for listener in sorted(listeners, key=lambda listener: not listener.tokens):
+        if sender.name in listener.tokens or not listener.tokens:
+            return listener
+    raise Forbidden("No listener of kind http in radkin.toml takes this token.")

@@ -1,0 +1,100 @@
+"""Sources on the network, and checking the whole site."""
+
+import signal
+from contextlib import ExitStack
+from datetime import date, datetime
+from typing import Annotated
+
+import typer
+
+from radkin.session import open_site, operator
+from schemas.errors import BadQuery, Misconfigured
+
+app = typer.Typer()
+_DAY = ["%Y-%m-%d"]
+
+
+@app.command(rich_help_panel="Services, for production")
+def listen() -> None:
+    """Run the DICOM and HL7 listeners alone."""
+    from radkin.supervisor import end_with_supervisor
+
+    end_with_supervisor()
+    with open_site() as site, ExitStack() as running:
+        from prometheus_client import start_http_server
+
+        from ingest.listeners.running import listening
+        from stores import metrics
+
+        if not site.settings.socket_listeners:
+            raise Misconfigured("radkin.toml has no [[listeners]] of kind dicom or hl7.")
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: site.stopping.set())
+        if port := site.settings.metrics_port:
+            start_http_server(port, site.settings.host, metrics.registry())
+        for listener in site.settings.socket_listeners:
+            running.enter_context(listening(site, listener))
+            print(f"Listener '{listener.name}' takes {listener.kind} on {listener.host}:{listener.port}.", flush=True)
+        while not site.stopping.wait(1):
+            pass
+
+
+@app.command()
+def pull(
+    names: Annotated[list[str] | None, typer.Argument(help="Pulls of radkin.toml.", show_default="all")] = None,
+    first: Annotated[datetime | None, typer.Option("--from", formats=_DAY, help="Backfill from this day.")] = None,
+    last: Annotated[datetime | None, typer.Option("--to", formats=_DAY, show_default="today")] = None,
+    accessions: Annotated[
+        typer.FileText | None,
+        typer.Option(encoding="utf-8-sig", errors="replace", help="Backfill the numbers in this file, one a line."),
+    ] = None,
+    now: Annotated[bool, typer.Option("--now", help="Do not keep to the time window.")] = False,
+) -> None:
+    """Fetch what is new, or backfill, and return when it is searchable. Exits with 1 if something is left."""
+    numbers = tuple(dict.fromkeys(filter(None, map(str.strip, accessions or ()))))
+    if accessions and (first or last or not numbers):
+        raise BadQuery("accessions", "Give either dates, or a file with at least one accession number.")
+    if last and not first:
+        raise BadQuery("from", "A backfill needs its first day.")
+    with open_site() as site:
+        from ingest.pulls.remote import Wanted
+        from radkin.pulling import pull_now
+
+        backfill = Wanted(date.min, accessions=numbers) if numbers else None
+        if first:
+            backfill = Wanted(first.date(), last.date() if last else date.today())
+        if not pull_now(site, names or [], backfill, now):
+            raise typer.Exit(1)
+
+
+@app.command("sources")
+def list_sources(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """List each source, its last arrival, and how its last run went."""
+    with open_site() as site:
+        from search_api.sources import SourceView, sources
+        from stores.vault import adapter
+
+        found = sources(site, operator())
+    if as_json:
+        print(adapter(list[SourceView]).dump_json(found, indent=2).decode())
+        return
+    for source in found:
+        arrival = f"last arrival {source.last_arrival:%Y-%m-%d %H:%M} UTC" if source.last_arrival else "no arrival yet"
+        print(f"{source.name} ({source.kind}): {arrival}.")
+        if run := source.last_run:
+            print(f"  Run {run.state} at {run.at:%Y-%m-%d %H:%M} UTC, {run.fetched} fetched. {run.problem}".rstrip())
+
+
+@app.command()
+def doctor(
+    names: Annotated[list[str] | None, typer.Argument(help="Check only these sources.", show_default=False)] = None,
+) -> None:
+    """Check the settings, the stores, the models and each source, and say what to fix. Exits with 1 on a fault."""
+    from radkin.doctor import Grade, examine
+
+    grades = []
+    for finding in examine(names or []):
+        print(f"{finding.grade:<8}{finding.subject}: {finding.text}", flush=True)
+        grades.append(finding.grade)
+    if Grade.FAULT in grades:
+        raise typer.Exit(1)

@@ -1,0 +1,122 @@
+"""`radkin doctor`: each part of the site is tried, and a fault in one does not hide the others."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from radkin.doctor.findings import Caution, Finding, Grade
+from radkin.session import open_site
+from schemas.errors import BadQuery, Misconfigured, Outage, RadkinError
+from schemas.settings import Settings, load_settings, settings_files
+
+if TYPE_CHECKING:
+    from ingest.site import Site
+
+__all__ = ["Grade", "examine"]
+
+_LOW_BYTES = 5 * 2**30
+
+
+def _try(subject: str, check: Callable[[], str]) -> Finding:
+    from workers.stages import explain
+
+    try:
+        return Finding(Grade.OK, subject, check())
+    except Exception as error:
+        return Finding(Grade.WARNING if isinstance(error, Caution) else Grade.FAULT, subject, explain(error))
+
+
+def _settings() -> str:
+    files = [path for path in settings_files() if path.is_file()]
+    for path in files:
+        is_exposed = path.stat().st_mode & 0o004 and path.absolute().parent.stat().st_mode & 0o001
+        if is_exposed and any(word in path.read_text() for word in ("password", "secret_key", "token =", "secret =")):
+            raise Caution(f"{path} holds credentials, and every user of this host can read it. Run: chmod 600 {path}")
+    return f"Read from {' and '.join(map(str, files))}." if files else "No radkin.toml: variables and defaults hold."
+
+
+def _ledger(site: "Site") -> str:
+    from stores.ledger import summary
+
+    with site.ledger.write() as db:
+        status = summary.status(db)
+    if status.quarantined or status.conflicts:
+        raise Caution(f"{status.quarantined} quarantined and {status.conflicts} conflicts wait: see `radkin review`.")
+    return f"{'SQLite' if site.ledger.embedded else 'PostgreSQL'} takes writes, and the site secret fits it."
+
+
+def _objects(site: "Site") -> str:
+    from ingest.intake import announce
+
+    (key,) = announce(site, "spool", 1)
+    site.objects.put(key, b"probe")
+    site.objects.get(key)
+    site.objects.delete(key)
+    return "An object was written, read and deleted."
+
+
+def _disk(settings: Settings) -> str:
+    free = shutil.disk_usage(settings.home).free
+    if free < _LOW_BYTES:
+        raise Caution(f"Only {free / 2**30:.1f} GiB are free in {settings.home}. A full disk refuses every feed.")
+    return f"{free / 2**30:.0f} GiB are free."
+
+
+def _index(site: "Site") -> str:
+    site.index.check()
+    return "Milvus answers."
+
+
+def _workers(site: "Site") -> str:
+    from kombu import Connection
+
+    from stores.ledger import jobs
+
+    if url := site.settings.broker_url:
+        try:
+            with Connection(url.get_secret_value(), connect_timeout=3) as broker:
+                broker.ensure_connection(max_retries=0)
+        except Exception as error:  # its message may hold the password
+            raise Outage(f"The broker cannot be reached ({type(error).__name__}). Check broker_url.") from None
+    with site.ledger.read() as db:
+        idle = sorted(jobs.QUEUES.keys() - jobs.served_queues(db))
+    if idle:
+        raise Caution(f"None serves {' or '.join(idle)}, so nothing is watched or pulled at night. Run `radkin up`.")
+    return "Every queue is served."
+
+
+def _models(site: "Site") -> str:
+    import numpy as np
+
+    spec = site.live_version().spec
+    site.language  # noqa: B018
+    text = site.text_tower(spec.text).encode_query("pleural effusion")
+    image = site.image_tower(spec.image).encode([np.zeros((64, 64), np.uint8)])
+    if not (np.isfinite(text).all() and np.isfinite(image).all()):
+        raise Misconfigured("A tower gives vectors that are not numbers. Check the model's files, and `device`.")
+    return "The lexicons and both towers load, and the towers encode."
+
+
+def examine(names: Sequence[str]) -> Iterator[Finding]:
+    """With `names`, only those sources."""
+    subject = "settings"
+    try:
+        settings = load_settings()
+        subject = "ledger"
+        site = open_site(settings)
+    except RadkinError as error:
+        yield Finding(Grade.FAULT, subject, str(error))
+        return
+    with site:
+        from radkin.doctor.sources import check_source
+
+        sources = {source.name: source for source in (*settings.all_folders, *settings.listeners, *settings.pulls)}
+        if not set(names) <= sources.keys():
+            raise BadQuery("names", f"The sources are: {', '.join(sources)}.")
+        if not names:
+            yield _try("settings", _settings)
+            yield _try("disk", partial(_disk, settings))
+            parts = {"ledger": _ledger, "objects": _objects, "index": _index, "workers": _workers, "models": _models}
+            yield from (_try(part, partial(check, site)) for part, check in parts.items())
+        yield from (_try(f"source {name}", partial(check_source, site, sources[name])) for name in names or sources)

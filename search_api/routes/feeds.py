@@ -1,0 +1,102 @@
+"""Feeds over HTTP, and the list of sources."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+
+from ingest.intake import Origin
+from ingest.listeners.fhir import store_resource
+from ingest.listeners.multipart import Parts
+from ingest.listeners.stow import Store, as_xml
+from schemas.errors import Refuse
+from search_api import sources
+from search_api.routes.dependencies import TheCaller, TheSender, TheSite, problems
+
+router = APIRouter(tags=["feeds"], responses=problems(401, 503))
+
+_XML, _JSON, _FHIR = "application/dicom+xml", "application/dicom+json", "application/fhir+json"
+_STOW_ANSWERS: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Every instance was stored.", "content": {_JSON: {}, _XML: {}}},
+    202: {"description": "Some were stored."},
+    400: {"description": "The multipart body is malformed, or empty."},
+    409: {"description": "None was stored."},
+    415: {"description": "The body is not multipart/related."},
+}
+_STOW: dict[str, Any] = {"response_class": Response, "responses": _STOW_ANSWERS | problems(413)}
+_FHIR_ANSWERS: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Stored.", "content": {_FHIR: {}}},
+    400: {"description": "Nothing was stored. The OperationOutcome says why."},
+}
+_RESOURCE: dict[str, Any] = {"response_class": Response, "responses": _FHIR_ANSWERS | problems(413)}
+
+
+async def _origin(site: TheSite, sender: TheSender, request: Request) -> Origin:
+    name = "instance.dcm" if "/dicomweb/" in request.url.path else "resource.json"
+    return Origin(f"token://{sender.name}/{name}", sources.listener_for(site, sender))
+
+
+TheOrigin = Annotated[Origin, Depends(_origin)]
+
+
+def _retry_after(status: int) -> dict[str, str]:
+    return {"Retry-After": "30"} if status == 503 else {}
+
+
+@router.get("/v1/sources", tags=["administration"])
+def list_sources(site: TheSite, caller: TheCaller) -> list[sources.SourceView]:
+    """Each source, its last arrival, and how its last run went."""
+    return sources.sources(site, caller)
+
+
+@router.post("/dicomweb/studies", **_STOW)
+async def store_instances(request: Request, site: TheSite, origin: TheOrigin) -> Response:
+    """STOW-RS: DICOM files as the parts of a multipart/related body."""
+    return await _store(request, Store(site, origin, None), site.settings.max_file_bytes)
+
+
+@router.post("/dicomweb/studies/{study_uid}", **_STOW)
+async def store_study(study_uid: str, request: Request, site: TheSite, origin: TheOrigin) -> Response:
+    """STOW-RS, for the instances of one study."""
+    return await _store(request, Store(site, origin, study_uid), site.settings.max_file_bytes)
+
+
+async def _store(request: Request, store: Store, limit: int) -> Response:
+    try:
+        parts = Parts(request.headers.get("content-type", ""), limit)
+    except Refuse as refusal:
+        raise HTTPException(415, str(refusal)) from None
+    try:
+        async for data in request.stream():
+            for content in parts.feed(data):
+                await run_in_threadpool(store.add, content)
+        parts.close()
+        if not store:
+            raise Refuse("The body holds no instance.")
+    except Refuse as refusal:
+        if not store:
+            raise HTTPException(400, str(refusal)) from None
+        store.break_off(refusal)
+    # The standard's answer has room for a code, and none for a sentence.
+    warning = ", ".join(f'299 radkin "{reason}"' for reason in store.reasons)
+    headers = _retry_after(store.status) | ({"Warning": warning} if warning else {})
+    accepted = request.headers.get("accept", "")
+    if "xml" in accepted and "json" not in accepted:
+        return Response(as_xml(store.answer()), store.status, headers, _XML)
+    return JSONResponse(store.answer(), store.status, headers, _JSON)
+
+
+@router.post("/fhir", **_RESOURCE)
+@router.post("/fhir/Bundle", **_RESOURCE)
+@router.post("/fhir/DiagnosticReport", **_RESOURCE)
+async def store_report(request: Request, site: TheSite, origin: TheOrigin) -> Response:
+    """FHIR R4: a DiagnosticReport or a Bundle, in JSON. It is taken whole or not at all."""
+    status, answer = await run_in_threadpool(store_resource, site, await request.body(), origin)
+    return JSONResponse(answer, status, _retry_after(status), _FHIR)
+
+
+@router.put("/fhir/DiagnosticReport/{report_id}", **_RESOURCE)
+async def update_report(report_id: str, request: Request, site: TheSite, origin: TheOrigin) -> Response:
+    """As a FHIR Subscription sends it. Versions of a report are joined by its identifiers, not by this id."""
+    return await store_report(request, site, origin)
