@@ -6,16 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
+from sqlalchemy import Connection
 
 from encoders.sparse import report_vector
 from ingest.dicom.stamp import load
 from ingest.pixels.render import tower_picture
 from ingest.readings import reading_of
 from ingest.site import Site
+from schemas.learning import Stage
 from schemas.model import ModelSpec
 from schemas.study import KeyImage, Study
 from stores.index.rows import SIDES, Row, Side, Sparse, Vector
-from stores.ledger import jobs, studies, versions
+from stores.ledger import activity, jobs, studies, versions
 from stores.ledger.database import chunks
 from stores.ledger.jobs import Job
 from stores.ledger.studies import StudyRow
@@ -90,6 +92,16 @@ def _write_rows(site: Site, version: Version, changed: Sequence[StudyRow]) -> di
     return encoded
 
 
+def _end_absorbed(db: Connection, indexed: Sequence[str], arrived_at: float) -> None:
+    """Once the live version has a study, those that it absorbed go. Which is live may have just changed."""
+    live = versions.live(db)
+    subjects = [versions.subject(live.id, study_id) for study_id in indexed] if live else []
+    unindexed = {versions.parse_subject(each)[1] for each in jobs.waiting(db, jobs.Kind.INDEX, subjects)}
+    absorbed = studies.absorbed_by(db, set(indexed) - unindexed - jobs.waiting(db, jobs.Kind.DERIVE, indexed))
+    studies.end(db, absorbed, studies.Ending.SUPERSEDED)
+    versions.ask_to_index(db, absorbed, arrived_at)
+
+
 def _index(site: Site, version: Version, leased: Mapping[str, Job]) -> None:
     with site.ledger.read() as db:
         rows, before = studies.get(db, leased), versions.entries_of(db, version.id, leased)
@@ -97,19 +109,22 @@ def _index(site: Site, version: Version, leased: Mapping[str, Job]) -> None:
     encoded = _write_rows(site, version, changed)
     with site.ledger.write() as db:
         finished = [study_id for study_id, job in leased.items() if jobs.finish(db, job)]
-        versions.take_in(db, version.id, [encoded[study_id] for study_id in finished if study_id in encoded])
-        replaced = [before[study_id] for study_id in finished if study_id in encoded and study_id in before]
-        abandoned = [each.entry for study_id, each in encoded.items() if study_id not in finished]
+        # A study that was purged meanwhile has no revision left.
+        taken = {key: encoded[key] for key in studies.revisions(db, finished) if key in encoded}
+        versions.take_in(db, version.id, list(taken.values()))
+        replaced = [before[study_id] for study_id in taken if study_id in before]
+        abandoned = [each.entry for study_id, each in encoded.items() if study_id not in taken]
         versions.ask_to_delete(db, version.id, [*replaced, *abandoned])
-        if version.live:
-            settled = set(finished) - jobs.waiting(db, jobs.Kind.DERIVE, finished)
-            absorbed = studies.absorbed_by(db, settled)
-            studies.end(db, absorbed, studies.Ending.SUPERSEDED)
-            versions.ask_to_index(db, absorbed, min(job.arrived_at for job in leased.values()))
-    ITEMS.labels("index", "done").inc(len(finished))
-    for study_id in finished:
-        if version.live and study_id in encoded and rows[study_id].content:
-            FRESHNESS.observe(time.time() - leased[study_id].arrived_at)
+        _end_absorbed(db, finished, min(job.arrived_at for job in leased.values()))
+        waits = [time.time() - leased[key].arrived_at for key in taken if version.live and rows[key].content]
+        activity.note_searchable(db, waits)
+        dropped = (now := versions.get(db, version.id)) is None or now.stage is Stage.DROPPING
+    if dropped:
+        # These rows may have made its collections again.
+        site.index.drop(version.id)
+    ITEMS.labels(next(iter(leased.values())).kind, "done").inc(len(finished))
+    for seconds in waits:
+        FRESHNESS.observe(seconds)
 
 
 def index_studies(site: Site, leased: Sequence[Job]) -> None:
@@ -119,5 +134,8 @@ def index_studies(site: Site, leased: Sequence[Job]) -> None:
         by_version[version_id][study_id] = job
     with site.ledger.read() as db:
         kept = {version.id: version for version in versions.kept(db)}
-    for version_id, its_jobs in by_version.items():
-        _index(site, kept[version_id], its_jobs)
+    site._tools.release(but=[version.spec for version in kept.values() if version.follows_by])
+    # The live version first. The jobs of one that has been dropped meanwhile went with it.
+    for version in sorted(kept.values(), key=lambda version: not version.live):
+        if version.id in by_version:
+            _index(site, version, by_version[version.id])

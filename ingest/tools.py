@@ -1,11 +1,13 @@
-"""What is slow to load and holds no site's data: the towers, the language reader and the decoder."""
+"""What is slow to load and can be shared between sites: the towers, the language reader and the decoder."""
 
 import threading
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Callable, Collection, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from schemas.model import ImageSpec, TextSpec
+from ingest.shelf import Shelf
+from schemas.model import ImageSpec, ModelSpec, TextSpec
 
 if TYPE_CHECKING:
     from encoders.language import Language
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+IDLE_SECONDS = 30
+
 
 class Tools:
     """Each is imported and loaded once, when it is first needed, so that `radkin status` loads none."""
@@ -21,6 +25,7 @@ class Tools:
     def __init__(self) -> None:
         self._loaded: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+        self._models_used_at: dict[tuple[Hashable, str], float] = {}
 
     def _once(self, key: Hashable, load: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):
@@ -28,6 +33,10 @@ class Tools:
                 self._loaded[key] = load()
             loaded: T = self._loaded[key]
         return loaded
+
+    def _model_part(self, part: Hashable, device: str, load: Callable[[], T]) -> T:
+        self._models_used_at[part, device] = time.monotonic()
+        return self._once((part, device), load)
 
     def language(self, lexicons: tuple[Path, ...]) -> "Language":
         from encoders.language import load_language
@@ -39,15 +48,23 @@ class Tools:
 
         return self._once("decoder", Decoder)
 
-    def text_tower(self, spec: TextSpec, device: str) -> "TextTower":
+    def text_tower(self, spec: TextSpec, device: str, shelf: Shelf | None = None) -> "TextTower":
         from encoders.towers import TextTower
 
-        return self._once((spec, device), lambda: TextTower(spec, device))
+        return self._model_part(spec, device, lambda: TextTower(shelf.at_hand(spec) if shelf else spec, device))
 
-    def image_tower(self, spec: ImageSpec, device: str) -> "ImageTower":
+    def image_tower(self, spec: ImageSpec, device: str, shelf: Shelf | None = None) -> "ImageTower":
         from encoders.towers import ImageTower
 
-        return self._once((spec, device), lambda: ImageTower(spec, device))
+        return self._model_part(spec, device, lambda: ImageTower(shelf.at_hand(spec) if shelf else spec, device))
+
+    def release(self, but: Collection[ModelSpec]) -> None:
+        """Let go of what other models have loaded, once nothing has asked for it for a while."""
+        needed = {part for spec in but for part in (spec.text, spec.image)}
+        for key, used_at in self._models_used_at.copy().items():
+            if key in self._loaded and key[0] not in needed and time.monotonic() - used_at >= IDLE_SECONDS:
+                with self._locks[key]:
+                    self._loaded.pop(key, None)
 
     def close(self) -> None:
         if "decoder" in self._loaded:

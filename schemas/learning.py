@@ -138,3 +138,12 @@ class GoldView(BaseModel):
     expected: list[str]
     wrong: list[str] = Field(description="Studies that a reader marked as wrong answers.")
     accepted: bool = Field(description="Whether the gate uses it.")
+
+
+class DoubtedPair(BaseModel):
+    """A study whose images and report do not seem to belong together."""
+
+    study_id: str
+    model: str
+    similarity: float
+    found_at: datetime

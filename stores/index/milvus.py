@@ -42,7 +42,7 @@ class Index:
         self._lock = threading.Lock()
         self._client: Any = None
         self._loaded: set[str] = set()
-        self._generations = Generations(server._folder) if isinstance(server, LiteServer) else None
+        self._generations = Generations(server.folder) if isinstance(server, LiteServer) else None
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from stores.ledger.database import add, put
 from stores.ledger.tables.learning import gold_answers, gold_queries
@@ -70,3 +70,7 @@ def listed(db: Connection) -> list[GoldRow]:
         answers[row.query_id].append(Answer(row.study_id, row.is_right, row.accepted))
     rows = db.execute(select(gold_queries).order_by("id"))
     return [GoldRow(row.id, row.category, row.sealed, row.reviewed_at, tuple(answers[row.id])) for row in rows]
+
+
+def count(db: Connection) -> int:
+    return db.execute(select(func.count()).select_from(gold_queries)).scalar_one()

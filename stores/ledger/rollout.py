@@ -34,7 +34,8 @@ def enter(db: Connection, version: Version, stage: Stage, note: str = "", **valu
     update(db, version.id, stage=stage, since=time.time(), note=note, **values)
     moved = next(each for each in versions.kept(db) if each.id == version.id)
     if moved.follows_by is None or stage is Stage.BUILDING:
-        db.execute(job_rows.delete().where(_jobs_of(version.id)))
+        waiting = db.scalars(job_rows.delete().where(_jobs_of(version.id)).returning(job_rows.c.subject))
+        versions.remove_outdated(db, version.id, [versions.parse_subject(each)[1] for each in waiting])
         update(db, version.id, asked=None)
     elif moved.follows_by != version.follows_by:
         afresh = {"kind": moved.follows_by, "lease": None, "lease_until": 0, "attempts": 0, "failure": None}
@@ -81,12 +82,11 @@ def behind(db: Connection, version: int, live: int, failed: bool) -> dict[str, s
 
 def go_live(db: Connection, version: Version, live: Version) -> None:
     """One transaction, so the query encoder and the collections switch together."""
-    rolling_back = live.replaces == version.id and not version.gated
     update(db, live.id, live=False)
     for other in versions.kept(db):
-        if other.stage is Stage.READY and (rolling_back or other.id != live.id):
+        if other.stage is Stage.READY and other.id != version.replaces:
             enter(db, other, Stage.RETIRED)
-    enter(db, version, Stage.READY, live=True, replaces=version.replaces if rolling_back else live.id)
+    enter(db, version, Stage.READY, live=True)
 
 
 def clear_some(db: Connection, version: int) -> bool:
@@ -101,12 +101,9 @@ def clear_some(db: Connection, version: int) -> bool:
 
 
 def steering_failure(db: Connection, version: int) -> str | None:
-    return db.scalar(select(job_rows.c.failure).where(job_rows.c.kind == Kind.STEER, job_rows.c.subject == str(version)))
-
-
-def is_ingesting(db: Connection) -> bool:
-    due = job_rows.c.kind.in_(jobs.PIPELINE) & (job_rows.c.due_at <= time.time()) & job_rows.c.failure.is_(None)
-    return db.scalar(select(job_rows.c.subject).where(due).limit(1)) is not None
+    return db.scalar(
+        select(job_rows.c.failure).where(job_rows.c.kind == Kind.STEER, job_rows.c.subject == str(version))
+    )
 
 
 def tell_warmth(db: Connection, searcher: str, warmth: Warmth, seconds: float) -> None:

@@ -113,8 +113,12 @@ def ask_to_index(db: Connection, study_ids: Collection[str], arrived_at: float |
         if version.follows_by:
             _ask(db, version, study_ids, arrived_at)
         else:
-            held, current = entries_of(db, version.id, study_ids), studies.revisions(db, study_ids)
-            _remove(db, version.id, [entry for key, entry in held.items() if entry.revision != current.get(key)])
+            remove_outdated(db, version.id, study_ids)
+
+
+def remove_outdated(db: Connection, version: int, study_ids: Collection[str]) -> None:
+    held, current = entries_of(db, version, study_ids), studies.revisions(db, study_ids)
+    _remove(db, version, [entry for key, entry in held.items() if entry.revision != current.get(key)])
 
 
 def _ask(db: Connection, version: Version | None, study_ids: Iterable[str], arrived_at: float | None) -> None:

@@ -15,7 +15,9 @@ def row(study_id, number):
 
 
 def on_disk(site, text):
-    return any(text.encode() in path.read_bytes() for path in (site.settings.home / "milvus").rglob("*") if path.is_file())
+    return any(
+        text.encode() in path.read_bytes() for path in (site.settings.home / "milvus").rglob("*") if path.is_file()
+    )
 
 
 def test_scrubbing_takes_deleted_rows_off_the_disk_while_searches_and_writes_go_on(site):

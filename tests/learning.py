@@ -1,0 +1,77 @@
+"""Tiny models and a small archive, for the tests of training and swapping."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from encoders.towers import pinned
+from schemas.model import ModelSpec
+from search_api import models
+from stores.ledger import versions
+from stores.ledger.jobs import Kind
+from tests.feed import ADMIN, dicom, ingest, row, table
+from workers.learning.waiting import work_until
+from workers.stages import run_batch
+
+FINDINGS = ("left pleural effusion", "right pneumothorax", "cardiomegaly", "liver cyst", "subdural hematoma")
+
+
+@functools.cache
+def _folder():
+    return tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def tiny(name, size=56, pooling="mean"):
+    """Models of one name share their files."""
+    from tests.encoders.towers.random_models import tiny_image, tiny_text
+
+    folder = Path(_folder().name, name)
+    text, image = tiny_text(folder / "text", pooling=pooling), tiny_image(folder / "image", size=size)
+    return ModelSpec(name, pinned(text), pinned(image))
+
+
+def start_with(site, spec):
+    with site.ledger.write() as db:
+        versions.add_first(db, spec)
+    return site
+
+
+def report(number, text=None, **columns):
+    text = text or f"There is {FINDINGS[number % len(FINDINGS)]} of {number + 3} mm, seen with case{number}x."
+    return row(f"ACC{1000 + number}", f"MRN{5000 + number}", text, **columns)
+
+
+def image(number, seed=None):
+    return dicom(f"ACC{1000 + number}", f"MRN{5000 + number}", seed=number if seed is None else seed)
+
+
+def fill(site, numbers, pictured=()):
+    ingest(site, table(*map(report, numbers)), *map(image, pictured))
+
+
+def _raise(outage):
+    raise outage
+
+
+def settle(site):
+    """Do the bulk work, and return each version's stage."""
+
+    def stages():
+        return {each.id: each.stage for each in models.overview(site, ADMIN).versions}
+
+    def is_over():
+        training = any(each.stage == "training" for each in models.overview(site, ADMIN).models)
+        return not training and not {"building", "checking", "switching", "dropping"} & set(stages().values())
+
+    work_until(site, is_over, _raise)
+    return stages()
+
+
+def build_one_batch(site):
+    while not run_batch(site, Kind.REEMBED):
+        run_batch(site, Kind.STEER)
+
+
+def rows_of(site, version):
+    return {(side, key) for side in ("reports", "images") for keys in site.index.keys(version, side) for key in keys}

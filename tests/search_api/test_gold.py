@@ -1,0 +1,93 @@
+import json
+import time
+from base64 import b64encode
+from contextlib import nullcontext
+
+import pytest
+from typer.testing import CliRunner
+
+from radkin.cli import app
+from schemas.access import Caller, Role
+from schemas.errors import BadQuery, Forbidden, NotFound
+from schemas.learning import GoldQuery
+from search_api import gold, models
+from search_api.models import trials
+from tests.feed import ADMIN, studies_of
+from tests.learning import fill, image, start_with, tiny
+
+READER = Caller("reader", Role.READER, ("chest",))
+
+
+@pytest.fixture(scope="module")
+def archive(open_site):
+    with open_site() as site:
+        fill(start_with(site, tiny("first")), range(3), pictured=[0])
+        yield site, [studies_of(site, f"ACC{1000 + n}")[0].study_id for n in range(3)]
+
+
+@pytest.fixture
+def site(archive):
+    yield archive[0]
+    for query in gold.listed(archive[0], ADMIN):
+        gold.remove(archive[0], ADMIN, query.id)
+
+
+@pytest.fixture
+def ids(archive):
+    return archive[1]
+
+
+def test_a_query_is_kept_scrubbed_and_adding_it_again_replaces_its_answers(site, ids):
+    text = "effusion, call 13800138000"
+    first = gold.add(site, ADMIN, [GoldQuery(text=text, expected=ids[:2])])
+    assert gold.add(site, ADMIN, [GoldQuery(text=text, expected=ids[2:], category="chest")]) == first
+    (query,) = gold.listed(site, ADMIN)
+    assert (query.expected, query.category, "13800138000" in query.text) == (ids[2:], "chest", False)
+
+
+def test_an_offer_counts_once_it_is_accepted_and_overturns_nothing(site, ids):
+    gold.offer(site, READER, "pleural effusion", ids[0], right=True)
+    gold.offer(site, READER, "pleural effusion", ids[1], right=False)
+    assert (trials.of_gold(site), models.overview(site, ADMIN).gold.offered) == ([], 1)
+    (query,) = gold.listed(site, ADMIN)
+    gold.accept(site, ADMIN, query.id)
+    gold.offer(site, READER, "pleural effusion", ids[0], right=False)
+    (trial,) = trials.of_gold(site)
+    assert trial.run(site.live_version()).places == (1,)
+    with pytest.raises(NotFound):
+        gold.offer(site, Caller("other", Role.READER, ("neuro",)), "effusion", ids[0], right=True)
+    with pytest.raises(Forbidden):
+        gold.listed(site, READER)
+
+
+def test_a_set_goes_stale_after_a_quarter(site, ids, monkeypatch):
+    gold.add(site, ADMIN, [GoldQuery(like=ids[0], expected=ids[1:])])
+    assert not models.overview(site, ADMIN).gold.stale
+    later = time.time() + 100 * 24 * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "not been reviewed" in models.overview(site, ADMIN).gold.note
+    gold.mark_reviewed(site, ADMIN)
+    assert not models.overview(site, ADMIN).gold.stale
+
+
+@pytest.mark.parametrize(
+    "faulty", [{"text": "effusion", "expected": ["S-NONESUCH"]}, {"image": b64encode(b"words")}, {"like": "S-NONESUCH"}]
+)
+def test_one_faulty_query_keeps_all_out(site, ids, faulty):
+    with pytest.raises(BadQuery, match="Query 2"):
+        gold.add(site, ADMIN, [GoldQuery(text="cyst", expected=ids), GoldQuery(**{"expected": ids} | faulty)])
+    assert not gold.listed(site, ADMIN)
+
+
+def test_a_file_of_queries_with_an_image(site, ids, tmp_path, monkeypatch):
+    (tmp_path / "slice.dcm").write_bytes(image(0))
+    lines = [
+        {"text": "左侧胸腔积液", "expected": ids[:1]},
+        {"image": "slice.dcm", "expected": ids[:1], "category": "x"},
+    ]
+    (tmp_path / "gold.jsonl").write_text("\n".join(map(json.dumps, lines)) + "\n\n")
+    monkeypatch.setattr("radkin.commands.gold.open_site", lambda: nullcontext(site))
+    assert CliRunner().invoke(app, ["gold", "load", str(tmp_path / "gold.jsonl")]).exit_code == 0
+    assert [trial.run(site.live_version()).places for trial in trials.of_gold(site)] == [(1,), (1,)]
+    (tmp_path / "gold.jsonl").write_text('{"text": "cyst"}')
+    assert "Line 1" in str(CliRunner().invoke(app, ["gold", "load", str(tmp_path / "gold.jsonl")]).exception)

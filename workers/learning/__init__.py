@@ -1,0 +1,1 @@
+"""The jobs that train a model, build its index version and make that live."""
