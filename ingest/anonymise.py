@@ -31,14 +31,18 @@ def scrubber(patient: Patient, exams: Sequence[Exam], shift_days: int) -> Scrubb
     return Scrubber(sorted(names), sorted(details - {""}), shift_days, patient.birth_date)
 
 
-def standing_versions(versions: Sequence[ReportVersion]) -> list[ReportVersion]:
-    """What stands of each of a study's reports. They are told apart by accession number, where they have several."""
+def by_report(versions: Sequence[ReportVersion]) -> list[list[ReportVersion]]:
+    """The versions of each of a study's reports, which are told apart by accession number where it has several."""
     numbers = {v.exam.accession.value.strip().upper() for v in versions if v.exam.accession}
     reports = defaultdict(list)
     for version in versions:
         number = version.exam.accession.value.strip().upper() if version.exam.accession else min(numbers, default="")
         reports[number].append(version)
-    return [part for number in sorted(reports) for part in lifecycle.current(reports[number])]
+    return [reports[number] for number in sorted(reports)]
+
+
+def standing_versions(versions: Sequence[ReportVersion]) -> list[ReportVersion]:
+    return [part for report in by_report(versions) for part in lifecycle.current(report)]
 
 
 def report(parts: Sequence[ReportVersion], scrub: Scrubber) -> Report | None:

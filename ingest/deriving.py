@@ -1,90 +1,62 @@
 """The derive stage: a study's records, as the vault holds them now, become its next de-identified revision."""
 
 import json
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-from sqlalchemy import Connection
 
 from encoders.language import cohort_keys
-from ingest import anonymise, patients
+from ingest import anonymise, keeping, purging
 from ingest.dicom.stamp import Disguise
-from ingest.filing import Filed
-from ingest.keyimages import Kept, Member, keep_key_images
+from ingest.dossier import Dossier, dossier_of
+from ingest.keyimages import Kept, keep_key_images
 from ingest.scrub import RULES_VERSION
 from ingest.site import Site
 from schemas.findings import Reading
-from schemas.identified import Instance, Patient
-from schemas.selection import FOREVER
 from schemas.study import Study
-from stores.ledger import images, items, jobs, records, studies, versions
+from stores.ledger import images, items, jobs, studies, versions
 from stores.ledger.database import chunks
-from stores.ledger.images import KeyFrame
 from stores.ledger.items import State
 from stores.ledger.jobs import Job
+from stores.ledger.removal import Cause
 from stores.metrics import ITEMS
 from stores.vault import adapter
 
 
-@dataclass(frozen=True, repr=False)
-class _Dossier:
-    """All that the ledger has on one study."""
-
-    patient_id: str
-    patient: Patient
-    filed: list[Filed]
-    members: list[Member]
-    frames: list[KeyFrame]
-
-
 def rules(site: Site) -> str:
     """Names all that a revision depends on besides its records. The language's fingerprint comes first."""
-    settings = json.dumps([RULES_VERSION, site.settings.departments, site.settings.max_shift_days], sort_keys=True)
+    chosen = site.settings.model_dump(include={"departments", "max_shift_days", "retention_days"})
+    settings = json.dumps([RULES_VERSION, chosen], sort_keys=True)
     return f"{site.language.fingerprint}/{site.vault.key('rules', settings)[:12]}"
 
 
 def refresh(site: Site) -> int:
-    """Ask for every study that was derived under other rules to be derived again. Returns how many."""
+    """Ask for the studies that are outdated, expired or excluded to be derived again. Returns how many."""
     current = rules(site)
     with site.ledger.read() as db:
-        outdated = studies.outdated(db, current)
+        outdated = {*studies.outdated(db, current), *purging.due_for_purging(site, db)}
     for chunk in chunks(outdated):
         with site.ledger.write() as db:
             jobs.enqueue(db, jobs.Kind.DERIVE, chunk)
     return len(outdated)
 
 
-def _dossier(site: Site, db: Connection, study_id: str) -> _Dossier | None:
-    linked = records.of_study(db, study_id)
-    if not linked:
-        return None
-    filed = [site.vault.unseal(Filed, record.sealed) for record in linked]
-    rows, frames = images.of_records(db, [record.id for record in linked if not record.is_report])
-    held = items.get(db, [row.held_item_id for row in rows if row.held_item_id])
-    members = [
-        Member(
-            row, site.vault.unseal(Instance, row.sealed), held[row.held_item_id].spool_key if row.held_item_id else None
-        )
-        for row in rows
-    ]
-    owner, _ = min(zip(linked, filed, strict=True), key=lambda each: (not each[1].exam.patient.ids, each[0].is_report))
-    patient = patients.known(db, site.vault, {patient_id for record in linked for patient_id in record.patient_ids})
-    return _Dossier(owner.patient_ids[0], patient, filed, members, frames)
-
-
-def _derive(site: Site, study_id: str, dossier: _Dossier) -> tuple[Study, Kept]:
-    sent = [filed.report for filed in dossier.filed if filed.report]
+def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
+    sent, image_exams = dossier.reports, dossier.image_exams
     standing = anonymise.standing_versions(sent)
     report_exams = [version.exam for version in (*standing, *reversed(sent))]
-    image_exams = list(dict.fromkeys(member.instance.exam for member in dossier.members))
     exams = [*image_exams, *report_exams]
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
     scrubber = anonymise.scrubber(dossier.patient, exams, shift)
     disguise = Disguise(dossier.patient_id, study_id, shift, site.vault.uid, scrubber.scrub)
-    kept = keep_key_images(site, dossier.members, dossier.frames, disguise)
+    unwanted = keeping.excluded_modalities(site.settings)
+    wanted = [member for member in dossier.members if member.instance.exam.modality not in unwanted]
+    frames = [frame for frame in dossier.frames if frame.instance_id in {member.row.id for member in wanted}]
+    kept = keep_key_images(site, wanted, frames, disguise)
     named = [exam.department for exam in (*report_exams, *image_exams)]
     by_source = [filed.source_department for filed in sorted(dossier.filed, key=lambda filed: not filed.report)]
-    department = anonymise.department(dossier.patient, [*named, *by_source], site.settings.departments)
+    department = anonymise.department(
+        dossier.patient, [dossier.assigned_department, *named, *by_source], site.settings.departments
+    )
     facts = anonymise.facts(dossier.patient_id, dossier.patient, exams, kept.images, department, shift)
     return Study(study_id, facts, anonymise.report(standing, scrubber), kept.images, kept.cover), kept
 
@@ -95,22 +67,47 @@ def derive_studies(site: Site, leased: Sequence[Job]) -> None:
         if site.stopping.is_set():
             return
         with site.ledger.read() as db:
-            dossier = _dossier(site, db, job.subject)
+            dossier = dossier_of(site, db, job.subject)
         if dossier is None:
             # Its records have joined another study, whose indexing will end this one.
             with site.ledger.write() as db:
                 jobs.finish(db, job)
-        else:
+        elif not _purged_as_excluded(site, job, dossier):
             _commit(site, job, dossier, *_derive(site, job.subject, dossier))
 
 
-def _commit(site: Site, job: Job, dossier: _Dossier, study: Study, kept: Kept) -> None:
+def _purged_as_excluded(site: Site, job: Job, dossier: Dossier) -> bool:
+    """One record's word for an excluded department is enough, so that the order of arrival does not matter."""
+    settings = site.settings
+    named = [
+        dossier.assigned_department,
+        *(filed.exam.department or filed.source_department for filed in dossier.filed),
+    ]
+    department = keeping.excluded_department(settings, named)
+    modalities = {exam.modality for exam in dossier.exams} - {""}
+    only_unwanted = modalities and modalities <= keeping.excluded_modalities(settings)
+    if not (department or only_unwanted or keeping.has_opted_out(settings, dossier.patient.ids)):
+        return False
+    with site.ledger.write() as db:
+        if jobs.finish(db, job):
+            purging.purge_study(site, db, job.subject, Cause.EXCLUDED, department)
+    ITEMS.labels("derive", Cause.EXCLUDED).inc()
+    return True
+
+
+def _commit(site: Site, job: Job, dossier: Dossier, study: Study, kept: Kept) -> None:
     reading = site.language.read_report(study.report) if study.report else None
     stored_reading = adapter(Reading).dump_json(reading, exclude_defaults=True).decode() if reading else None
     held = {member.row.held_item_id for member in dossier.members if member.row.held_item_id} - kept.refused.keys()
+    expiry = keeping.expiry(site.settings, study.facts, dossier.arrived_at)
     with site.ledger.write() as db:
         if not jobs.finish(db, job):
             images.discard_unclaimed(db, dossier.frames, kept.frames)
+            return
+        if expiry <= time.time():
+            images.discard_unclaimed(db, dossier.frames, kept.frames)
+            purging.purge_study(site, db, study.id, Cause.EXPIRED)
+            ITEMS.labels("derive", Cause.EXPIRED).inc()
             return
         for item_id, reason in kept.refused.items():
             items.settle(db, [item_id], State.QUARANTINED, reason)
@@ -120,7 +117,7 @@ def _commit(site: Site, job: Job, dossier: _Dossier, study: Study, kept: Kept) -
             items.settle(db, held, State.SKIPPED, "Its study has only documents, screens of text or localisers.")
         images.replace_frames(db, dossier.frames, kept.frames)
         if study.report or study.images:
-            studies.revise(db, study, FOREVER, rules(site), stored_reading, cohort_keys(reading) if reading else ())
+            studies.revise(db, study, expiry, rules(site), stored_reading, cohort_keys(reading) if reading else ())
         else:
             studies.end(db, [study.id], studies.Ending.WITHDRAWN)
         versions.ask_to_index(db, [study.id], job.arrived_at)

@@ -1,33 +1,24 @@
 """Entering what was read in the ledger, and pairing it with what is there."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from ingest import patients
+from ingest import keeping, linking, patients, purging
 from ingest.formats.keys import is_placeholder
-from ingest.pairing import Claim, pair
 from ingest.patients import canonical
 from ingest.site import Site
-from schemas.errors import Refuse
-from schemas.identified import Exam, Identifier, Instance, PatientMerge, ReportVersion
+from schemas.errors import Refuse, Skip
+from schemas.identified import Exam, Filed, Identifier, Instance, Patient, PatientMerge, ReportVersion
 from schemas.settings import Source
-from stores.ledger import images, jobs, records, studies
-from stores.ledger.records import Record
+from stores.ledger import images, records, removal
+from stores.ledger import patients as patient_rows
+from stores.ledger.removal import Cause
 from stores.vault import Vault, adapter
 
 MAX_SHARING = 200
 """How many records may share one key. An accession number beyond this is a placeholder, whatever it says."""
-
-
-@dataclass(frozen=True, repr=False)
-class Filed:
-    """A record as the vault holds it."""
-
-    exam: Exam
-    source_department: str
-    report: ReportVersion | None = None
 
 
 def accession_key(vault: Vault, accession: str) -> str:
@@ -44,22 +35,6 @@ def _from_source(exam: Exam, source: Source) -> Exam:
     return replace(exam, patient=patient, accession=accessions[0] if accessions else None)
 
 
-def _claim(vault: Vault, record: Record) -> Claim:
-    exam = vault.unseal(Filed, record.sealed).exam
-    return Claim(
-        id=record.id,
-        is_report=record.is_report,
-        study_id=record.study_id,
-        patient_ids=record.patient_ids,
-        identified=bool(exam.patient.ids),
-        accession=record.accession_key or "",
-        issuer=canonical(exam.accession.issuer) if exam.accession and record.accession_key else "",
-        uid=record.uid_key or "",
-        study_date=exam.study_date,
-        birth_date=exam.patient.birth_date,
-    )
-
-
 class Clerk:
     """Files records within one transaction, and asks for the studies that they touch to be derived."""
 
@@ -72,7 +47,7 @@ class Clerk:
         if not (exam.accession or exam.study_uid):
             raise Refuse("A report has neither an accession number nor a study UID.")
         version = replace(version, exam=exam)
-        content_key = self._vault.key("report", adapter(ReportVersion).dump_json(version))
+        content_key = self._vault.key("report", adapter(ReportVersion).dump_json(version, exclude_defaults=True))
         self._enter(content_key, Filed(exam, self._source.department, version))
 
     def file_instance(self, instance: Instance, item_id: str) -> None:
@@ -81,13 +56,15 @@ class Clerk:
         record_id = self._enter(content_key, Filed(exam, self._source.department))
         instance_id = self._vault.key("instance", content_key, instance.image.sop_uid)
         images.hold(self._db, images.InstanceRow(instance_id, record_id, item_id, self._vault.seal(instance)))
-        self._derive({study for _, study in records.links_of(self._db, [record_id])}, self._site.settings.quiet_seconds)
+        linking.derive_again(self._db, [record_id], self._arrived_at, self._site.settings.quiet_seconds)
 
     def file_merge(self, merge: PatientMerge) -> None:
         survivor = replace(merge.survivor, ids=_usable(merge.survivor.ids, self._source))
         if not survivor.ids:
             raise Refuse("A patient merge has no surviving patient id.")
-        self._revisit(patients.merge(self._db, self._vault, survivor, _usable(merge.retired, self._source)))
+        changed = patients.identify(self._db, self._vault, survivor.ids)
+        changed |= patients.merge(self._db, self._vault, survivor.ids[0], _usable(merge.retired, self._source))
+        self._note(survivor, survivor.ids, changed)
 
     def _patient_ids(self, exam: Exam, is_report: bool) -> tuple[Identifier, ...]:
         """A record without a patient id gets a stand-in, which only another version of the same record shares."""
@@ -103,11 +80,14 @@ class Clerk:
 
     def _enter(self, content_key: str, filed: Filed) -> int:
         exam, is_report = filed.exam, filed.report is not None
+        if exam.modality in keeping.excluded_modalities(self._site.settings):
+            raise Skip(purging.REASONS[Cause.EXCLUDED])
         ids = self._patient_ids(exam, is_report)
         record_id = records.find(self._db, content_key)
         keys = self._keys(exam) if record_id is None else (None, None)
-        self._revisit(patients.register(self._db, self._vault, exam.patient, ids))
+        whose = self._note(exam.patient, ids, patients.identify(self._db, self._vault, ids))
         if record_id is None:
+            self._check_tombstones(exam, *keys, whose)
             record_id = records.enter(
                 self._db,
                 content_key,
@@ -118,7 +98,7 @@ class Clerk:
                 sealed=self._vault.seal(filed),
                 pseudonyms=[patients.pseudonym(self._vault, one) for one in ids],
             )
-            self._pair([record_id])
+            linking.pair_records(self._db, self._vault, [record_id], self._arrived_at)
         return record_id
 
     def _keys(self, exam: Exam) -> tuple[str | None, str | None]:
@@ -130,26 +110,27 @@ class Clerk:
             raise Refuse(f"{MAX_SHARING} records already have its study UID or accession number. Is it a placeholder?")
         return accession, uid
 
-    def _revisit(self, patient_ids: Collection[str]) -> None:
-        """Pair and derive again all that belongs to patients of whom something new is known."""
-        if patient_ids:
-            theirs = records.of_patients(self._db, patient_ids)
-            self._pair(theirs)
-            self._derive({study for _, study in records.links_of(self._db, theirs)})
+    def _note(self, patient: Patient, ids: Sequence[Identifier], changed: set[str]) -> set[str]:
+        """Learn what a record says of its patient, unless that one is erased. Returns whom the ids belong to."""
+        rows = patient_rows.get(self._db, [patients.pseudonym(self._vault, one) for one in ids]).values()
+        whose = {row.patient_id for row in rows}
+        if any(row.erased for row in patient_rows.of_patients(self._db, whose)):
+            # The record may show that an id with studies of its own is the erased patient's too.
+            if changed:
+                purging.erase_patients(self._site, self._db, whose)
+            raise Skip(purging.REASONS[Cause.ERASED])
+        changed |= patients.learn(self._db, self._vault, rows, patient)
+        if theirs := records.of_patients(self._db, changed) if changed else ():
+            linking.pair_records(self._db, self._vault, theirs, self._arrived_at)
+            linking.derive_again(self._db, theirs, self._arrived_at)
+        return whose
 
-    def _pair(self, record_ids: Collection[int]) -> None:
-        todo = set(record_ids)
-        while todo:
-            cluster = records.connected(self._db, todo.pop())
-            ids = {record.id for record in cluster}
-            todo -= ids
-            before, plan = records.links_of(self._db, ids), pair([_claim(self._vault, record) for record in cluster])
-            records.relink(self._db, ids, plan.links, plan.conflicts)
-            standing = {study for _, study in plan.links}
-            for founder in {record.study_id: record for record in cluster}.values() if before else ():
-                heir = min(study for record, study in plan.links if record == founder.id)
-                studies.set_absorbed(self._db, founder.study_id, None if founder.study_id in standing else heir)
-            self._derive({study for _, study in before ^ plan.links})
-
-    def _derive(self, study_ids: Collection[str], delay: float = 0) -> None:
-        jobs.enqueue(self._db, jobs.Kind.DERIVE, study_ids, delay=delay, arrived_at=self._arrived_at)
+    def _check_tombstones(self, exam: Exam, accession: str | None, uid: str | None, whose: set[str]) -> None:
+        for stone in removal.tombstones_at(self._db, accession, uid):
+            same_study = not (uid and stone.uid_key) or uid == stone.uid_key
+            # With only an accession number in common, a missing patient id proves nothing.
+            unnamed = not (exam.patient.ids and stone.pseudonym) and (uid == stone.uid_key or not exam.patient.ids)
+            lapsed = stone.department and stone.department not in keeping.excluded_departments(self._site.settings)
+            if same_study and (unnamed or stone.pseudonym in whose) and not lapsed:
+                patients.forget_patients(self._db, self._vault, whose)
+                raise Skip(purging.REASONS[Cause(stone.ending)])

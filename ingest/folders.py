@@ -5,7 +5,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingest import formats
@@ -71,7 +71,7 @@ def _arrival(site: Site, file: File, source: Source) -> Arrival:
     origin = Origin(os.fsencode(file.path).decode(errors="replace"), source)
 
     def without_content(state: State, reason: str) -> Arrival:
-        return Arrival(_stand_in(file), origin, state, reason)
+        return Arrival(_stand_in(file), replace(origin, unread=True), state, reason)
 
     try:
         with file.path.open("rb") as stream:
@@ -146,7 +146,7 @@ def _changed(site: Site, folder: Folder) -> Iterator[File]:
             return
 
 
-def _has_room(site: Site) -> bool:
+def has_room(site: Site) -> bool:
     with site.ledger.read() as db:
         backlog = jobs.backlog(db)
     return backlog[Kind.READ] + backlog[Kind.DERIVE] < MAX_BACKLOG
@@ -162,7 +162,7 @@ def scan(site: Site, leased: Sequence[Job]) -> None:
     took_any = False
     for _ in take(site, _changed(site, folder), folder) if folder else ():
         took_any = True
-        while not _has_room(site) and not site.stopping.wait(1):
+        while not has_room(site) and not site.stopping.wait(1):
             pass
         if site.stopping.is_set():
             break

@@ -20,6 +20,8 @@ class Origin:
 
     name: str
     source: Source
+    unread: bool = False
+    """The file was too large or could not be opened, so the spool has only a stand-in."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +34,11 @@ class Arrival:
 
 def item_id(site: Site, content: bytes) -> str:
     return site.vault.key("item", content)
+
+
+def origin_of(site: Site, item: Item) -> Origin:
+    """Of an item that is still in the spool."""
+    return site.vault.unseal(Origin, item.sealed or b"")
 
 
 def announce(site: Site, area: str, count: int) -> list[str]:
@@ -48,13 +55,14 @@ def accept(
 ) -> list[str]:
     """Make arrivals durable, and return their item ids.
 
-    Content that is known changes nothing. With `again`, whatever was refused of it gets another reading.
+    Content that is known changes nothing. With `again`, whatever was refused or skipped of it gets another reading.
     """
     ids = [item_id(site, arrival.content) for arrival in arrivals]
     with site.ledger.read() as db:
         known = items.get(db, ids)
         if again:
-            retried = items.with_parts(db, known) | items.refused(db, known)
+            skipped = {key for key, item in known.items() if item.state == State.SKIPPED}
+            retried = items.with_parts(db, known) | items.refused(db, known) | skipped
             known = {key: item for key, item in known.items() if key not in retried}
     fresh = {key: arrival for key, arrival in zip(ids, arrivals, strict=True) if key not in known}
     to_keep = [key for key, arrival in fresh.items() if arrival.state != State.SKIPPED]
@@ -69,7 +77,7 @@ def accept(
 
 
 def _item(site: Site, key: str, arrival: Arrival, spool_key: str | None, arrived_at: float | None) -> Item:
-    sealed, source = site.vault.seal(arrival.origin), arrival.origin.source.name
+    sealed, source = site.vault.seal(arrival.origin) if spool_key else None, arrival.origin.source.name
     size, at = len(arrival.content), arrived_at or time.time()
     return Item(key, arrival.state, source, size, sealed, spool_key, arrival.reason, at)
 

@@ -16,7 +16,7 @@ def _words(text: str) -> str:
     return " ".join(text.split())
 
 
-def _surviving(versions: Sequence[ReportVersion]) -> list[ReportVersion]:
+def surviving(versions: Sequence[ReportVersion]) -> list[ReportVersion]:
     """A withdrawal ends every version but those that the source dates after it."""
     ends = [v.issued_at or datetime.max for v in versions if v.status is ReportStatus.WITHDRAWN]
     written = [v for v in versions if v.status is not ReportStatus.WITHDRAWN and v.text.strip()]
@@ -28,10 +28,10 @@ def current(versions: Sequence[ReportVersion]) -> list[ReportVersion]:
 
     Status decides, then the source's own time, and only then the order of `versions`, which is that of arrival.
     """
-    surviving = _surviving(versions)
-    wholes = sorted((v for v in surviving if v.status in _STANDING), key=lambda v: (_STANDING[v.status], _issued(v)))
+    left = surviving(versions)
+    wholes = sorted((v for v in left if v.status in _STANDING), key=lambda v: (_STANDING[v.status], _issued(v)))
     standing = wholes[-1:]
-    for addendum in sorted((v for v in surviving if v.status is ReportStatus.ADDENDUM), key=_issued):
+    for addendum in sorted((v for v in left if v.status is ReportStatus.ADDENDUM), key=_issued):
         text = _words(addendum.text)
         # Many systems send the whole report again with its addendum, or the addendum again inside a correction.
         if not any(text in _words(part.text) for part in standing):

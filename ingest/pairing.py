@@ -1,16 +1,18 @@
 """Which records make one study. A pure function of the records, so the order of arrival does not matter."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
-from itertools import combinations
+from itertools import combinations, product
 
 
 class Verdict(StrEnum):
     UNRELATED = "They share no key."
     AGREE = "They agree."
+    JOINED = "An administrator has joined them."
+    PARTED = "An administrator has parted them."
     OTHER_PATIENT = "They share an accession number or study UID, but name different patients."
     OTHER_BIRTH_DATE = "They share a key, but give different birth dates."
     OTHER_UID = "They share an accession number, but give different study UIDs."
@@ -20,7 +22,11 @@ class Verdict(StrEnum):
     NO_ISSUER = "Several issuers use this accession number, and one record does not name its issuer."
 
 
-_OTHER_PEOPLE = (Verdict.OTHER_PATIENT, Verdict.OTHER_BIRTH_DATE)
+_KEPT_APART = (Verdict.OTHER_PATIENT, Verdict.OTHER_BIRTH_DATE, Verdict.PARTED)
+_SETTLED = (Verdict.UNRELATED, Verdict.AGREE, Verdict.JOINED, Verdict.PARTED)
+
+Decided = Mapping[tuple[str, str], bool]
+"""Records, named by their `study_id`, that review has joined (True) or parted (False)."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +99,7 @@ def _with_issuers(claims: Sequence[Claim]) -> list[Claim]:
 class _Verdicts:
     """Every pair's verdict. A record that agrees with two different people joins neither."""
 
-    def __init__(self, claims: Sequence[Claim]) -> None:
+    def __init__(self, claims: Sequence[Claim], decided: Decided) -> None:
         self._pairs = {(a.id, b.id): compare(a, b) for a in claims for b in claims}
         for claim in claims:
             agreeing = [other for other in claims if other is not claim and self.agree(claim, other)]
@@ -102,6 +108,9 @@ class _Verdicts:
             for other in agreeing:
                 if _one_of_each([claim, other]) != [claim]:
                     self._pairs[claim.id, other.id] = self._pairs[other.id, claim.id] = Verdict.OTHER_PATIENT
+        for a, b in product(claims, claims) if decided else ():
+            if (joined := decided.get((a.study_id, b.study_id))) is not None:
+                self._pairs[a.id, b.id] = Verdict.JOINED if joined else Verdict.PARTED
 
     @staticmethod
     def _are_two_people(a: Claim, b: Claim) -> bool:
@@ -122,12 +131,12 @@ def _one_of_each(claims: Iterable[Claim]) -> list[Claim]:
     return list(first.values())
 
 
-def pair(records: Sequence[Claim]) -> Plan:
+def pair(records: Sequence[Claim], decided: Decided) -> Plan:
     """Each set of images founds a study, as does each report that fits none. A report joins every study it fits."""
     claims = _with_issuers(records)
     # Those that say most come first, so a vaguer record joins a precise one rather than the reverse.
     claims.sort(key=lambda c: (c.is_report, not c.uid, not c.accession, not c.identified, not c.study_date, c.id))
-    verdicts = _Verdicts(claims)
+    verdicts = _Verdicts(claims, decided)
     cores: list[list[Claim]] = []
     for claim in claims:
         home = next((core for core in cores if _fits(claim, core, verdicts)), None)
@@ -144,8 +153,9 @@ def pair(records: Sequence[Claim]) -> Plan:
 
 
 def _fits(claim: Claim, core: Sequence[Claim], verdicts: _Verdicts) -> bool:
-    if any(verdicts.of(claim, member) in _OTHER_PEOPLE for member in core):
-        return False
+    said = {verdicts.of(claim, member) for member in core}
+    if Verdict.JOINED in said or not said.isdisjoint(_KEPT_APART):
+        return Verdict.JOINED in said
     if not claim.is_report:
         return any(member.uid == claim.uid and verdicts.agree(claim, member) for member in core)
     # An instance that lacks the accession number must not let in a report with another one.
@@ -164,7 +174,7 @@ def _conflicts(
     found: dict[tuple[int, int], tuple[int, int, Verdict]] = {}
     for earlier, later in combinations(sorted(claims, key=lambda c: c.id), 2):
         verdict = verdicts.of(earlier, later)
-        if verdict in (Verdict.UNRELATED, Verdict.AGREE) or homes[earlier.id] & homes[later.id]:
+        if verdict in _SETTLED or homes[earlier.id] & homes[later.id]:
             continue
         # One order often covers several studies of a patient. That needs no review while no half lacks its other.
         complete = earlier.is_report == later.is_report or (homes[earlier.id] & paired and homes[later.id] & paired)

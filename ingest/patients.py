@@ -9,7 +9,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from schemas.identified import Identifier, Patient
-from stores.ledger import patients
+from stores.ledger import patients, records
 from stores.ledger.patients import PatientId
 from stores.vault import Vault
 
@@ -21,6 +21,10 @@ def canonical(value: str) -> str:
 
 def pseudonym(vault: Vault, identifier: Identifier) -> str:
     return vault.pseudonym("P", canonical(identifier.issuer), canonical(identifier.value))
+
+
+def value_key(vault: Vault, identifier: Identifier) -> str:
+    return vault.key("patient", canonical(identifier.value))
 
 
 def combined(sightings: Sequence[Patient]) -> Patient:
@@ -55,32 +59,39 @@ def group(ids: Sequence[PatientId], merges: Collection[tuple[str, str]]) -> dict
     return {name: min(person, key=precedence.__getitem__) for name, person in people.items()}
 
 
-def register(db: Connection, vault: Vault, patient: Patient, ids: Sequence[Identifier]) -> set[str]:
-    """Note a sighting under these ids. Returns the patients of whom something new is known."""
-    named = {pseudonym(vault, each): each for each in ids}
-    before = patients.get(db, named)
-    changed: set[str] = set()
-    for name, identifier in named.items():
-        if (row := before.get(name)) is None:
-            value_key, has_issuer = vault.key("patient", canonical(identifier.value)), bool(identifier.issuer.strip())
-            patients.save(
-                db, [PatientId(name, value_key, has_issuer, name, vault.seal(combined([patient])), time.time())]
-            )
-        elif (now := combined([earlier := vault.unseal(Patient, row.sealed), patient])) != earlier:
-            patients.save(db, [replace(row, sealed=vault.seal(now))])
-            changed.add(row.patient_id)
-    return changed | _regroup(db, named.keys() - before.keys())
+def identify(db: Connection, vault: Vault, ids: Sequence[Identifier]) -> set[str]:
+    """Enter those of the ids that are new. Returns the patients that this joins or parts."""
+    named = {pseudonym(vault, one): one for one in ids}
+    new = named.keys() - patients.get(db, named).keys()
+    for name in new:
+        one, blank = named[name], vault.seal(Patient())
+        patients.save(db, [PatientId(name, value_key(vault, one), bool(one.issuer.strip()), name, blank, time.time())])
+    return _regroup(db, new)
 
 
-def merge(db: Connection, vault: Vault, survivor: Patient, retired: Iterable[Identifier]) -> set[str]:
-    """Make the retired ids the survivor's. Returns the patients whose studies must be derived again."""
-    changed = register(db, vault, survivor, survivor.ids)
-    kept = pseudonym(vault, survivor.ids[0])
-    for identifier in retired:
-        changed |= register(db, vault, Patient(ids=(identifier,)), [identifier])
-        if (old := pseudonym(vault, identifier)) != kept:
-            patients.add_merge(db, old, kept)
+def merge(db: Connection, vault: Vault, survivor: Identifier, retired: Sequence[Identifier]) -> set[str]:
+    """Make the retired ids the survivor's. Returns the patients that this joins."""
+    changed, kept = identify(db, vault, [survivor, *retired]), pseudonym(vault, survivor)
+    for old in {pseudonym(vault, one) for one in retired} - {kept}:
+        patients.add_merge(db, old, kept)
     return changed | _regroup(db, [kept])
+
+
+def learn(db: Connection, vault: Vault, rows: Iterable[PatientId], patient: Patient) -> set[str]:
+    """Note a sighting under these ids. Returns the patients of whom something new is known."""
+    learned = [
+        replace(row, sealed=vault.seal(now))
+        for row in rows
+        if (now := combined([earlier := vault.unseal(Patient, row.sealed), patient])) != earlier
+    ]
+    patients.save(db, learned)
+    return {row.patient_id for row in learned}
+
+
+def forget_patients(db: Connection, vault: Vault, patient_ids: Collection[str]) -> None:
+    """Drop the names and details of those of these patients who have no record left."""
+    unused = [patient_id for patient_id in patient_ids if not records.of_patients(db, [patient_id])]
+    patients.save(db, [replace(row, sealed=vault.seal(Patient())) for row in patients.of_patients(db, unused)])
 
 
 def _regroup(db: Connection, pseudonyms: Collection[str]) -> set[str]:

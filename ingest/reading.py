@@ -6,7 +6,7 @@ from pathlib import PurePath
 from ingest import formats
 from ingest.filing import Clerk
 from ingest.formats.dialect import Dialect
-from ingest.intake import Arrival, Origin, accept
+from ingest.intake import Arrival, Origin, accept, origin_of
 from ingest.site import Site
 from schemas.errors import Refuse, Skip
 from schemas.identified import Instance, Part, PatientMerge, ReportVersion
@@ -27,7 +27,9 @@ def read_items(site: Site, leased: Sequence[Job]) -> None:
     for job in leased:
         if site.stopping.is_set():
             return
-        _Reading(site, job, found[job.subject]).run()
+        # An item can leave the spool between the lease and now.
+        if found[job.subject].spool_key:
+            _Reading(site, job, found[job.subject]).run()
 
 
 def _in_batches(reads: Iterator[Read]) -> Iterator[list[Read]]:
@@ -46,9 +48,11 @@ class _Reading:
 
     def __init__(self, site: Site, job: Job, item: Item) -> None:
         self._site, self._job, self._item = site, job, item
-        self._origin = site.vault.unseal(Origin, item.sealed)
+        self._origin = origin_of(site, item)
         self._parts: set[str] = set()
         self._refusals: list[str] = []
+        self._skips: list[str] = []
+        self._records = 0
 
     def run(self) -> None:
         site, source = self._site, self._origin.source
@@ -60,14 +64,21 @@ class _Reading:
                     return self._close(State.HELD, instance=batch[0])
                 if site.stopping.is_set():
                     return None
-                self._file(batch)
+                self._file(batch, content)
         except Skip as skip:
             return self._close(State.SKIPPED, str(skip))
         except Refuse as refusal:
             self._refusals.append(str(refusal))
-        return self._close(State.QUARANTINED, self._refusals[0]) if self._refusals else self._close(State.DONE)
+        if self._refusals:
+            return self._close(State.QUARANTINED, self._refusals[0])
+        if self._skips and len(self._skips) == self._records:
+            return self._close(State.SKIPPED, self._skips[0])
+        return self._close(State.DONE)
 
-    def _file(self, batch: Sequence[Read]) -> None:
+    def _file(self, batch: Sequence[Read], content: bytes) -> None:
+        parts = [read for read in batch if isinstance(read, Part)]
+        # A faulty row, read again alone, is its own only part.
+        self._refusals += [part.refusal for part in parts if part.content == content]
         arrivals = [
             Arrival(
                 part.content,
@@ -75,8 +86,8 @@ class _Reading:
                 State.QUARANTINED if part.refusal else State.SPOOLED,
                 part.refusal or None,
             )
-            for part in batch
-            if isinstance(part, Part)
+            for part in parts
+            if part.content != content
         ]
         if arrivals:
             self._parts.update(accept(self._site, arrivals, again=True, arrived_at=self._item.arrived_at))
@@ -88,8 +99,11 @@ class _Reading:
                         clerk.file_report(read)
                     elif isinstance(read, PatientMerge):
                         clerk.file_merge(read)
+                except Skip as skip:
+                    self._skips.append(str(skip))
                 except Refuse as refusal:
                     self._refusals.append(str(refusal))
+            self._records += len(batch)
 
     def _close(self, state: State, reason: str | None = None, instance: Instance | None = None) -> None:
         with self._site.ledger.write() as db:
@@ -99,5 +113,5 @@ class _Reading:
             if instance:
                 Clerk(self._site, db, self._origin.source, self._item.arrived_at).file_instance(instance, self._item.id)
             else:
-                items.set_parts(db, self._item.id, self._parts - {self._item.id})
+                items.set_parts(db, self._item.id, self._parts)
         ITEMS.labels("read", state).inc()

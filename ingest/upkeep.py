@@ -76,3 +76,16 @@ def reconcile(site: Site, leased: Sequence[Job]) -> None:
         if missing or strays:
             log.warning("Index version %d lacked %d studies and had %d stray rows.", version.id, missing, strays)
     _finish(site, leased)
+
+
+def shred(site: Site, leased: Sequence[Job]) -> None:
+    """After a purge: a deleted row stays in a database's files until they are rewritten."""
+    with site.ledger.read() as db:
+        too_soon, kept = jobs.any_due(db, [jobs.Kind.DELETE]), versions.kept(db)
+    if too_soon:
+        site.stopping.wait(0.2)
+        return
+    for version in kept:
+        site.index.scrub(version.id)
+    site.ledger.compact()
+    _finish(site, leased)

@@ -104,7 +104,8 @@ def supervise(site: Site, on_started: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: site.stopping.set())
         os.environ.update(RADKIN_PORT=str(settings.port), RADKIN_SUPERVISOR_PID=str(os.getpid()))
-        services = [_Service(name, [sys.executable, "-P", "-m", "radkin", *words]) for name, words in SERVICES.items()]
+        wanted = SERVICES | ({"listener": ["listen"]} if settings.socket_listeners else {})
+        services = [_Service(name, [sys.executable, "-P", "-m", "radkin", *words]) for name, words in wanted.items()]
         milvus = None if settings.milvus_uri else LiteServer(settings.home / "milvus")
         threading.Thread(target=on_started, daemon=True).start()
         try:

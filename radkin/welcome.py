@@ -2,47 +2,52 @@
 
 import json
 import shlex
+import ssl
 import sys
-import time
 import urllib.request
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from ingest.site import Site
 from radkin.display import print_response
+from radkin.session import operator
 from schemas.access import Caller, Role
 from schemas.search import SearchResponse
-from schemas.settings import DEFAULT_HOME, INBOX, Source
+from schemas.settings import DEFAULT_HOME, INBOX, Settings, Source
 from stores.ledger import access
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-
-def _call(url: str, body: Any = None, token: str = "") -> bytes:
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    with _DIRECT.open(urllib.request.Request(url, body and json.dumps(body).encode(), headers), timeout=30) as answer:
+def _call(settings: Settings, path: str, body: object = None, token: str = "") -> bytes:
+    """Ask this site's own API, past any proxy. Its certificate does not name the loopback address, so it is pinned."""
+    context = ssl.create_default_context(cafile=settings.tls_certificate)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"} if token else {}
+    request = urllib.request.Request(settings.local_url + path, json.dumps(body).encode() if body else None, headers)
+    with opener.open(request, timeout=30) as answer:
         content: bytes = answer.read()
     return content
 
 
+def _is_ready(settings: Settings) -> bool:
+    try:
+        return bool(_call(settings, "/readyz"))
+    except OSError:
+        return False
+
+
 def welcome(site: Site, demo: bool) -> None:
     settings = site.settings
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
-    print("Starting. The first start downloads the models, about 600 MB.", flush=True)
+    print("Starting. The first start downloads and prepares the models, which takes a few minutes.", flush=True)
     if demo:
         _load_demo(site)
-    while not site.stopping.is_set():
-        try:
-            _call(f"{url}/readyz")
-        except OSError:
-            time.sleep(0.5)
-            continue
-        print(f"Radkin is ready at {url} and watches {settings.home / INBOX}. Ctrl-C stops it.", flush=True)
-        if demo:
-            _tour(site, url)
-        return
+    while not _is_ready(settings):
+        if site.stopping.wait(0.5):
+            return
+    print(f"Radkin is ready at {settings.url} and watches {settings.home / INBOX}. Ctrl-C stops it.", flush=True)
+    if demo and not site.stopping.is_set():
+        _tour(site)
 
 
 def _load_demo(site: Site) -> None:
@@ -57,25 +62,25 @@ def _load_demo(site: Site) -> None:
     catch_up(site, on_outage=lambda _: None, lend_a_hand=False)
 
 
-def _tour(site: Site, url: str) -> None:
+def _tour(site: Site) -> None:
     from radkin.demo import EXAMPLE_QUERIES
+    from search_api.auth.sessions import sign_in_link
 
+    settings, visitor = site.settings, Caller("demo", Role.ADMIN)
     with site.ledger.write() as db:
-        token = access.create_token(db, Caller("demo", Role.ADMIN))
+        token = access.create_token(db, visitor, days=1)
     first, *others = EXAMPLE_QUERIES
-    home = (
-        ""
-        if site.settings.home == DEFAULT_HOME.expanduser()
-        else f"RADKIN_HOME={shlex.quote(str(site.settings.home))} "
-    )
-    command = f"{home}{shlex.quote(sys.argv[0])} search"
     print(f"\nSearching for: {first}\n")
-    print_response(SearchResponse.model_validate_json(_call(f"{url}/v1/search", {"text": first, "limit": 3}, token)))
-    print("\nMake the next search in another terminal:\n")
-    for query in others[:3]:
-        print(f"  {command} {shlex.quote(query)}")
+    print_response(
+        SearchResponse.model_validate_json(_call(settings, "/v1/search", {"text": first, "limit": 3}, token))
+    )
+    home = "" if settings.home == DEFAULT_HOME.expanduser() else f"RADKIN_HOME={shlex.quote(str(settings.home))} "
     body = shlex.quote(json.dumps({"text": others[0]}, ensure_ascii=False))
+    print("\nMake the next search in another terminal:\n")
+    for query in others[:2]:
+        print(f"  {home}{shlex.quote(sys.argv[0])} search {shlex.quote(query)}")
+    print(f"  curl {settings.url}/v1/search -H 'Authorization: Bearer {token}' --json {body}")
     print(
-        f"  curl {url}/v1/search -H 'Authorization: Bearer {token}' -H 'Content-Type: application/json' -d {body}",
+        f"\nOr in a browser, with this link, which works once:\n\n  {sign_in_link(site, operator(), visitor, hours=24)}",
         flush=True,
     )

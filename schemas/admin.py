@@ -42,6 +42,59 @@ class Conflict(BaseModel):
     reason: str
 
 
+class Unpaired(BaseModel):
+    study_id: str
+    department: str
+    arrived_at: datetime
+    reason: str
+
+
 class Review(BaseModel):
     quarantine: list[Quarantined]
     conflicts: list[Conflict]
+    unpaired: list[Unpaired] = Field(description="Studies that have lacked their other half for `unpaired_days`.")
+
+
+class OfStudy(Request):
+    study_id: Text
+
+
+class Link(OfStudy):
+    other_study_id: Text
+    other_patient: bool = Field(False, description="Confirms that two differing patient ids are one person.")
+
+
+class Assignment(OfStudy):
+    department: Text
+
+
+class Retry(Request):
+    subject: Text = Field(description="The id of an entry in the quarantine.")
+
+
+class Dismissal(Request):
+    subject: Text = Field(description="The id of an entry in the quarantine, or of a study.")
+    other_study_id: Text | None = Field(None, description="The other study of a conflict.")
+
+
+class Hour(BaseModel):
+    start: datetime
+    received: int = Field(description="Files and messages.")
+    refused: int
+    searchable: int = Field(description="Studies that became searchable, or were revised.")
+    mean_seconds_to_searchable: float | None
+
+
+class Night(BaseModel):
+    """What came between the end of one nightly run and the end of the next."""
+
+    ended_at: datetime
+    received: int = Field(description="Files and messages.")
+    paired: int = Field(description="New or revised studies that have both a report and images.")
+    waiting: int = Field(description="Unpaired studies and conflicts, whenever they came.")
+    refused: int
+
+
+class Activity(BaseModel):
+    hours: list[Hour] = Field(description="The last 24, oldest first.")
+    nights: list[Night] = Field(description="The last 14, newest first.")

@@ -93,6 +93,15 @@ class Instance:
 
 
 @dataclass(frozen=True, repr=False)
+class Filed:
+    """A record as the vault holds it: a version of a report, or without one, a set of images."""
+
+    exam: Exam
+    source_department: str
+    report: ReportVersion | None = None
+
+
+@dataclass(frozen=True, repr=False)
 class PatientMerge:
     """The source says that the retired ids belong to the surviving patient."""
 

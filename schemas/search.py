@@ -65,6 +65,16 @@ class Filters(Request):
         return self
 
 
+class Region(Request):
+    """A box to search for, in fractions of the image's width and height from its top left corner."""
+
+    x: float = Field(ge=0, lt=1)
+    y: float = Field(ge=0, lt=1)
+    width: float = Field(gt=0, le=1)
+    height: float = Field(gt=0, le=1)
+    image: int = Field(0, ge=0, le=1000, description="Which upload it is on, or else which key image of `like`.")
+
+
 class SearchRequest(Request):
     """Give `text`, `like`, an image, or several. With only `filters.findings`, the answer is a counted cohort."""
 
@@ -75,6 +85,7 @@ class SearchRequest(Request):
     match: Match | None = Field(
         None, description="The side of the archive to compare. By default the query's own kind, or both."
     )
+    region: Region | None = None
     filters: Filters = Filters()
     limit: int = Field(10, ge=1, le=MAX_LIMIT)
     offset: int = Field(0, ge=0, le=10**9, description=f"A ranked search pages through its first {MAX_RANKED} hits.")
@@ -129,6 +140,13 @@ class StudyView(Hit):
     report_text: str
     report_findings: list[Finding]
     images: list[ImageLink]
+
+
+class Revision(BaseModel):
+    status: str = Field(description="preliminary, final, corrected or addendum.")
+    issued_on: date | None = Field(description="Shifted, like the study's date.")
+    text: str
+    current: bool = Field(description="Whether it is part of the report as it stands.")
 
 
 class Problem(BaseModel):

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ingest.filing import accession_key
-from ingest.intake import Origin
 from ingest.site import Site
 from schemas.access import Caller
-from schemas.admin import LookupResponse, Review, Status
-from schemas.errors import NotFound
+from schemas.admin import Activity, LookupResponse, Status
 from schemas.selection import Selection
 from search_api.access import audit, require_admin
-from stores.ledger import items, records, review, studies, summary
+from stores.ledger import activity, records, studies, summary
 
 
 def status(site: Site, caller: Caller) -> Status:
@@ -20,10 +18,10 @@ def status(site: Site, caller: Caller) -> Status:
         return summary.status(db)
 
 
-def waiting_for_review(site: Site, caller: Caller, limit: int) -> Review:
+def recent_activity(site: Site, caller: Caller) -> Activity:
     require_admin(caller)
     with site.ledger.read() as db:
-        return Review(quarantine=review.quarantine(db, limit), conflicts=review.open_conflicts(db, limit))
+        return Activity(hours=activity.last_hours(db, 24), nights=activity.last_nights(db, 14))
 
 
 def lookup(site: Site, caller: Caller, accessions: Sequence[str]) -> LookupResponse:
@@ -40,14 +38,3 @@ def lookup(site: Site, caller: Caller, accessions: Sequence[str]) -> LookupRespo
             found[key_of[record_id]].add(study_id)
     audit(site, caller, "lookup", sorted(valid), {"accessions": len(keys)})
     return LookupResponse(studies={accession: sorted(found[key]) for accession, key in keys.items()})
-
-
-def origin(site: Site, caller: Caller, item_id: str) -> str:
-    """The path or sender of an item, which may identify a patient."""
-    require_admin(caller)
-    with site.ledger.read() as db:
-        item = items.get(db, [item_id]).get(item_id)
-    if item is None:
-        raise NotFound("There is no such item.")
-    audit(site, caller, "origin", [], {"item": item_id})
-    return site.vault.unseal(Origin, item.sealed).name

@@ -13,8 +13,9 @@ from starlette.formparsers import MultiPartParser
 
 from ingest.site import Site
 from schemas.errors import BadQuery, Forbidden, NotFound, RadkinError, TooSlow
+from search_api import pages
 from search_api.envelope import Envelope
-from search_api.routes import admin, health, search
+from search_api.routes import admin, feeds, health, identity, models, research, review, search
 from search_api.searching import warm_up
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ def _warm(site: Site, done: threading.Event) -> None:
     told = ""
     while not done.is_set() and not site.stopping.is_set():
         try:
-            warm_up(site)
+            warm_up(site, site.live_version())
             done.set()
         except RadkinError as error:
             if told != (told := str(error)):
@@ -71,6 +72,7 @@ def create_app(site: Site) -> FastAPI:
     )
     app.state.site, app.state.warm = site, threading.Event()
     app.add_middleware(Envelope, max_upload_bytes=site.settings.max_upload_bytes)
-    for routes in (search, admin, health):
+    for routes in (search, research, identity, feeds, admin, review, models, health):
         app.include_router(routes.router)
+    pages.install(app)
     return app

@@ -28,6 +28,8 @@ class Objects(Protocol):
     def delete(self, key: str) -> None:
         """Deleting what is not there is no error."""
 
+    def is_empty(self) -> bool: ...
+
     def check(self) -> None:
         """Raises Outage unless the store answers."""
 
@@ -68,6 +70,9 @@ class Directory:
     def delete(self, key: str) -> None:
         with self._translating():
             (self._root / key).unlink(missing_ok=True)
+
+    def is_empty(self) -> bool:
+        return not any(path.is_file() for path in self._root.rglob("*"))
 
     def check(self) -> None:
         with self._translating():
@@ -114,6 +119,10 @@ class Bucket:
     def delete(self, key: str) -> None:
         with self._translating():
             self._client.remove_object(self._bucket, key)
+
+    def is_empty(self) -> bool:
+        with self._translating():
+            return not (self._client.bucket_exists(self._bucket) and any(self._client.list_objects(self._bucket)))
 
     def check(self) -> None:
         with self._translating():

@@ -59,6 +59,11 @@ def table(*rows):
     return file.getvalue().encode()
 
 
+def merge(retired, into):
+    header = "MSH|^~\\&|ADT|SITE|RADKIN|SITE|20240302120000||ADT^A40|1|P|2.5"
+    return f"{header}\rEVN|A40\rPID|1||{into}||Quorvex^Halmira\rMRG|{retired}\r".encode()
+
+
 def send(site, *contents, **source):
     """Spool files. A dict stands for a table of that one row."""
     files = [table(each) if isinstance(each, dict) else each for each in contents]
@@ -84,3 +89,7 @@ def search(site, text=None, *, files=(), caller=ADMIN, **request):
 def studies_of(site, accession):
     ids = administration.lookup(site, ADMIN, [accession]).studies[accession]
     return [reading.study(site, ADMIN, study_id) for study_id in ids]
+
+
+def index_rows(site, side):
+    return sorted(key for keys in site.index.keys(site.live_version().id, side) for key in keys)

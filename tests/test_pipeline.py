@@ -5,13 +5,9 @@ import io
 import pydicom
 import pytest
 
-from search_api import administration, reading
+from search_api import reading, reviewing
 from stores.ledger import studies
-from tests.feed import ADMIN, dicom, ingest, row, search, status, studies_of, table, uid
-
-
-def index_rows(site, side):
-    return sorted(key for keys in site.index.keys(site.live_version().id, side) for key in keys)
+from tests.feed import ADMIN, dicom, index_rows, ingest, row, search, status, studies_of, table, uid
 
 
 def stored_images(site, study_id):
@@ -64,7 +60,7 @@ def test_a_late_series_joins_the_kept_images(any_site):
 def test_an_accession_under_another_patient_waits_for_review(any_site):
     ingest(any_site, dicom(), row(patient="MRN9999"))
     assert (status(any_site).paired, status(any_site).studies) == (0, 2)
-    (conflict,) = administration.waiting_for_review(any_site, ADMIN, 10).conflicts
+    (conflict,) = reviewing.waiting(any_site, ADMIN, 10).conflicts
     assert "different patients" in conflict.reason
 
     ingest(any_site, row(text="Right lower lobe pneumonia."))
@@ -75,7 +71,7 @@ def test_an_accession_under_another_patient_waits_for_review(any_site):
 def test_bad_input_is_quarantined_and_the_rest_goes_on(any_site):
     ingest(any_site, dicom("ACC3003")[:-500], table(row(), row(accession="")), dicom())
     assert (status(any_site).paired, status(any_site).quarantined) == (1, 2)
-    reasons = " ".join(entry.reason for entry in administration.waiting_for_review(any_site, ADMIN, 10).quarantine)
+    reasons = " ".join(entry.reason for entry in reviewing.waiting(any_site, ADMIN, 10).quarantine)
     assert "accession" in reasons
     assert "MRN5001" not in reasons
 

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from ingest import deriving, folders, indexing, reading, upkeep
+from ingest.pulls import pulling
 from ingest.site import Site
 from schemas.errors import Misconfigured, Outage, RadkinError
 from stores.ledger import jobs
 from stores.ledger.jobs import Job, Kind
 from stores.metrics import ITEMS
+from workers import nightly
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +34,15 @@ class Stage:
 
 STAGES = {
     Kind.SCAN: Stage(folders.scan, 1),
+    Kind.PULL: Stage(pulling.pull, 1),
     Kind.READ: Stage(reading.read_items, 64),
     Kind.DERIVE: Stage(deriving.derive_studies, 32),
     Kind.INDEX: Stage(indexing.index_studies, 32),
     Kind.DISCARD: Stage(upkeep.discard_objects, 500),
     Kind.DELETE: Stage(upkeep.delete_rows, 200),
     Kind.RECONCILE: Stage(upkeep.reconcile, 1),
+    Kind.SHRED: Stage(upkeep.shred, 1),
+    Kind.SUMMARY: Stage(nightly.summarise, 1),
 }
 
 
@@ -74,15 +80,17 @@ def explain(error: BaseException) -> str:
     if isinstance(error, RadkinError):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"Radkin failed on it with {type(error).__name__} in {place.name}, line {place.lineno}. Please report this."
+    return (
+        f"Radkin failed with {type(error).__name__} at {Path(place.filename).name}:{place.lineno}. Please report this."
+    )
 
 
 def run_batch(site: Site, kind: Kind) -> int:
     """Do one batch of jobs, and return its size. Raises Outage or Misconfigured once the jobs are given back."""
-    stage, seconds = STAGES[kind], site.settings.lease_seconds
     with site.ledger.read() as db:
         if not jobs.any_ready(db, kind):
             return 0
+    stage, seconds = STAGES[kind], site.settings.lease_seconds
     with site.ledger.write() as db:
         leased = jobs.lease(db, kind, stage.batch, seconds)
     if not leased:
@@ -97,7 +105,7 @@ def run_batch(site: Site, kind: Kind) -> int:
         release = partial(jobs.give_back, token=token, delay=RETRY_SECONDS)
         raise
     except Exception as error:
-        log.error("A %s job went wrong. %s", kind, explain(error))
+        log.error("A job of kind %s went wrong. %s", kind, explain(error))
         ITEMS.labels(kind, "error").inc()
         release = partial(jobs.blame, token=token, reason=explain(error))
     except KeyboardInterrupt:

@@ -12,11 +12,11 @@ from celery import Celery, signals
 from kombu.exceptions import OperationalError
 from sqlalchemy import Connection
 
-from ingest import deriving
 from ingest.site import Site
 from schemas.errors import Misconfigured, Outage
 from stores.ledger import jobs
 from stores.ledger.jobs import QUEUES, Kind
+from workers import nightly
 from workers.app import EXPIRES_SECONDS, SWEEP, WORK, create_app
 from workers.stages import repeating, run_batch
 
@@ -61,20 +61,19 @@ class Worker:
             self._complained[message] = time.time()
             log.warning(message)
 
-    def sweep(self) -> None:
-        """Look through every folder, watched or not, and check the index and the rules against the ledger."""
-        with self._site.ledger.write() as db:
-            jobs.enqueue(db, Kind.SCAN, [folder.name for folder in self._site.settings.all_folders])
-        self._site.ask_to_reconcile()
-        deriving.refresh(self._site)
-
 
 def run_worker(site: Site, queues: Sequence[str]) -> None:
     """Serve queues until a signal ends the process. Threads suit torch, which hangs in a forked child."""
     app = create_app(site.settings)
     worker = Worker(site, app)
-    app.task(name=WORK)(lambda queue: worker.work(queue))
-    app.task(name=SWEEP, autoretry_for=(Outage,), max_retries=None, default_retry_delay=60)(lambda: worker.sweep())
+
+    @app.task(name=WORK)  # type: ignore[untyped-decorator]
+    def work(queue: str) -> None:
+        worker.work(queue)
+
+    @app.task(name=SWEEP, autoretry_for=(Outage,), max_retries=None)  # type: ignore[untyped-decorator]
+    def sweep() -> None:
+        nightly.begin(site)
 
     def stop(**_: object) -> None:
         site.stopping.set()

@@ -24,8 +24,10 @@ def up(
     with open_site(settings.model_copy(update={"port": port or settings.port})) as site:
         from radkin.supervisor import supervise
         from radkin.welcome import welcome
+        from search_api.server import check_serving
 
-        # A faulty lexicon or model name should stop the start, not each service over and over.
+        check_serving(site.settings)
+        # A faulty lexicon or model name should stop the start too, not each service over and over.
         site.language  # noqa: B018
         site.live_version()
         supervise(site, lambda: welcome(site, demo))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from radkin.session import open_site
+from radkin.session import open_site, operator
 
 app = typer.Typer()
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -25,28 +25,19 @@ def status(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def review(
-    item: Annotated[str | None, typer.Argument(help="A quarantined item: print the path that it came from.")] = None,
-    limit: int = 100,
-    as_json: AsJson = False,
-) -> None:
-    """List the quarantine and the conflicts of pairing, with their reasons."""
+def nights(as_json: AsJson = False) -> None:
+    """Show the summaries of the last nightly runs."""
     with open_site() as site:
-        from radkin.session import operator
         from search_api import administration
 
-        if item:
-            print(administration.origin(site, operator(), item))
-            return
-        waiting = administration.waiting_for_review(site, operator(), limit)
-    if as_json:
-        print(waiting.model_dump_json(indent=2))
-        return
-    for entry in waiting.quarantine:
-        print(f"Quarantined {entry.id} ({entry.source}, {entry.arrived_at:%Y-%m-%d %H:%M} UTC): {entry.reason}")
-    for conflict in waiting.conflicts:
-        print(f"Kept apart {conflict.study_id} and {conflict.other_study_id}: {conflict.reason}")
-    if waiting.quarantine:
-        print("`radkin review ID` tells which file it was. The path may hold a name, so that is audited.")
-    elif not waiting.conflicts:
-        print("Nothing waits for review.")
+        activity = administration.recent_activity(site, operator())
+    lines = [
+        f"{night.ended_at:%Y-%m-%d %H:%M} UTC: {night.received} received, {night.paired} paired, "
+        f"{night.waiting} waiting, {night.refused} refused."
+        for night in activity.nights
+    ]
+    print(
+        activity.model_dump_json(indent=2, include={"nights"})
+        if as_json
+        else "\n".join(lines) or "No night has ended yet."
+    )

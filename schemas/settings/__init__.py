@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
+    InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -18,7 +19,9 @@ from pydantic_settings import (
 from schemas.errors import Misconfigured
 from schemas.settings.access import AccessSettings
 from schemas.settings.base import Folder, FullPath, Source
+from schemas.settings.keeping import KeepingSettings
 from schemas.settings.network import NetworkSettings
+from schemas.settings.secret_files import from_secret_files
 
 __all__ = ["DEFAULT_HOME", "INBOX", "Folder", "Settings", "Source", "load_settings"]
 
@@ -26,7 +29,7 @@ DEFAULT_HOME = Path("~/.radkin")
 INBOX = "inbox"
 
 
-class Settings(BaseSettings, AccessSettings, NetworkSettings):
+class Settings(BaseSettings, AccessSettings, KeepingSettings, NetworkSettings):
     model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
 
     home: FullPath = DEFAULT_HOME
@@ -51,6 +54,7 @@ class Settings(BaseSettings, AccessSettings, NetworkSettings):
     sweep_at: time = time(2, 0)
     quiet_seconds: float = Field(60, ge=0)
     lease_seconds: float = Field(30, ge=1)
+    unpaired_days: float = Field(7, ge=0)
     # AES-GCM seals less than 2 GiB in one piece.
     max_file_bytes: int = Field(2**30, gt=0, lt=2**31 - 64)
 
@@ -74,10 +78,14 @@ class Settings(BaseSettings, AccessSettings, NetworkSettings):
             return self.folders
         return (Folder(name=INBOX, path=self.home / INBOX), *self.folders)
 
+    @property
+    def all_sources(self) -> tuple[Source, ...]:
+        return (*self.all_folders, *self.listeners, *self.pulls)
+
     @model_validator(mode="after")
-    def _folders_have_their_own_names(self) -> Self:
-        if len({folder.name for folder in self.folders}) < len(self.folders):
-            raise ValueError("two folders have the same name")
+    def _sources_have_their_own_names(self) -> Self:
+        if len({source.name for source in self.all_sources}) < len(self.all_sources):
+            raise ValueError("two sources have the same name")
         return self
 
     @classmethod
@@ -89,7 +97,8 @@ class Settings(BaseSettings, AccessSettings, NetworkSettings):
         *_: Any,
         **__: Any,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, settings_files())
+        secret_files = InitSettingsSource(settings_cls, from_secret_files(settings_cls))
+        return init_settings, env_settings, secret_files, TomlConfigSettingsSource(settings_cls, settings_files())
 
 
 def settings_files() -> list[Path]:

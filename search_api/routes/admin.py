@@ -1,10 +1,8 @@
 """For administrators."""
 
-from typing import Annotated
+from fastapi import APIRouter
 
-from fastapi import APIRouter, Query
-
-from schemas.admin import LookupRequest, LookupResponse, Review, Status
+from schemas.admin import Activity, LookupRequest, LookupResponse, Status
 from search_api import administration
 from search_api.routes.dependencies import TheCaller, TheSite, problems
 
@@ -17,10 +15,10 @@ def status(site: TheSite, caller: TheCaller) -> Status:
     return administration.status(site, caller)
 
 
-@router.get("/review")
-def review(site: TheSite, caller: TheCaller, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Review:
-    """The quarantine and the conflicts of pairing, newest first, with their reasons."""
-    return administration.waiting_for_review(site, caller, limit)
+@router.get("/activity")
+def activity(site: TheSite, caller: TheCaller) -> Activity:
+    """Intake and freshness by the hour, and the summaries of the last nights."""
+    return administration.recent_activity(site, caller)
 
 
 @router.post("/lookup", responses=problems(413))

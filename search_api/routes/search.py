@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from ingest.site import Site
 from schemas.access import Caller
 from schemas.errors import TooSlow
-from schemas.search import SearchRequest, SearchResponse, StudyView
+from schemas.search import Revision, SearchRequest, SearchResponse, StudyView
 from search_api import reading, searching
+from search_api.revisions import revisions
 from search_api.routes.dependencies import TheCaller, TheSite, problems
 
 router = APIRouter(prefix="/v1", tags=["search"], responses=problems(401, 404, 503))
@@ -55,6 +56,12 @@ async def search_by_image(
 def study(study_id: str, site: TheSite, caller: TheCaller) -> StudyView:
     """A study's report and key images. An id that was once given keeps working."""
     return reading.study(site, caller, study_id)
+
+
+@router.get("/studies/{study_id}/revisions")
+def report_revisions(study_id: str, site: TheSite, caller: TheCaller) -> list[Revision]:
+    """The versions that the study's report has gone through, without withdrawn ones."""
+    return revisions(site, caller, study_id)
 
 
 @router.get("/studies/{study_id}/images/{image_id}", response_class=Png)

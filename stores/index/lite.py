@@ -47,9 +47,9 @@ def _socket_stem(folder: Path) -> Path:
 
 class LiteServer:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
-        self._folder.mkdir(exist_ok=True)
-        self._stem = _socket_stem(self._folder)
+        self.folder = folder.resolve()
+        self.folder.mkdir(exist_ok=True)
+        self._stem = _socket_stem(self.folder)
         self._use: IO[bytes] | None = None
         self._child: subprocess.Popen[bytes] | None = None
 
@@ -60,10 +60,10 @@ class LiteServer:
     def start(self, on_unclean_stop: Callable[[], None]) -> str:
         """Become a user, start the server unless it runs, and return its URI."""
         if self._use is None:
-            self._use = (self._folder / "users.lock").open("ab")
+            self._use = (self.folder / "users.lock").open("ab")
             fcntl.flock(self._use, fcntl.LOCK_SH)
         if not self._answers():
-            with (self._folder / "start.lock").open("ab") as turn:
+            with (self.folder / "start.lock").open("ab") as turn:
                 fcntl.flock(turn, fcntl.LOCK_EX)
                 if not self._answers():
                     self._spawn(on_unclean_stop)
@@ -71,17 +71,17 @@ class LiteServer:
 
     def _spawn(self, on_unclean_stop: Callable[[], None]) -> None:
         # Lite does not sync its log, so rows that it acknowledged may be gone after a crash.
-        if (self._folder / "running").exists():
+        if (self.folder / "running").exists():
             on_unclean_stop()
         # Unflushed rows are searched slowly, so keep them few.
         environment = {"MILVUS_LITE_WAL_SIZE_LIMIT_BYTES": "524288", **os.environ}
-        with (self._folder / "server.log").open("wb") as log:
-            command = [sys.executable, "-P", "-m", __name__, str(self._folder), str(self._stem)]
+        with (self.folder / "server.log").open("wb") as log:
+            command = [sys.executable, "-P", "-m", __name__, str(self.folder), str(self._stem)]
             self._child = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         give_up_at = time.monotonic() + _START_SECONDS
         while not self._answers():
             if self._child.poll() is not None or time.monotonic() > give_up_at:
-                raise Outage(f"Milvus Lite did not start. See {self._folder / 'server.log'}.")
+                raise Outage(f"Milvus Lite did not start. See {self.folder / 'server.log'}.")
             time.sleep(0.05)
 
     def leave(self) -> None:
@@ -91,7 +91,7 @@ class LiteServer:
         was_last = _try_lock(self._use)
         self._use.close()
         self._use = None
-        with (self._folder / "server.lock").open("ab") as server:
+        with (self.folder / "server.lock").open("ab") as server:
             give_up_at = time.monotonic() + 10
             while was_last and not _try_lock(server) and time.monotonic() < give_up_at:
                 time.sleep(0.05)

@@ -16,6 +16,7 @@ T = TypeVar("T")
 MIGRATIONS = Path(__file__).parent / "migrations"
 HEAD = "0001"
 _WRITER_LOCK = 0x7261646B696E
+_REWRITABLE_BYTES = 256 * 2**20
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "journal_size_limit=0")
 
 
@@ -52,10 +53,14 @@ class Ledger:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._reaching(), self._engine.begin() as db:
+            db.exec_driver_sql(begin)
+            yield db
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as db:
-                db.exec_driver_sql(begin)
-                yield db
+            yield
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise Outage(f"The ledger cannot be reached: {cause}") from error
@@ -74,6 +79,19 @@ class Ledger:
             alembic = config.Config(attributes={"connection": db})
             alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(alembic, HEAD)
+
+    def compact(self) -> None:
+        """Overwrite deleted rows on disk. A large PostgreSQL table is only vacuumed, since a rewrite locks it."""
+        with self._reaching(), self._engine.connect() as db:
+            if self.embedded:
+                # secure_delete has zeroed the pages; their earlier copies are in the write-ahead log.
+                if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise Outage("The ledger's log cannot be emptied while a long read goes on.")
+                return
+            db.execution_options(isolation_level="AUTOCOMMIT")
+            for name in inspect(db).get_table_names():
+                size = db.scalar(text("SELECT pg_total_relation_size(:name)"), {"name": name})
+                db.exec_driver_sql(f'VACUUM {"FULL" if size < _REWRITABLE_BYTES else ""} "{name}"')
 
     def close(self) -> None:
         self._engine.dispose()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, select
 
 from stores.ledger import jobs
 from stores.ledger.database import add, chunks, put
@@ -20,6 +20,7 @@ class State(StrEnum):
     DONE = "done"
     SKIPPED = "skipped"
     QUARANTINED = "quarantined"
+    DISMISSED = "dismissed"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Item:
     state: str
     source: str
     size: int
-    sealed: bytes
+    sealed: bytes | None
     """Where it came from."""
     spool_key: str | None
     reason: str | None
@@ -52,14 +53,14 @@ def record(db: Connection, arrivals: Sequence[Item]) -> None:
 
 
 def settle(db: Connection, ids: Iterable[str], state: State, reason: str | None = None) -> None:
-    """Move items on. Their raw bytes are kept only while they are held or quarantined."""
+    """Move items on. Their raw bytes and their path are kept only while they are held or quarantined."""
     for chunk in chunks(ids):
         these = items.c.id.in_(chunk)
-        changes = {"state": state, "reason": reason}
-        if state in (State.DONE, State.SKIPPED):
+        changes: dict[str, object] = {"state": state, "reason": reason}
+        if state not in (State.HELD, State.QUARANTINED):
             jobs.enqueue(db, jobs.Kind.DISCARD, filter(None, db.scalars(select(items.c.spool_key).where(these))))
             jobs.cancel(db, jobs.Kind.READ, chunk)
-            changes["spool_key"] = None
+            changes |= {"spool_key": None, "sealed": None}
         if state != State.HELD:
             db.execute(instances.update().where(instances.c.held_item_id.in_(chunk)).values(held_item_id=None))
         db.execute(items.update().where(these).values(changes))
@@ -76,13 +77,23 @@ def with_parts(db: Connection, ids: Iterable[str]) -> set[str]:
     return {item for chunk in chunks(ids) for item in db.scalars(query.where(item_parts.c.item_id.in_(chunk)))}
 
 
+def _refused() -> Select[str]:
+    failed = (job_rows.c.kind == jobs.Kind.READ) & (job_rows.c.subject == items.c.id) & job_rows.c.failure.is_not(None)
+    return select(items.c.id).where((items.c.state == State.QUARANTINED) | select(job_rows).where(failed).exists())
+
+
 def refused(db: Connection, ids: Iterable[str]) -> set[str]:
     """Those of the items that are quarantined, or whose reading failed for good."""
-    failed = select(job_rows).where(job_rows.c.kind == jobs.Kind.READ, job_rows.c.subject == items.c.id)
-    query = select(items.c.id).where(
-        (items.c.state == State.QUARANTINED) | failed.where(job_rows.c.failure.is_not(None)).exists()
-    )
-    return {item for chunk in chunks(ids) for item in db.scalars(query.where(items.c.id.in_(chunk)))}
+    return {item for chunk in chunks(ids) for item in db.scalars(_refused().where(items.c.id.in_(chunk)))}
+
+
+def all_refused(db: Connection) -> list[str]:
+    return list(db.scalars(_refused()))
+
+
+def respool(db: Connection, item_id: str, sealed: bytes) -> None:
+    db.execute(items.update().where(items.c.id == item_id).values(state=State.SPOOLED, reason=None, sealed=sealed))
+    jobs.enqueue(db, jobs.Kind.READ, [item_id])
 
 
 def set_parts(db: Connection, item_id: str, part_ids: set[str]) -> None:

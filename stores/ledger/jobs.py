@@ -28,14 +28,23 @@ class Kind(StrEnum):
     DELETE = "delete"
     """Take a superseded revision out of the index."""
     RECONCILE = "reconcile"
+    SHRED = "shred"
+    """Clear the rows that were deleted from the files of the index and the ledger."""
+    PULL = "pull"
+    SUMMARY = "summary"
+    REEMBED = "reembed"
+    """Bulk work for an index version that is being built."""
+    STEER = "steer"
+    """Take an index version to its next stage: check, switch or drop."""
+    TRAIN = "train"
 
 
 PIPELINE = (Kind.READ, Kind.DERIVE, Kind.INDEX)
 """The jobs that stand between an arrival and its being searchable."""
 
 QUEUES = {
-    "intake": (Kind.SCAN, Kind.READ, Kind.DERIVE, Kind.DISCARD),
-    "encode": (Kind.INDEX, Kind.DELETE, Kind.RECONCILE),
+    "intake": (Kind.SCAN, Kind.PULL, Kind.READ, Kind.DERIVE, Kind.DISCARD, Kind.SUMMARY),
+    "encode": (Kind.INDEX, Kind.DELETE, Kind.RECONCILE, Kind.SHRED, Kind.STEER, Kind.REEMBED, Kind.TRAIN),
 }
 """Which workers do what. Only `encode` needs the towers and Milvus."""
 
@@ -128,6 +137,18 @@ def blame(db: Connection, token: str, reason: str) -> None:
     db.execute(jobs.update().where(jobs.c.lease == token).values(lease=None, lease_until=0, failure=failure))
 
 
+def revive(db: Connection, subject: str) -> bool:
+    """Give a quarantined job its attempts again. False if there is none."""
+    failed = (jobs.c.subject == subject) & jobs.c.failure.is_not(None)
+    return bool(db.execute(jobs.update().where(failed).values(failure=None, attempts=0)).rowcount)
+
+
+def any_due(db: Connection, kinds: Sequence[Kind]) -> bool:
+    """Whether any such job is running or could."""
+    due = jobs.c.kind.in_(kinds) & (jobs.c.due_at <= time.time()) & jobs.c.failure.is_(None)
+    return db.scalar(select(jobs.c.subject).where(due).limit(1)) is not None
+
+
 def _not_yet_due(kind: Kind, arrived_by: float) -> ColumnElement[bool]:
     return (jobs.c.kind == kind) & (jobs.c.arrived_at <= arrived_by) & (jobs.c.due_at > time.time())
 
@@ -141,12 +162,12 @@ def hurry(db: Connection, kind: Kind, arrived_by: float) -> None:
     db.execute(jobs.update().where(_not_yet_due(kind, arrived_by)).values(due_at=time.time()))
 
 
-def backlog(db: Connection, arrived_by: float | None = None) -> dict[Kind, int]:
-    query = select(jobs.c.kind, func.count()).where(jobs.c.kind.in_(PIPELINE), jobs.c.failure.is_(None))
+def backlog(db: Connection, arrived_by: float | None = None, kinds: Sequence[Kind] = PIPELINE) -> dict[Kind, int]:
+    query = select(jobs.c.kind, func.count()).where(jobs.c.kind.in_(kinds), jobs.c.failure.is_(None))
     if arrived_by is not None:
         query = query.where(jobs.c.arrived_at <= arrived_by)
     counts = dict(db.execute(query.group_by(jobs.c.kind)).all())
-    return {kind: counts.get(kind, 0) for kind in PIPELINE}
+    return {kind: counts.get(kind, 0) for kind in kinds}
 
 
 def waiting(db: Connection, kind: Kind, subjects: Sequence[str]) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, select
 
-from stores.ledger.database import add, put
+from stores.ledger.database import add, chunks, put
 from stores.ledger.tables.identity import merges, patients
 
 
@@ -18,6 +18,8 @@ class PatientId:
     sealed: bytes
     """Every name and detail that has come with this id."""
     arrived_at: float
+    erased: bool = False
+    """An erased id stays, as keyed hashes alone, so that nothing is filed under it again."""
 
 
 def get(db: Connection, pseudonyms: Collection[str]) -> dict[str, PatientId]:
@@ -28,6 +30,19 @@ def get(db: Connection, pseudonyms: Collection[str]) -> dict[str, PatientId]:
 def of_patients(db: Connection, patient_ids: Collection[str]) -> list[PatientId]:
     query = select(patients).where(patients.c.patient_id.in_(patient_ids)).order_by(patients.c.arrived_at)
     return [PatientId(*row) for row in db.execute(query)]
+
+
+def with_values(db: Connection, value_keys: Collection[str]) -> list[PatientId]:
+    query = select(patients)
+    return [
+        PatientId(*row)
+        for keys in chunks(value_keys)
+        for row in db.execute(query.where(patients.c.value_key.in_(keys)))
+    ]
+
+
+def mark_erased(db: Connection, patient_ids: Collection[str]) -> None:
+    db.execute(patients.update().where(patients.c.patient_id.in_(patient_ids)).values(erased=True))
 
 
 def current_id(db: Connection, patient_id: str) -> str:

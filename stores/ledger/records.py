@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from stores.ledger.database import add, chunks
 from stores.ledger.tables.identity import conflicts, links, patients, record_patients, records
+from stores.ledger.tables.review import pair_decisions
 
 
 @dataclass(frozen=True)
@@ -90,12 +91,16 @@ def sharing(db: Connection, column: str, key: str) -> int:
 
 
 def connected(db: Connection, record_id: int) -> list[Record]:
-    """The record and all that a chain of shared accessions and UIDs leads to: everything pairing must weigh."""
+    """The record and all that shared accessions, UIDs and decisions lead to: everything that pairing must weigh."""
     found = get(db, [record_id])
     asked: set[str | None] = {None}
-    while keys := {key for record in found for key in (record.accession_key, record.uid_key)} - asked:
+    while keys := {key for r in found for key in (r.accession_key, r.uid_key, r.study_id)} - asked:
         asked |= keys
-        more = _load(db, records.c.accession_key.in_(keys) | records.c.uid_key.in_(keys))
+        decided = select(pair_decisions.c.other_study_id).where(pair_decisions.c.study_id.in_(keys))
+        names = [*keys, *db.scalars(decided)]
+        more = _load(
+            db, records.c.accession_key.in_(keys) | records.c.uid_key.in_(keys) | records.c.study_id.in_(names)
+        )
         found = list({record.id: record for record in (*found, *more)}.values())
     return found
 

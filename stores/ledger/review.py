@@ -1,12 +1,16 @@
 """What waits for a person: the quarantine and the conflicts of pairing."""
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from schemas.admin import Conflict, Quarantined
+from schemas.admin import Conflict, Quarantined, Unpaired
 from stores.ledger.items import State
+from stores.ledger.tables.archive import studies
 from stores.ledger.tables.identity import conflicts, links, records
 from stores.ledger.tables.intake import items
+from stores.ledger.tables.review import study_decisions
 from stores.ledger.tables.work import jobs
+
+_LACKS = {True: "No images have come for this report.", False: "No report has come for these images."}
 
 
 def quarantine(db: Connection, limit: int) -> list[Quarantined]:
@@ -25,6 +29,25 @@ def failed_since(db: Connection, since: float) -> list[Quarantined]:
     return [
         Quarantined(**row._mapping)
         for row in db.execute(query.where(jobs.c.failure.is_not(None), jobs.c.arrived_at >= since))
+    ]
+
+
+def is_unpaired() -> ColumnElement[bool]:
+    """A searchable study with only one half, which nobody has dismissed."""
+    dismissed = select(study_decisions.c.study_id).where(study_decisions.c.stays_unpaired)
+    return (
+        (studies.c.has_report != studies.c.has_images) & studies.c.ended_by.is_(None) & studies.c.id.not_in(dismissed)
+    )
+
+
+def unpaired(db: Connection, arrived_by: float, limit: int) -> list[Unpaired]:
+    arrived_at = select(func.min(records.c.arrived_at)).where(records.c.study_id == studies.c.id).scalar_subquery()
+    query = select(studies.c.id, studies.c.department, studies.c.has_report, arrived_at).where(
+        is_unpaired(), arrived_at <= arrived_by
+    )
+    return [
+        Unpaired(study_id=study_id, department=department, arrived_at=at, reason=_LACKS[has_report])
+        for study_id, department, has_report, at in db.execute(query.order_by(arrived_at.desc()).limit(limit))
     ]
 
 

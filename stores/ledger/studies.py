@@ -75,6 +75,7 @@ def revise(
         "revision": old.revision + 1 if old else 1,
         "ended_by": None,
         "valid_until": valid_until,
+        "expires_at": valid_until,
         "derived_at": time.time(),
         "rules": rules,
         "patient_id": facts.patient_id,
@@ -116,6 +117,13 @@ def absorbed_by(db: Connection, ids: Collection[str]) -> list[str]:
 
 def outdated(db: Connection, rules: str) -> list[str]:
     return list(db.scalars(select(studies.c.id).where(studies.c.rules != rules, studies.c.ended_by.is_(None))))
+
+
+def ruled_out(db: Connection, departments: Collection[str], modalities: Collection[str]) -> list[str]:
+    """The studies that have expired, withdrawn ones too, and those of these departments or modalities."""
+    of_modalities = (studies.c.modalities.contains(delimited(name)) for name in modalities)
+    ruled = or_(studies.c.expires_at <= int(time.time()), studies.c.department.in_(departments), *of_modalities)
+    return list(db.scalars(select(studies.c.id).where(ruled, studies.c.absorbed_by.is_(None))))
 
 
 def _has_finding(key: str, assertion: str) -> ColumnElement[bool]:

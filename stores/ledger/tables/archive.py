@@ -12,6 +12,7 @@ studies = Table(
     Column("ended_by", Text),
     Column("absorbed_by", Text, index=True),
     Column("valid_until", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
     Column("derived_at", Double, nullable=False),
     Column("rules", Text, nullable=False),
     Column("patient_id", Text, nullable=False, index=True),

@@ -13,6 +13,7 @@ patients = Table(
     Column("patient_id", Text, nullable=False, index=True),
     Column("sealed", LargeBinary, nullable=False),
     Column("arrived_at", Double, nullable=False),
+    Column("erased", Boolean, nullable=False),
 )
 
 merges = Table(

@@ -28,7 +28,7 @@ items = Table(
     Column("source", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("spool_key", Text),
-    Column("sealed", LargeBinary, nullable=False),
+    Column("sealed", LargeBinary),
     Column("arrived_at", Double, nullable=False, index=True),
 )
 

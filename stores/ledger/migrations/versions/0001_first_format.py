@@ -10,15 +10,48 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "audit",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("caller", sa.Text(), nullable=False),
+        sa.Column("credential", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("study_ids", sa.Text(), nullable=False),
+        sa.Column("named_ids", sa.Text(), nullable=False),
+        sa.Column("asked_key", sa.Text(), nullable=False),
+        sa.Column("link", sa.Text(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
-        sa.Column("study_ids", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_audit_at"), "audit", ["at"])
+    op.create_table(
+        "audit_head",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("entries", sa.BigInteger(), nullable=False),
+        sa.Column("hook", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "collected",
+        sa.Column("collection_id", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.Text(), nullable=False),
+        sa.Column("added_by", sa.Text(), nullable=False),
+        sa.Column("added_at", sa.Double(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("collection_id", "study_id"),
+    )
+    op.create_index(op.f("ix_collected_study_id"), "collected", ["study_id"])
+    op.create_table(
+        "collections",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("department", sa.Text(), nullable=True),
+        sa.Column("changed_at", sa.Double(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_collections_department"), "collections", ["department"])
+    op.create_index(op.f("ix_collections_owner"), "collections", ["owner"])
     op.create_table(
         "conflicts",
         sa.Column("record_id", sa.BigInteger(), nullable=False),
@@ -26,6 +59,32 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("record_id", "other_id"),
     )
+    op.create_table(
+        "cursors",
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("urgent", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("subject"),
+    )
+    op.create_table(
+        "doubted_pairs",
+        sa.Column("study_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("similarity", sa.Double(), nullable=False),
+        sa.Column("found_at", sa.Double(), nullable=False),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("study_id"),
+    )
+    op.create_table(
+        "drafts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_drafts_expires_at"), "drafts", ["expires_at"])
     op.create_table(
         "entries",
         sa.Column("study_id", sa.Text(), nullable=False),
@@ -44,10 +103,43 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("path_key"),
     )
     op.create_table(
+        "gate_results",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("result", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "gold_answers",
+        sa.Column("query_id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Text(), nullable=False),
+        sa.Column("is_right", sa.Boolean(), nullable=False),
+        sa.Column("accepted", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("query_id", "study_id"),
+    )
+    op.create_table(
+        "gold_queries",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("query_key", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.Text(), nullable=True),
+        sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("reviewed_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("query_key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "heartbeats",
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("alive_until", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("queue"),
+    )
+    op.create_table(
+        "hours",
+        sa.Column("hour", sa.BigInteger(), nullable=False),
+        sa.Column("searchable", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("hour"),
     )
     op.create_table(
         "index_versions",
@@ -55,6 +147,12 @@ def upgrade() -> None:
         sa.Column("spec", sa.Text(), nullable=False),
         sa.Column("live", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("gated", sa.Boolean(), nullable=False),
+        sa.Column("replaces", sa.Integer(), nullable=True),
+        sa.Column("asked", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -82,11 +180,12 @@ def upgrade() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("spool_key", sa.Text(), nullable=True),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
         sa.Column("arrived_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_items_arrived_at"), "items", ["arrived_at"])
+    op.create_index("ix_items_source", "items", ["source", "arrived_at"])
     op.create_index(op.f("ix_items_state"), "items", ["state"])
     op.create_table(
         "jobs",
@@ -127,6 +226,22 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_merges_survivor"), "merges", ["survivor"])
     op.create_table(
+        "nights",
+        sa.Column("ended_at", sa.Double(), nullable=False),
+        sa.Column("received", sa.Integer(), nullable=False),
+        sa.Column("paired", sa.Integer(), nullable=False),
+        sa.Column("waiting", sa.Integer(), nullable=False),
+        sa.Column("refused", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("ended_at"),
+    )
+    op.create_table(
+        "pair_decisions",
+        sa.Column("study_id", sa.Text(), nullable=False),
+        sa.Column("other_study_id", sa.Text(), nullable=False),
+        sa.Column("joined", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("study_id", "other_study_id"),
+    )
+    op.create_table(
         "patients",
         sa.Column("pseudonym", sa.Text(), nullable=False),
         sa.Column("value_key", sa.Text(), nullable=False),
@@ -134,10 +249,28 @@ def upgrade() -> None:
         sa.Column("patient_id", sa.Text(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("arrived_at", sa.Double(), nullable=False),
+        sa.Column("erased", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("pseudonym"),
     )
     op.create_index(op.f("ix_patients_patient_id"), "patients", ["patient_id"])
     op.create_index(op.f("ix_patients_value_key"), "patients", ["value_key"])
+    op.create_table(
+        "pull_runs",
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("fetched", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("source"),
+    )
+    op.create_table(
+        "pulled",
+        sa.Column("entry_key", sa.Text(), nullable=False),
+        sa.Column("signature_key", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("entry_key"),
+    )
     op.create_table(
         "record_patients",
         sa.Column("record_id", sa.BigInteger(), nullable=False),
@@ -163,12 +296,50 @@ def upgrade() -> None:
     op.create_index(op.f("ix_records_study_id"), "records", ["study_id"])
     op.create_index(op.f("ix_records_uid_key"), "records", ["uid_key"])
     op.create_table(
+        "saved_searches",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.Text(), nullable=True),
+        sa.Column("looked_at", sa.Double(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_saved_searches_owner"), "saved_searches", ["owner"])
+    op.create_table(
+        "saved_seen",
+        sa.Column("search_id", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("search_id", "study_id"),
+    )
+    op.create_index(op.f("ix_saved_seen_study_id"), "saved_seen", ["study_id"])
+    op.create_table(
+        "searchers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("alive_until", sa.Double(), nullable=False),
+        sa.Column("warmth", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("token_id", sa.Text(), nullable=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("departments", sa.JSON(), nullable=False),
+        sa.Column("reidentify", sa.Boolean(), nullable=False),
+        sa.Column("credential", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "studies",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("ended_by", sa.Text(), nullable=True),
         sa.Column("absorbed_by", sa.Text(), nullable=True),
         sa.Column("valid_until", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
         sa.Column("derived_at", sa.Double(), nullable=False),
         sa.Column("rules", sa.Text(), nullable=False),
         sa.Column("patient_id", sa.Text(), nullable=False),
@@ -186,7 +357,15 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_studies_absorbed_by"), "studies", ["absorbed_by"])
     op.create_index(op.f("ix_studies_department"), "studies", ["department"])
+    op.create_index(op.f("ix_studies_expires_at"), "studies", ["expires_at"])
     op.create_index(op.f("ix_studies_patient_id"), "studies", ["patient_id"])
+    op.create_table(
+        "study_decisions",
+        sa.Column("study_id", sa.Text(), nullable=False),
+        sa.Column("department", sa.Text(), nullable=True),
+        sa.Column("stays_unpaired", sa.Boolean(), nullable=True),
+        sa.PrimaryKeyConstraint("study_id"),
+    )
     op.create_table(
         "study_findings",
         sa.Column("study_id", sa.Text(), nullable=False),
@@ -204,12 +383,43 @@ def upgrade() -> None:
     )
     op.create_table(
         "tokens",
-        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("departments", sa.JSON(), nullable=False),
+        sa.Column("reidentify", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("digest"),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
+    )
+    op.create_table(
+        "tombstones",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("ending", sa.Text(), nullable=False),
+        sa.Column("accession_key", sa.Text(), nullable=True),
+        sa.Column("uid_key", sa.Text(), nullable=True),
+        sa.Column("pseudonym", sa.Text(), nullable=True),
+        sa.Column("department", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_tombstones_accession_key"), "tombstones", ["accession_key"])
+    op.create_index(op.f("ix_tombstones_uid_key"), "tombstones", ["uid_key"])
+    op.create_table(
+        "trained_models",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=False),
+        sa.Column("spec", sa.Text(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("checkpoint_key", sa.Text(), nullable=True),
+        sa.Column("history", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "vault_keys",

@@ -1,0 +1,56 @@
+"""All that the vault holds of one study, opened."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from ingest import patients
+from ingest.keyimages import Member
+from ingest.site import Site
+from schemas.identified import Exam, Filed, Instance, Patient, ReportVersion
+from stores.ledger import decisions, images, items, records
+from stores.ledger.images import KeyFrame
+
+
+@dataclass(frozen=True, repr=False)
+class Dossier:
+    """All that the ledger has on one study."""
+
+    patient_id: str
+    patient: Patient
+    filed: list[Filed]
+    members: list[Member]
+    frames: list[KeyFrame]
+    assigned_department: str
+    arrived_at: float
+
+    @property
+    def reports(self) -> list[ReportVersion]:
+        return [filed.report for filed in self.filed if filed.report]
+
+    @property
+    def image_exams(self) -> list[Exam]:
+        return list(dict.fromkeys(member.instance.exam for member in self.members))
+
+    @property
+    def exams(self) -> list[Exam]:
+        return [*self.image_exams, *(version.exam for version in self.reports)]
+
+
+def dossier_of(site: Site, db: Connection, study_id: str) -> Dossier | None:
+    linked = records.of_study(db, study_id)
+    if not linked:
+        return None
+    filed = [site.vault.unseal(Filed, record.sealed) for record in linked]
+    rows, frames = images.of_records(db, [record.id for record in linked if not record.is_report])
+    held = items.get(db, [row.held_item_id for row in rows if row.held_item_id])
+    members = [
+        Member(
+            row, site.vault.unseal(Instance, row.sealed), held[row.held_item_id].spool_key if row.held_item_id else None
+        )
+        for row in rows
+    ]
+    owner, _ = min(zip(linked, filed, strict=True), key=lambda each: (not each[1].exam.patient.ids, each[0].is_report))
+    patient = patients.known(db, site.vault, {patient_id for record in linked for patient_id in record.patient_ids})
+    assigned = decisions.assigned(db, {record.study_id for record in linked})
+    return Dossier(owner.patient_ids[0], patient, filed, members, frames, assigned, linked[0].arrived_at)

@@ -1,0 +1,59 @@
+"""Whether and how long a study is kept, by the site's settings. Pure functions."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, time
+
+from ingest import anatomy
+from ingest.patients import canonical
+from schemas.departments import department_key, department_name
+from schemas.identified import Identifier
+from schemas.selection import FOREVER
+from schemas.settings import Settings
+from schemas.settings.keeping import EVERY_DEPARTMENT
+from schemas.study import Facts
+
+_DAY = 24 * 3600
+
+
+def _key(settings: Settings, department: str) -> str:
+    return department_key(department_name(department, settings.departments))
+
+
+def expiry(settings: Settings, facts: Facts, arrived_at: float) -> int:
+    """Counted from the shifted date plus the greatest shift: never early, and no clue to the real date."""
+    rules = {_key(settings, department): days for department, days in settings.retention_days.items()}
+    days = rules.get(department_key(facts.department), rules.get(EVERY_DEPARTMENT))
+    if days is None:
+        return FOREVER
+    if facts.study_date is None:
+        return int(arrived_at) + days * _DAY
+    shown = datetime.combine(facts.study_date, time.max, UTC).timestamp()
+    return min(int(shown) + (settings.max_shift_days + days) * _DAY, FOREVER)
+
+
+def excluded_departments(settings: Settings) -> set[str]:
+    return {_key(settings, department) for department in settings.exclude.departments}
+
+
+def excluded_department(settings: Settings, named: Iterable[str]) -> str | None:
+    """The key of an excluded department among those that a study's records name."""
+    return min({_key(settings, name) for name in named if name} & excluded_departments(settings), default=None)
+
+
+def excluded_modalities(settings: Settings) -> set[str]:
+    return {anatomy.modality(name) or name.strip().upper() for name in settings.exclude.modalities}
+
+
+def opt_outs(settings: Settings) -> list[Identifier]:
+    listed = settings.exclude.patients
+    return [Identifier(one) if isinstance(one, str) else Identifier(one.id, one.issuer) for one in listed]
+
+
+def has_opted_out(settings: Settings, ids: Iterable[Identifier]) -> bool:
+    """An issuer that is missing on either side is taken to match: it is safer to keep too little."""
+    theirs = {(canonical(one.value), canonical(one.issuer)) for one in ids}
+    return any(
+        canonical(out.value) == value and (not out.issuer or not issuer or canonical(out.issuer) == issuer)
+        for out in opt_outs(settings)
+        for value, issuer in theirs
+    )

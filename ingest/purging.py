@@ -1,0 +1,88 @@
+"""Studies that have expired or are excluded, and patients who are erased, leave every store."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection
+
+from ingest import keeping, linking
+from ingest.patients import forget_patients, pseudonym, value_key
+from ingest.site import Site
+from schemas.identified import Filed
+from stores.ledger import audit, jobs, patients, records, removal, studies
+from stores.ledger.records import Record
+from stores.ledger.removal import Cause, Tombstone
+
+REASONS = {
+    Cause.EXPIRED: "Its study is past the retention period.",
+    Cause.EXCLUDED: "The site's rules exclude it.",
+    Cause.ERASED: "Its patient has been erased.",
+}
+_SHRED_DELAY = 600
+
+
+def _tombstone(site: Site, record: Record, cause: Cause, department: str | None) -> Tombstone:
+    ids = site.vault.unseal(Filed, record.sealed).exam.patient.ids
+    return Tombstone(
+        cause, record.accession_key, record.uid_key, pseudonym(site.vault, ids[0]) if ids else None, department
+    )
+
+
+def _remove(site: Site, db: Connection, study_ids: Collection[str], gone: Sequence[Record], cause: Cause) -> list[str]:
+    """Remove studies and records, and pair again what they were connected to. Returns every id that the studies had."""
+    ids = {record.id for record in gone}
+    neighbours = {other.id for record in gone for other in records.connected(db, record.id)} - ids
+    touched = {study for _, study in records.links_of(db, ids)} - set(study_ids)
+    names = sorted({*study_ids, *(record.study_id for record in gone)})
+    removal.remove_records(db, ids, REASONS[cause])
+    if studies.revisions(db, names) or cause is Cause.ERASED:
+        # Rewriting the stores is dear, so a night's expiries share one.
+        jobs.enqueue(db, jobs.Kind.SHRED, [cause], delay=0 if cause is Cause.ERASED else _SHRED_DELAY)
+    removal.remove_studies(db, names)
+    linking.pair_records(db, site.vault, neighbours)
+    jobs.enqueue(db, jobs.Kind.DERIVE, touched - set(names))
+    forget_patients(db, site.vault, {patient for record in gone for patient in record.patient_ids})
+    return names
+
+
+def purge_study(site: Site, db: Connection, study_id: str, cause: Cause, department: str | None = None) -> None:
+    """Studies that share a report go together. An opt-out needs no tombstone, since its rule goes on applying."""
+    study_ids, gone = {study_id}, records.of_study(db, study_id)
+    while more := {study for _, study in records.links_of(db, [record.id for record in gone])} - study_ids:
+        study_ids |= more
+        gone = list({record.id: record for study in study_ids for record in records.of_study(db, study)}.values())
+    if cause is Cause.EXPIRED or department:
+        removal.bury(db, {_tombstone(site, record, cause, department) for record in gone})
+    _remove(site, db, study_ids, gone, cause)
+
+
+def erase_patients(site: Site, db: Connection, patient_ids: Collection[str]) -> list[str]:
+    """Remove the patients' studies whole, and their records from any other's. Returns the studies' ids."""
+    theirs = records.get(db, records.of_patients(db, patient_ids))
+    gone, study_ids = {record.id: record for record in theirs}, set()
+    for study_id in {study for _, study in records.links_of(db, gone)}:
+        members = records.of_study(db, study_id)
+        # Review can have put a report that bears this patient's id on another patient's images.
+        if not any(_is_anothers_images(site, record, patient_ids) for record in members):
+            study_ids.add(study_id)
+            gone |= {record.id: record for record in members}
+    removal.bury(db, {_tombstone(site, record, Cause.ERASED, None) for record in gone.values()})
+    patients.mark_erased(db, patient_ids)
+    names = _remove(site, db, study_ids, list(gone.values()), Cause.ERASED)
+    forget_patients(db, site.vault, patient_ids)
+    audit.forget(db, names, [one.pseudonym for one in patients.of_patients(db, patient_ids)])
+    return names
+
+
+def _is_anothers_images(site: Site, record: Record, patient_ids: Collection[str]) -> bool:
+    if record.is_report or set(record.patient_ids) & set(patient_ids):
+        return False
+    return bool(site.vault.unseal(Filed, record.sealed).exam.patient.ids)
+
+
+def due_for_purging(site: Site, db: Connection) -> set[str]:
+    """The studies that have expired, or that a rule may now exclude. Deriving them settles it by today's settings."""
+    settings = site.settings
+    opted_out = patients.with_values(db, {value_key(site.vault, one) for one in keeping.opt_outs(settings)})
+    theirs = records.links_of(db, records.of_patients(db, {one.patient_id for one in opted_out}))
+    ruled_out = studies.ruled_out(db, keeping.excluded_departments(settings), keeping.excluded_modalities(settings))
+    return {study for _, study in theirs} | set(ruled_out)

@@ -1,0 +1,114 @@
+"""Reviewing what Radkin would not decide alone, and erasing a patient."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from radkin.commands.state import AsJson
+from radkin.session import open_site, operator
+from schemas.identified import Identifier
+
+app = typer.Typer()
+review = typer.Typer(invoke_without_command=True)
+app.add_typer(review, name="review")
+
+
+@review.callback()
+def waiting(context: typer.Context, limit: Annotated[int, typer.Option(min=1)] = 100, as_json: AsJson = False) -> None:
+    """List the quarantine, the conflicts of pairing and the long-unpaired studies, or decide about one."""
+    if context.invoked_subcommand:
+        return
+    with open_site() as site:
+        from search_api import reviewing
+
+        found = reviewing.waiting(site, operator(), limit)
+    lines = [
+        f"Quarantined {e.id} ({e.source}, {e.arrived_at:%Y-%m-%d %H:%M} UTC): {e.reason}" for e in found.quarantine
+    ]
+    lines += [f"Kept apart {e.study_id} and {e.other_study_id}: {e.reason}" for e in found.conflicts]
+    lines += [
+        f"Unpaired {e.study_id} ({e.department}, since {e.arrived_at:%Y-%m-%d}): {e.reason}" for e in found.unpaired
+    ]
+    print(found.model_dump_json(indent=2) if as_json else "\n".join(lines) or "Nothing waits for review.")
+
+
+@review.command()
+def origin(item: str) -> None:
+    """Print the path or sender of a quarantined item. It may hold a name, so this is audited."""
+    with open_site() as site:
+        from search_api import reviewing
+
+        print(reviewing.origin(site, replace(operator(), reidentify=True), item))
+
+
+def _decide(action: str, *arguments: Any) -> None:
+    """Decide, and return once searches show it."""
+    with open_site() as site:
+        from radkin.ingesting import Display
+        from search_api import reviewing
+
+        decide: Callable[..., None] = getattr(reviewing, action)
+        decide(site, operator(), *arguments)
+        with Display(site) as display:
+            display.catch_up()
+
+
+@review.command()
+def link(
+    study: str,
+    other_study: str,
+    other_patient: Annotated[bool, typer.Option("--other-patient", help="Their patient ids differ: go on.")] = False,
+) -> None:
+    """Put a report that stands alone on a study's images."""
+    _decide("link", study, other_study, other_patient)
+
+
+@review.command()
+def unlink(study: str) -> None:
+    """Part a study's reports from its images."""
+    _decide("unlink", study)
+
+
+@review.command()
+def assign(study: str, department: str) -> None:
+    """Move a study to a department."""
+    _decide("assign", study, department)
+
+
+@review.command()
+def retry(item: str) -> None:
+    """Try an entry of the quarantine again, with its source's present settings."""
+    _decide("retry", item)
+
+
+@review.command()
+def dismiss(item_or_study: str, other_study: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Destroy a quarantined item, accept a study as unpaired, or accept the conflict of two studies."""
+    _decide("dismiss", item_or_study, other_study)
+
+
+@app.command()
+def erase(
+    patient: Annotated[str, typer.Argument(help="A pseudonym, or the hospital's own patient id.")],
+    issuer: Annotated[str, typer.Option(help="Of the hospital's id, where several use it.")] = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Remove a patient from every store, for good, and keep later feeds from bringing them back."""
+    with open_site() as site:
+        from radkin.ingesting import Display
+        from search_api import erasing
+
+        identifier = Identifier(patient, issuer)
+        with Display(site) as display:
+            # What still waits in the spool must be read to know whose it is.
+            display.catch_up()
+        count = erasing.studies_at_stake(site, operator(), identifier)
+        question = "No such patient is known. Bar this id from now on?" if count is None else f"Erase {count} studies?"
+        if not yes:
+            typer.confirm(f"{question} This cannot be undone.", abort=True)
+        erased = erasing.erase(site, operator(), identifier)
+        with Display(site) as display:
+            display.catch_up()
+    print(f"Erased {erased.patient_id}: {erased.studies} studies and {erased.quarantined} quarantined items.")

@@ -1,0 +1,26 @@
+"""Erasure, as an admin asks for it."""
+
+from ingest import erasure
+from ingest.erasure import Erased
+from ingest.site import Site
+from schemas.access import Caller
+from schemas.identified import Identifier
+from schemas.selection import Selection
+from search_api.access import audit, require_admin
+from stores.ledger import studies
+
+
+def studies_at_stake(site: Site, caller: Caller, identifier: Identifier) -> int | None:
+    """None if no such patient is known."""
+    require_admin(caller)
+    if (patient_id := erasure.find_patient(site, identifier)) is None:
+        return None
+    with site.ledger.read() as db:
+        return studies.count(db, Selection(patient_id=patient_id))
+
+
+def erase(site: Site, caller: Caller, identifier: Identifier) -> Erased:
+    require_admin(caller)
+    erased = erasure.erase(site, identifier)
+    audit(site, caller, "erase", [], {"patient": erased.patient_id, "studies": erased.studies})
+    return erased

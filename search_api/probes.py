@@ -1,0 +1,73 @@
+"""The parts of a query, encoded as the archive's studies were."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ingest.dicom.stamp import load
+from ingest.pixels.render import Picture, tower_picture
+from ingest.site import Site
+from schemas.errors import BadQuery, Refuse
+from schemas.search import MAX_QUERY_CHARACTERS, Region
+from search_api.planning import Probe
+from stores.ledger import versions
+from stores.ledger.studies import StudyRow
+from stores.ledger.versions import Version
+
+MAX_QUERY_PICTURES = 12
+
+Upload = bytes | Picture
+"""A file, or a picture that has already been made of one."""
+
+
+def of_text(site: Site, version: Version, text: str) -> Probe:
+    query = site.language.read_query(text)
+    return Probe("reports", [site.text_tower(version.spec.text).encode_query(text)], query)
+
+
+def _of_pictures(site: Site, version: Version, pictures: Sequence[Picture]) -> Probe:
+    return Probe("images", list(site.image_tower(version.spec.image).encode(pictures)))
+
+
+def uploaded(site: Site, files: Sequence[Upload]) -> list[Picture]:
+    try:
+        spread = files[:: math.ceil(len(files) / MAX_QUERY_PICTURES)]
+        made = (site.decoder.query_pictures(file) if isinstance(file, bytes) else [file] for file in spread)
+        return [picture for pictures in made for picture in pictures][:MAX_QUERY_PICTURES]
+    except Refuse as refusal:
+        raise BadQuery("file", str(refusal)) from None
+
+
+def of_files(site: Site, version: Version, files: Sequence[Upload]) -> Probe:
+    return _of_pictures(site, version, uploaded(site, files))
+
+
+def of_region(site: Site, version: Version, region: Region, files: Sequence[Upload], like: StudyRow | None) -> Probe:
+    if region.image >= len(files or (like.study.images if like else ())):
+        raise BadQuery("region.image", "The query has no such image.")
+    if like and not files:
+        picture = tower_picture(load(site.objects.get(like.study.images[region.image].object_key)))
+    else:
+        pictures = uploaded(site, [files[region.image]])
+        picture = pictures[len(pictures) // 2]
+    rows, columns = (
+        slice(int(start * length), math.ceil((start + extent) * length))
+        for start, extent, length in (
+            (region.y, region.height, picture.shape[0]),
+            (region.x, region.width, picture.shape[1]),
+        )
+    )
+    return _of_pictures(site, version, [picture[rows, columns]])
+
+
+def of_study(site: Site, version: Version, row: StudyRow) -> list[Probe]:
+    with site.ledger.read() as db:
+        passages, pictures = (versions.vectors_of(db, version.id, side, row.id) for side in ("reports", "images"))
+    probes = [Probe("images", pictures)] if pictures else []
+    if passages and (report := row.study.report):
+        text = f"{report.section('impression')}\n{report.section('findings')}".strip() or report.text
+        with suppress(BadQuery):
+            query = replace(site.language.read_query(text[:MAX_QUERY_CHARACTERS]), pasted=True)
+            probes.insert(0, Probe("reports", passages[:1], query))
+    return probes

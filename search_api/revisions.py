@@ -1,0 +1,33 @@
+"""The versions that a report has gone through. They are de-identified when asked for, and never stored so."""
+
+from datetime import timedelta
+
+from ingest import anonymise, lifecycle
+from ingest.dossier import dossier_of
+from ingest.site import Site
+from schemas.access import Caller
+from schemas.search import Revision
+from search_api.access import audit, visible_study
+
+
+def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
+    """In order of arrival. What was withdrawn is left out: it may have been another patient's."""
+    with site.ledger.read() as db:
+        row = visible_study(site, db, caller, study_id)
+        dossier = dossier_of(site, db, row.id)
+    audit(site, caller, "revisions", [row.id])
+    if dossier is None:
+        return []
+    shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
+    scrubber = anonymise.scrubber(dossier.patient, dossier.exams, shift)
+    standing = anonymise.standing_versions(dossier.reports)
+    return [
+        Revision(
+            status=version.status,
+            issued_on=version.issued_at.date() + timedelta(days=shift) if version.issued_at else None,
+            text=scrubber.scrub(version.text),
+            current=version in standing,
+        )
+        for report in anonymise.by_report(dossier.reports)
+        for version in lifecycle.surviving(report)
+    ]

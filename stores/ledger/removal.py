@@ -1,0 +1,68 @@
+"""Taking studies out of the ledger for good, and the tombstones that keep the next sweep from bringing them back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+
+from sqlalchemy import Connection, select
+
+from stores.ledger import images, items, jobs, versions
+from stores.ledger.tables import every_table
+from stores.ledger.tables.archive import studies
+from stores.ledger.tables.identity import conflicts, instances, links, patients, record_patients, records
+from stores.ledger.tables.review import tombstones
+
+
+class Cause(StrEnum):
+    EXPIRED = "expired"
+    EXCLUDED = "excluded"
+    ERASED = "erased"
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    ending: str
+    accession_key: str | None
+    uid_key: str | None
+    pseudonym: str | None
+    """None where the record had no patient id."""
+    department: str | None = None
+    """The excluded department. The tombstone lapses when that is no longer excluded."""
+
+
+def bury(db: Connection, stones: Collection[Tombstone]) -> None:
+    if stones:
+        db.execute(tombstones.insert(), [asdict(stone) for stone in stones])
+
+
+def tombstones_at(db: Connection, accession_key: str | None, uid_key: str | None) -> list[Tombstone]:
+    """Those with either key. Their pseudonym is the one that the patient goes by now."""
+    t = tombstones.c
+    query = select(t.ending, t.accession_key, t.uid_key, patients.c.patient_id, t.department)
+    query = query.outerjoin_from(tombstones, patients, patients.c.pseudonym == t.pseudonym)
+    return [
+        Tombstone(*row)
+        for row in db.execute(query.where((t.accession_key == (accession_key or "")) | (t.uid_key == (uid_key or ""))))
+    ]
+
+
+def remove_records(db: Connection, record_ids: Collection[int], reason: str) -> None:
+    """Delete records with their instances, and have their key images and spooled files destroyed."""
+    rows, frames = images.of_records(db, record_ids)
+    images.replace_frames(db, frames, [])
+    items.settle(db, [row.held_item_id for row in rows if row.held_item_id], items.State.SKIPPED, reason)
+    db.execute(instances.delete().where(instances.c.record_id.in_(record_ids)))
+    db.execute(conflicts.delete().where(conflicts.c.record_id.in_(record_ids) | conflicts.c.other_id.in_(record_ids)))
+    db.execute(links.delete().where(links.c.record_id.in_(record_ids)))
+    db.execute(record_patients.delete().where(record_patients.c.record_id.in_(record_ids)))
+    db.execute(records.delete().where(records.c.id.in_(record_ids)))
+
+
+def remove_studies(db: Connection, study_ids: Sequence[str]) -> None:
+    """Delete the studies from the index, and from every table that has a `study_id`."""
+    jobs.cancel(db, jobs.Kind.DERIVE, study_ids)
+    versions.forget(db, study_ids)
+    for table in every_table():
+        if "study_id" in table.c and table is not records:
+            db.execute(table.delete().where(table.c.study_id.in_(study_ids)))
+    db.execute(studies.delete().where(studies.c.id.in_(study_ids)))

@@ -1,0 +1,43 @@
+"""The nightly run. Beat only begins it: its steps are jobs in the ledger, so a restart loses none of them."""
+
+import time
+from collections.abc import Sequence
+
+from ingest import deriving
+from ingest.site import Site
+from stores.ledger import activity, drafts, jobs
+from stores.ledger.jobs import Job, Kind
+
+_FETCHING, _FETCHED = "fetching", "fetched"
+_LOOK_AGAIN_SECONDS = 30
+_LONGEST_WAIT = 12 * 3600
+
+
+def begin(site: Site) -> None:
+    """Look through every source, purge what has expired, and check the index against the ledger."""
+    with site.ledger.write() as db:
+        jobs.enqueue(db, Kind.SCAN, [folder.name for folder in site.settings.all_folders])
+        jobs.enqueue(db, Kind.PULL, [pull.name for pull in site.settings.pulls])
+        drafts.expire(db)
+    site.ask_to_reconcile()
+    deriving.refresh(site)
+    with site.ledger.write() as db:
+        jobs.enqueue(db, Kind.SUMMARY, [_FETCHING])
+
+
+def summarise(site: Site, leased: Sequence[Job]) -> None:
+    """Wait until the sources have been gone through, then until what they brought is searchable; then sum up.
+
+    Each wait is only for jobs older than itself, since a live feed never lets the backlog reach nothing.
+    """
+    (job,) = leased
+    awaited = (Kind.SCAN, Kind.PULL) if job.subject == _FETCHING else jobs.PIPELINE
+    with site.ledger.write() as db:
+        if not jobs.finish(db, job):
+            return
+        if any(jobs.backlog(db, job.arrived_at, awaited).values()) and time.time() - job.arrived_at < _LONGEST_WAIT:
+            jobs.enqueue(db, Kind.SUMMARY, [job.subject], delay=_LOOK_AGAIN_SECONDS, arrived_at=job.arrived_at)
+        elif job.subject == _FETCHING:
+            jobs.enqueue(db, Kind.SUMMARY, [_FETCHED])
+        else:
+            activity.close_night(db)
