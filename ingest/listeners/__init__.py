@@ -4,5 +4,4 @@ import logging
 
 # These log identifiers, UIDs and URLs. Radkin says what went wrong in its own words.
 for _name in ("pynetdicom", "urllib3", "python_multipart"):
-    logging.getLogger(_name).addHandler(logging.NullHandler())
-    logging.getLogger(_name).propagate = False
+    logging.getLogger(_name).setLevel(logging.CRITICAL + 1)

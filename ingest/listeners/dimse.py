@@ -53,7 +53,7 @@ class DicomServer(Gate, ThreadedAssociationServer):
         ae.add_supported_context(Verification)
         ae.require_called_aet, ae.maximum_associations, ae.maximum_pdu_size = True, MAX_ASSOCIATIONS, MAX_PDU_BYTES
         ae.acse_timeout = ae.network_timeout = listener.timeout_seconds
-        handlers = [(evt.EVT_CONN_OPEN, self._opened), (evt.EVT_REQUESTED, self._requested)]
+        handlers: list[Any] = [(evt.EVT_CONN_OPEN, self._opened), (evt.EVT_REQUESTED, self._requested)]
         handlers += [(evt.EVT_REJECTED, self._rejected), (evt.EVT_C_STORE, self._store)]
         address = (listener.host, listener.port)
         super().__init__(ae, address, ae.ae_title, ae.supported_contexts, evt_handlers=handlers, listener=listener)

@@ -88,7 +88,7 @@ def as_xml(dataset: Json) -> bytes:
 
 def _fill(parent: Element, dataset: Json) -> None:
     for tag, attribute in dataset.items():
-        node = SubElement(parent, "DicomAttribute", tag=tag, vr=attribute["vr"], keyword=keyword_for_tag(int(tag, 16)))
+        node = SubElement(parent, "DicomAttribute", {"tag": tag}, vr=attribute["vr"], keyword=keyword_for_tag(tag))
         for number, value in enumerate(attribute.get("Value", ()), 1):
             if attribute["vr"] == "SQ":
                 _fill(SubElement(node, "Item", number=str(number)), value)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydicom import Dataset
-from pynetdicom import AE, Association, build_context, evt
+from pynetdicom import AE, _config, build_context, evt
+from pynetdicom.association import Association
 from pynetdicom.events import Event
 
 from ingest.dicom.values import text
@@ -19,6 +20,8 @@ _FIND, _MOVE = "1.2.840.10008.5.1.4.1.2.2.1", "1.2.840.10008.5.1.4.1.2.2.2"
 _SUCCESS, _PENDING, _UNKNOWN_DESTINATION = 0x0000, (0xFF00, 0xFF01), 0xA801
 MOVE_SECONDS = 3600
 """A PACS need not say anything until it has sent the whole study."""
+
+_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 
 def _identifier(level: str, keys: Mapping[str, str]) -> Dataset:
@@ -49,6 +52,11 @@ class Dimse(Pacs):
         transport: Any = event.assoc.dul.socket
         transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         transport.socket.settimeout(self._pull.timeout_seconds)
+        # When one request follows another at once, pynetdicom 3.0's idle loop can take a response meant for the
+        # caller, and a match is silently lost. Only that loop asks without blocking.
+        dimse: Any = event.assoc.dimse
+        take = dimse.get_msg
+        dimse.get_msg = lambda block=False: take(block) if block else (None, None)
 
     def _association(self, patience: float) -> Association:
         if not (self._open and self._open.is_established):
@@ -78,7 +86,9 @@ class Dimse(Pacs):
         """The matches, and whether the PACS stopped before the end of them."""
         matches, status = [], None
         for answer, match in self._association(self._pull.timeout_seconds).send_c_find(_identifier(level, keys), _FIND):
-            if (status := answer.get("Status")) in _PENDING and match:
+            if (status := answer.get("Status")) in _PENDING:
+                if match is None:
+                    raise Outage("A match that the PACS gave to C-FIND cannot be decoded.")
                 matches.append(match)
         if status is None:
             raise Outage(f"The PACS broke off a C-FIND. Check that it lets '{self._ae.ae_title}' search.")

@@ -26,7 +26,8 @@ class Run:
 
 
 def last_arrival(db: Connection, source: str) -> float | None:
-    return db.scalar(select(func.max(items.c.arrived_at)).where(items.c.source == source))
+    at: float | None = db.scalar(select(func.max(items.c.arrived_at)).where(items.c.source == source))
+    return at
 
 
 def note_run(db: Connection, run: Run) -> None:
@@ -64,7 +65,8 @@ def make_due(db: Connection, kind: str, subject: str) -> None:
 
 def failure(db: Connection, kind: str, subject: str) -> str | None:
     """Why a job was given up, if it was."""
-    return db.scalar(select(jobs.c.failure).where(jobs.c.kind == kind, jobs.c.subject == subject))
+    reason: str | None = db.scalar(select(jobs.c.failure).where(jobs.c.kind == kind, jobs.c.subject == subject))
+    return reason
 
 
 def signatures(db: Connection, entry_keys: Iterable[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import date, datetime, timedelta
 
 import pytest
@@ -97,12 +97,25 @@ def test_a_day_with_more_studies_than_one_answer_holds(pacs, start):
     assert run(start()) == ("done", 15, 0)
 
 
-def test_a_full_day_without_times_is_paged_or_else_said_to_be_incomplete(pacs, start):
-    for number in range(15):
-        pacs.load(*study(number, 1))
-    site = start()
-    state, fetched, _ = run(site)
-    assert (state, fetched) == ("done", 15) or (state == "incomplete" and "cut its list" in last_run(site).problem)
+def test_a_full_day_without_times_is_paged_by_qido(tmp_path, new_site):
+    with orthanc(tmp_path) as pacs:
+        pacs.load(*(file for number in range(15) for file in study(number, 1)))
+        assert run(new_site(**pacs.settings("dicomweb", page=4))) == ("done", 15, 0)
+
+
+def test_a_full_day_that_c_find_cannot_narrow_is_said_to_be_incomplete(pacs, new_site):
+    pacs.load(*(file for number in range(8) for file in study(number, 1)))
+    site = new_site(**pacs.settings("dicom"))
+    with listening(site, site.settings.listeners[0]):
+        assert run(site)[0] == "incomplete"
+    assert "cut its list" in last_run(site).problem
+
+
+def test_no_match_is_lost_when_one_c_find_follows_another(pacs, new_site):
+    pacs.load(*study(1), *study(2), *study(3))
+    site = new_site(**pacs.settings("dicom"))
+    with closing(connect(site.settings, site.settings.pulls[0])) as remote:
+        assert {len(remote.find({}).studies) for _ in range(200)} == {3}
 
 
 def test_backfills_by_dates_and_by_accession_numbers(pacs, start):
