@@ -7,12 +7,12 @@ from urllib.parse import quote
 from sqlalchemy import Connection, select
 
 from ingest import patients as people
-from ingest.filing import Filed, accession_key
+from ingest.filing import accession_key
 from ingest.scrub import Scrubber
 from ingest.site import Site
 from schemas.access import MAX_REASON, MIN_REASON, Caller, Found, StudyIdentity
 from schemas.errors import BadQuery, Forbidden
-from schemas.identified import Exam, Patient
+from schemas.identified import Exam, Filed, Patient
 from search_api.access import audit, scope, visible_study
 from stores.ledger import records, studies
 from stores.ledger.tables.identity import patients

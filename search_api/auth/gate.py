@@ -56,7 +56,9 @@ def _with_bearer(site: Site, token: str) -> Visit:
             return Visit()
     with site.ledger.read() as db:
         found = access.find(db, token)
-    return Visit(bearer=found.holder) if found and found.state == "active" else Visit(lapsed=found and found.holder)
+    if found is None:
+        return Visit()
+    return Visit(bearer=found.holder) if found.state == "active" else Visit(lapsed=found.holder)
 
 
 async def _sign_in(site: Site, request: Request) -> Visit:
@@ -95,7 +97,7 @@ class Gate:
             log.warning("A caller could not be signed in. %s", outage)
             down = JSONResponse({"detail": "Signing in is not possible just now."}, 503, {"Retry-After": "5"})
             return await down(scope, receive, send)
-        withheld.set(studies := [])
+        withheld.set(studies := list[str]())
 
         async def send_audited(message: Message) -> None:
             if message["type"] == "http.response.start":

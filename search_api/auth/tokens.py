@@ -32,7 +32,7 @@ def create(site: Site, caller: Caller, holder: Caller, days: float = TOKEN_DAYS,
     with site.ledger.write() as db:
         token = access.create_token(db, holder, days, is_link=is_link)
         made = access.find(db, token)
-        record(site, db, caller, "create token", asked=made and made.model_dump(mode="json"))
+        record(site, db, caller, "create token", asked=made.model_dump(mode="json") if made else None)
     return token
 
 
