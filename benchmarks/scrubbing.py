@@ -82,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--presidio", type=Path, help="the Python of an environment that has Presidio")
     parser.add_argument("--wordings", type=Path, nargs="+", default=sorted(HERE.glob("scrubbing_wordings/*.toml")))
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--leaks", action="store_true", help="print each identifier that is left")
     args = parser.parse_args()
     corpora = {name: read_reports(Path(os.environ["RADKIN_TEST_DATA"]) / path) for name, path in CORPORA.items()}

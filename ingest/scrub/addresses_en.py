@@ -45,7 +45,8 @@ _TOWN_AND_STATE = re.compile(
 )
 _PREPOSITION = re.compile(r"\b(?:in|of|to|from|near|outside) \Z")
 _HOME = re.compile(
-    rf"\b(?i:{any_of(EN['home_verbs'])} (?:alone |here )?(?:in|at|near|by|of|from|to) (?:the )?)(?P<town>{_TOWN})"
+    rf"\b(?i:{any_of(EN['home_verbs'])} (?:alone |here )?"
+    rf"(?:in|at|near|outside|by|of|from|to) (?:the )?)(?P<town>{_TOWN})"
 )
 _UNKNOWN_PLACE = re.compile(rf"(?:\b(?i:from|at|near|in|outside) |\((?=[A-Z][a-z]+, \d))(?P<town>{_TOWN})")
 _LISTED = re.compile(rf"(?<![a-z]){any_of(filter(str.isascii, PLACES))}(?![a-z])")
@@ -71,7 +72,12 @@ def _is_street(text: Text, match: re.Match[str]) -> bool:
         return False
     proper = all(not word.islower() or word[0].isdecimal() for word in words)
     return kind.lower() in _PLAIN_STREETS or (
-        proper and (kind.istitle() or bool(match["rest"]) or kind in ("ST", "RD", "DRIVE", "COURT"))
+        proper
+        and (
+            kind.istitle()
+            or bool(match["rest"])
+            or kind in ("ST", "RD", "DRIVE", "COURT", "CIRCLE", "PLACE", "WAY", "TERRACE")
+        )
     )
 
 
@@ -97,8 +103,10 @@ def _is_town(text: Text, match: re.Match[str]) -> bool:
         return False
     if len(state) > 2:
         return not town.isupper() or len(town.split()) == 1
-    known_word = is_ordinary(town.lower().split()[-1]) and (town.isupper() or state in ("pa", "ct", "ms", "mi", "or"))
-    return text.follows(_PREPOSITION, match.start()) and not known_word and state != "md"
+    plain, unsure = is_ordinary(town.lower().split()[-1]), state in EN["abbreviations"]
+    if not text.follows(_PREPOSITION, match.start()):
+        return not plain and not unsure
+    return state != "md" and not (plain and (town.isupper() or state in ("pa", "ct", "ms", "mi", "or")))
 
 
 def _can_be_home(written: str) -> bool:

@@ -41,8 +41,9 @@ _ENGLISH = [
     rf"(?<![a-z\d]){_WEEKDAY}{_NTH}{_UNTIL}(?:\.?\s|[-/.]| (?:day )?of |){_NAMED}{_THEN_YEAR}",
     rf"(?<![a-z]){_WEEKDAY}{_NAMED}\.?(?:\s{{1,2}}(?:the )?|[-/]|){_NTH}{_UNTIL}(?!\d){_THEN_YEAR}",
     rf"(?<![a-z]){_NAMED}(?:\.?,?\s(?:of )?|[-/.]|)(?:'|(?=\d{{4}})){_ANY_YEAR}(?!\d)",
+    rf"(?<![a-z:/-]){_START}{_NTH} {_NAMED} (?P<year>\d\d)(?![\d:]|st|nd|rd|th| (?:hours|days|weeks|months|years))",
     rf"(?<![a-z]){_WEEKDAY}{_NAMED}\.?\s(?:the )?{_NTH}{_UNTIL}(?![a-z:]\w){_END}",
-    rf"(?<![a-z]){_START}{_WEEKDAY}{_NTH}(?:[- ]| of |){_NAMED}(?: (?P<year>\d\d)(?![\d:]| [a-z]*s\b))?",
+    rf"(?<![a-z]){_START}{_WEEKDAY}{_NTH}(?:[- ]| of |){_NAMED}",
 ]
 _CHINESE = [
     rf"(?<!\d)(?:{_HAN_YEAR})?{_HAN_MONTH} ?(?P<day>{_HAN_DAYS}){_HAN_UNTIL} ?[日号]{_HAN_WEEKDAY}",

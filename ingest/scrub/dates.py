@@ -24,6 +24,7 @@ _NUMBERED_BEFORE = re.compile(
 _FRACTION_AFTER = re.compile(r" (?:of|to|strength|power|pain|in (?:the|all|both)|views?|images?|dose)\b|[处段]|交界")
 _FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4", "5/5", "4/5", "10/10", "20/20")
 _DAY_FIRST = re.compile(r"(?<![\d/.-])(?:1[3-9]|2\d|3[01])([-/])(?:0?[1-9]|1[0-2])\1\d\d")
+_WORDY = re.compile("月|[a-z][.,]? ")
 _COMMON_YEAR, _LEAP_YEAR = 2001, 2000
 
 
@@ -108,8 +109,8 @@ def _moved(values: dict[str, int], year: int, shift: timedelta) -> tuple[date, d
 
 def _respelled(text: Text, start: int, end: int, parts: Parts, first: date, last: date) -> str:
     numbers = [text.lower[slice(*parts[name])] for name in ("month", "day") if name in parts]
-    wordy = "月" in text.lower[start:end] or not all(map(str.isdecimal, numbers))
-    padded = any(number[0] == "0" for number in numbers) or (not wordy and min(map(len, numbers)) == 2)
+    wordy = bool(_WORDY.search(text.lower, start, end))
+    padded = any(number[0] == "0" for number in numbers) or (not wordy and min(map(len, numbers)) > 1)
     pieces = []
     for name, (left, right) in sorted(parts.items(), key=lambda part: part[1]):
         like = text.original(left, right)

@@ -28,7 +28,7 @@ _CLAUSE_END = re.compile(r" ?[,(]| from ")
 _PHRASE_END = re.compile(rf"[.,;)]|\Z|\r?\n| {any_of(EN['stops'])}(?![a-z])")
 _LOWER_CASE_BEFORE = re.compile(r"[a-z],? \Z")
 _VERB_OR_PREPOSITION = re.compile(r"(?:\b(?:to|by|for|per|that|when)|ed) \Z")
-_LATIN = re.compile(rf"[a-z]{{3,}}{any_of(EN['latin_endings'])}")
+_LATIN = re.compile(rf"[a-z]{{3,}}{any_of(EN['latin_endings'])}(?<![oe]vic)")
 
 
 def find_english_names(text: Text) -> Iterator[Span]:
@@ -94,13 +94,17 @@ def _is_initialled_name(text: Text, initial: Word, word: Word, cue: Cue) -> bool
     """Whether "K. King" or "Karen K." is meant, rather than "E. Coli" or "vitamin D. Small"."""
     dotted = text.folded.startswith(".", initial.end) and not text.follows(_LETTERED, initial.start)
     if cue == Cue.ROLE:
-        return _is_telling(word) or (dotted and is_listed(word.lower)) or (word.is_capitalised and word.is_given)
+        return (
+            _is_telling(word)
+            or (dotted and (is_listed(word.lower) or not is_ordinary(word.lower)))
+            or (word.is_capitalised and word.is_given)
+        )
     if not dotted:
         return cue == Cue.HINT and _is_telling(word) and is_listed(word.lower) and not is_eponym(word.lower)
     if initial.start > word.start:
         return word.is_given and is_mostly_a_name(word.lower)
     if is_mostly_a_name(word.lower):
-        return _is_telling(word) or is_listed(word.lower)
+        return cue == Cue.HINT or _is_telling(word) or is_listed(word.lower)
     return is_listed(word.lower) and (cue == Cue.HINT or bool(_CLAUSE_END.match(text.lower, word.end)))
 
 

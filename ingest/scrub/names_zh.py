@@ -21,7 +21,7 @@ _CUES = any_of(ZH["name_labels"], " {0,2}") + "|" + any_of(ZH["hints"])
 _CUES += r"|(?<![a-z])(?:name|patient|by|dr\.?|physician|radiologist)"
 _SPACED = rf" (?= {{0,3}}[{HAN}] {{1,2}}[{HAN}](?![{HAN}]))"
 _FIELD = re.compile(rf"(?:(?:{_CUES})(?:(?:\([^()]{{1,6}}\))? ?:|[】\]]:?|\t|{_SPACED})|姓 {{0,2}}名(?!:))[ \t]{{0,8}}")
-_HINT = re.compile(rf"(?:{_CUES})[为是叫]?[ (\"]{{0,3}}")
+_HINT = re.compile(rf"(?:{_CUES})[为是叫]?(?:[a-z]{{2,4}}(?=[{HAN}]))?[ (\"]{{0,3}}")
 _SURNAME = re.compile(f"[{''.join(sorted({name[0] for name in SURNAMES}))}]")
 _HAN = re.compile(f"[{HAN}]")
 _DOTTED = re.compile(rf"[{HAN}]{{1,6}}(?:·[{HAN}]{{1,6}}){{1,3}}")
@@ -122,7 +122,7 @@ def _weigh_name(text: str, start: int, given: int, end: int) -> int:
         weight += (
             0 if character in _RARELY_GIVEN else 2 if character in GIVEN else -1 if character in UNLIKELY_GIVEN else 1
         )
-    if end > given and len(surname) == 1:
+    if end > given and len(surname) == 1 and not (text[given] in GIVEN and TITLE.match(text, end)):
         head = text[start : start + 2]
         weight -= 3 if head in ZH["ordinary_words"] else 2 if is_word(head) else 0
     return weight - 2 * (surname in _FUNCTION and is_word(text[given:end]))

@@ -15,7 +15,7 @@ _ESTATES = "小区(?!域)|花园|公寓|大厦|家园|新村|广场|宿舍"
 _STREETS = rf"(?:{_ESTATES}|(?<![通回电思入前后])路|街|大道|巷|胡同|弄|村|苑|里)"
 _KIND = re.compile(any_of(ZH["institutions"]))
 _GENERIC = re.compile(rf"(?:{any_of(ZH['generic_places'])}){{0,4}}")
-_OPENER = re.compile(rf"{any_of(ZH['place_openers'])}|[^{HAN}〇\d]|\d[年月日号]")
+_OPENER = re.compile(rf"{any_of(ZH['place_openers'])}|[-./]\d\d?[日号]?|\d{{6,}}|[^{HAN}〇\d]|\d[年月日号]")
 _ADDRESS_END = re.compile(
     rf"{_STREETS}(?:[东西南北中一二三四五]段|[一二三四五]期|[东西南北]区)?(?:{_DOORS}|\d{{1,3}}(?:-\d{{1,4}}){{2}})"
     rf"|(?<![较最细微大缩])(?:{_ESTATES})|(?<![上下])[县镇乡村]人(?!民)"

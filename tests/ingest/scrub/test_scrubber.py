@@ -34,7 +34,8 @@ FRAGMENTS = [
 def test_an_english_report_keeps_all_but_its_identifiers():
     report = (
         "Patient: Ada Quillen    MRN: 0048812345    Accession: RA5521907\r\nExam date: 2023-03-10\r\n"
-        "HISTORY: 93-year-old. Reach Ada at (415) 555-0132.\r\nIMPRESSION: 7 mm nodule.\r\nSigned by Dr. Torvik Haxlum\r\n"
+        "HISTORY: 93-year-old. Reach Ada at (415) 555-0132.\r\n"
+        "IMPRESSION: 7 mm nodule.\r\nSigned by Dr. Torvik Haxlum\r\n"
     )
     assert Scrubber(["Quillen^Ada"], shift_days=-12).scrub(report) == (
         "Patient: [NAME]    MRN: [ID]    Accession: [ID]\r\nExam date: 2023-02-26\r\n"
