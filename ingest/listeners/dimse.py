@@ -1,60 +1,54 @@
 """C-ECHO and C-STORE (PS3.4 annexes A and B). An instance is stored as it came, undecoded."""
 
 import socket
+import struct
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from pydicom import Dataset
 from pynetdicom import AE, _config, evt
+from pynetdicom.association import Association
 from pynetdicom.events import Event
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from ingest.intake import Origin
+from ingest.listeners import pdata
 from ingest.listeners.gate import Gate, is_listed
-from ingest.listeners.receiving import Outcome, check_instance, receive
+from ingest.listeners.pdata import Messages, Request
+from ingest.listeners.receiving import FAILURES, check_instance, receive, too_large
 from ingest.site import Site
 from schemas.settings import Source
 from schemas.settings.network import DicomListener, DicomPull
 
 MAX_ASSOCIATIONS = 64
-MAX_PDU_BYTES = 2**20
-STATUSES = {Outcome.STORED: 0x0000, Outcome.IGNORED: 0x0000, Outcome.REFUSED: 0xC000, Outcome.TRY_AGAIN: 0xA700}
+_VERIFICATION, _IMPLEMENTATION = "1.2.840.10008.1.1", b"2.25.184930176522148093657712804419370265531"
+_C_STORE, _C_ECHO, _SUCCESS, _UNRECOGNISED = 0x0001, 0x0030, 0x0000, 0x0211
 
 # Every storage class, in the first transfer syntax that the sender proposes: it never has to transcode.
 _config.UNRESTRICTED_STORAGE_SERVICE = True
 _config.LOG_HANDLER_LEVEL = "none"
 
 
-class _Reader:
-    """In place of pynetdicom's own, which reads 4 KiB at a time and takes a PDU or an instance of any size."""
-
-    def __init__(self, connection: socket.socket, limit: int) -> None:
-        self._connection, self._limit = connection, limit
-        self._unanswered = 0
-
-    def recv(self, size: int) -> bytearray:
-        self._unanswered += size
-        if size > MAX_PDU_BYTES or self._unanswered > self._limit:
-            raise OSError("over the limit")
-        data = bytearray(size)
-        rest = memoryview(data)
-        while rest and (count := self._connection.recv_into(rest)):
-            rest = rest[count:]
-        return data[: size - len(rest)] if rest else data
-
-    def answered(self, _: Event) -> None:
-        self._unanswered = 0
+def _file_header(request: Request, transfer_syntax: str) -> bytes:
+    """The preamble and file meta information (PS3.10 7.1). pydicom takes longer over these than over the instance."""
+    sop_class, sop_instance = (request.command.get(key, b"")[:64] for key in (pdata.SOP_CLASS, pdata.SOP_INSTANCE))
+    meta = struct.pack("<HH2s2xL2s", 2, 1, b"OB", 2, b"\0\1")
+    for element, uid in ((2, sop_class), (3, sop_instance), (0x10, transfer_syntax.encode()), (0x12, _IMPLEMENTATION)):
+        padded = uid + b"\0" * (len(uid) % 2)
+        meta += struct.pack("<HH2sH", 2, element, b"UI", len(padded)) + padded
+    return bytes(128) + b"DICM" + struct.pack("<HH2sHL", 2, 0, b"UL", 4, len(meta)) + meta
 
 
 class DicomServer(Gate, ThreadedAssociationServer):
     def __init__(self, site: Site, listener: DicomListener) -> None:
         self._site, self._source = site, listener
         ae = AE(listener.ae_title)
-        ae.add_supported_context(Verification)
-        ae.require_called_aet, ae.maximum_associations, ae.maximum_pdu_size = True, MAX_ASSOCIATIONS, MAX_PDU_BYTES
-        ae.acse_timeout = ae.network_timeout = listener.timeout_seconds
+        ae.add_supported_context(_VERIFICATION)
+        ae.require_called_aet, ae.maximum_associations = True, MAX_ASSOCIATIONS
+        # The socket's own timeout drops a sender that falls silent.
+        ae.maximum_pdu_size, ae.acse_timeout, ae.network_timeout = pdata.MAX_PDU_BYTES, listener.timeout_seconds, None
         handlers: list[Any] = [(evt.EVT_CONN_OPEN, self._opened), (evt.EVT_REQUESTED, self._requested)]
-        handlers += [(evt.EVT_REJECTED, self._rejected), (evt.EVT_C_STORE, self._store)]
+        handlers.append((evt.EVT_REJECTED, self._rejected))
         address = (listener.host, listener.port)
         super().__init__(ae, address, ae.ae_title, ae.supported_contexts, evt_handlers=handlers, listener=listener)
         ae._servers.append(self)
@@ -63,11 +57,31 @@ class DicomServer(Gate, ThreadedAssociationServer):
         """The association outlives this thread, and closes its own socket."""
         ThreadedAssociationServer.process_request_thread(self, request, client_address)
 
+    def shutdown(self) -> None:
+        super().shutdown()
+        for association in self.active_associations:
+            if (transport := association.dul.socket) and (connection := transport.socket):
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+
     def _opened(self, event: Event) -> None:
-        transport: Any = event.assoc.dul.socket
-        reader = _Reader(transport.socket, self._site.settings.max_file_bytes)
-        transport.recv = reader.recv
-        event.assoc.bind(evt.EVT_DIMSE_SENT, reader.answered)
+        association: Any = event.assoc
+        dul, limit = association.dul, self._site.settings.max_file_bytes
+        messages, at_header = Messages(dul.socket.socket, limit, partial(self._answer, association)), False
+
+        def recv(size: int) -> bytearray:
+            """pynetdicom asks for a PDU's header and its body by turns. Sta6 is an open association (PS3.8 9.2)."""
+            nonlocal at_header
+            at_header = not at_header
+            if not at_header or dul.state_machine.current_state != "Sta6":
+                return messages.read(size)
+            association._reactor_checkpoint.clear()
+            try:
+                return messages.serve()
+            finally:
+                association._reactor_checkpoint.set()
+
+        dul.socket.recv = recv
 
     def _requested(self, event: Event) -> None:
         sender: Any = event.assoc.requestor
@@ -82,22 +96,30 @@ class DicomServer(Gate, ThreadedAssociationServer):
         titles = f"{sender.primitive.calling_ae_title!r} calling {sender.primitive.called_ae_title!r}"
         self.complain(f"The association from {sender.address}, {titles}, was rejected.")
 
-    def _source_of(self, event: Event) -> Source:
+    def _source_of(self, request: Request, calling_title: str) -> Source:
         """What a pull has asked for is that pull's, with its department, issuer and encoding."""
-        if getattr(event.request, "MoveOriginatorApplicationEntityTitle", None) == self.ae_title:
-            route = (self._source.name, event.assoc.requestor.ae_title)
+        if request.command.get(pdata.MOVE_ORIGINATOR, b"").strip(b" \0") == self.ae_title.encode():
             for pull in self._site.settings.pulls:
-                if isinstance(pull, DicomPull) and (pull.listener, pull.ae_title) == route:
+                if isinstance(pull, DicomPull) and (pull.listener, pull.ae_title) == (self._source.name, calling_title):
                     return pull
         return self._source
 
-    def _store(self, event: Event) -> Dataset | int:
-        sender = event.assoc.requestor
-        origin = Origin(f"dicom://{sender.ae_title}@{sender.address}/instance.dcm", self._source_of(event))
-        verdict = receive(self._site, event.encoded_dataset(), origin, check_instance)
-        if not (status := STATUSES[verdict.outcome]):
-            return status
+    def _answer(self, association: Association, request: Request) -> tuple[int, str]:
+        context, sender = association._accepted_cx.get(request.context_id), association.requestor
+        if context is None:
+            raise OSError("a presentation context that was not accepted")
+        if request.operation != _C_STORE:
+            return (_SUCCESS, "") if request.operation == _C_ECHO else (_UNRECOGNISED, "Only C-ECHO and C-STORE.")
+        if request.fragments is None:
+            verdict = too_large(self._site.settings.max_file_bytes)
+        else:
+            content = b"".join([_file_header(request, context.transfer_syntax[0]), *request.fragments])
+            request.fragments.clear()
+            name = f"dicom://{sender.ae_title}@{sender.address}/instance.dcm"
+            verdict = receive(
+                self._site, content, Origin(name, self._source_of(request, sender.ae_title)), check_instance
+            )
+        if verdict.outcome not in FAILURES:
+            return _SUCCESS, ""
         self.complain(f"An instance from {sender.address} was refused. {verdict.reason}")
-        answer = Dataset()
-        answer.Status, answer.ErrorComment = status, verdict.reason[:64]
-        return answer
+        return FAILURES[verdict.outcome], verdict.reason

@@ -23,6 +23,10 @@ class Outcome(Enum):
     TRY_AGAIN = auto()
 
 
+FAILURES = {Outcome.REFUSED: 0xC000, Outcome.TRY_AGAIN: 0xA700}
+"""DICOM's "cannot understand" and "out of resources"."""
+
+
 @dataclass(frozen=True)
 class Verdict:
     outcome: Outcome

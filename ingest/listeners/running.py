@@ -29,8 +29,5 @@ def listening(site: Site, listener: DicomListener | Hl7Listener) -> Iterator[Non
     try:
         yield
     finally:
-        if isinstance(server, DicomServer):
-            server.ae.shutdown()
-        else:
-            server.shutdown()
-            server.server_close()
+        server.shutdown()
+        server.server_close()

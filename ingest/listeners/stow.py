@@ -6,13 +6,12 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from pydicom.datadict import keyword_for_tag
 
 from ingest.intake import Origin
-from ingest.listeners.receiving import Outcome, Uids, Verdict, check_instance, receive, too_large
+from ingest.listeners.receiving import FAILURES, Outcome, Uids, Verdict, check_instance, receive, too_large
 from ingest.site import Site
 from schemas.errors import Refuse
 
 MAX_PARTS = 100_000
 _STORED, _FAILED, _OTHER_FAILURES = "00081199", "00081198", "0008119A"
-_REASONS = {Outcome.REFUSED: 0xC000, Outcome.TRY_AGAIN: 0xA700}
 
 Json = dict[str, Any]
 
@@ -69,8 +68,8 @@ class Store:
             item = {}
             if uids:
                 item = {"00081150": _attribute("UI", uids.sop_class), "00081155": _attribute("UI", uids.sop_instance)}
-            if verdict.outcome in _REASONS:
-                item["00081197"] = _attribute("US", _REASONS[verdict.outcome])
+            if verdict.outcome in FAILURES:
+                item["00081197"] = _attribute("US", FAILURES[verdict.outcome])
                 sequences.setdefault(_FAILED if uids else _OTHER_FAILURES, []).append(item)
             else:
                 sequences[_STORED].append(item | {"00081190": _attribute("UR")})

@@ -104,8 +104,10 @@ def test_a_damaged_instance_and_a_full_store_are_refused_and_the_association_goe
 def test_the_size_limit_holds_for_each_instance(start, file):
     site, port = start({"max_file_bytes": 30_000})
     assert call("storescu", port, *(file(dicom(number=number)) for number in (1, 2, 3))).returncode == 0
-    assert call("storescu", port, file(dicom(number=4, TextValue="x" * 30_000))).returncode != 0
-    assert states(site) == {"spooled": 3}
+    with association(port) as pacs:
+        assert "limit of 30,000" in pacs.send_c_store(file(dicom(number=4, TextValue="x" * 30_000))).ErrorComment
+        assert pacs.send_c_store(file(dicom(number=4))).Status == 0
+    assert states(site) == {"spooled": 4}
 
 
 def test_senders_that_hang_or_babble_block_nobody_and_are_dropped(start):
