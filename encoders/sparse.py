@@ -41,7 +41,7 @@ def query_vector(query: Query) -> dict[int, float]:
     """Words that a finding accounts for count less than it does, or its synonyms would never be fetched."""
     free = {term for ask in query.asks if not ask.base for term in ask.terms}
     vector = {
-        term_id(term): (1.0 if query.pasted or term in free else 0.3) * (0.5 if term.startswith(NEGATED) else 1.0)
+        term_id(term): (1.0 if term in free else max(query.prose, 0.12)) * (0.5 if term.startswith(NEGATED) else 1.0)
         for term in query.terms
     }
     for ask in query.asks:
@@ -85,14 +85,14 @@ def _ask_features(ask: Ask) -> Iterator[tuple[str, float]]:
     if not clause.wanted:
         yield NEGATED + ask.base, 0.5
         return
-    sites = [lineage[0] for lineage in ask.sites]
+    sites = [site.name for site in ask.sites]
     if ask.base == NORMAL:
         yield from ((key(NORMAL, site), 2.0) for site in sites or [""])
         yield from ((f"{key(NORMAL, site)}:said", 1.0) for site in sites)
         return
     places = {key(ask.base, site, side) for site in (None, *sites) for side in (None, clause.side)}
     yield from ((place, 1.0) for place in sorted(places) if place != ABNORMALITY)
-    yield from ((key(ask.base, outer, clause.side), 0.3) for lineage in ask.sites for outer in lineage[1:2])
+    yield from ((key(ask.base, outer, clause.side), 0.3) for site in ask.sites for outer in site.within[:1])
     yield from ((parent, 0.2) for parent in ask.parents)
     if clause.trend:
         yield from ((f"{place}:{clause.trend}", 0.7) for place in sorted(places))

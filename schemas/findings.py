@@ -76,6 +76,15 @@ class Clause:
 
 
 @dataclass(frozen=True)
+class Site:
+    name: str
+    within: tuple[str, ...]
+    """The organs that hold it, nearest first."""
+    regions: tuple[str, ...]
+    """The regions of the body that hold it."""
+
+
+@dataclass(frozen=True)
 class Ask:
     """A clause, with what matching needs to know of the lexicon."""
 
@@ -83,8 +92,7 @@ class Ask:
     base: str = ""
     """The concept without its site: `enlargement` for cardiomegaly."""
     parents: tuple[str, ...] = ()
-    sites: tuple[tuple[str, ...], ...] = ()
-    """Each site that must be met, followed by those that hold it."""
+    sites: tuple[Site, ...] = ()
     terms: tuple[str, ...] = ()
     alternative: bool = False
     """Joined to the ask before it by "or"."""
@@ -94,13 +102,17 @@ class Ask:
 class Query:
     asks: tuple[Ask, ...]
     terms: tuple[str, ...]
+    wording: tuple[str, ...]
+    """Its affirmed words, alone and in pairs, as they were written."""
+    prose: float
+    """From 0 for a list of terms that the lexicon knows, to 1 for running text."""
     pasted: bool
     """A report or a long description: a request for similar cases, in which nothing is a strict condition."""
 
     @property
     def understood(self) -> tuple[Clause, ...]:
-        """Of a pasted report, only the findings: its other words are too many to show."""
-        return tuple(ask.clause for ask in self.asks if not self.pasted or ask.clause.kind == "finding")
+        """Of a pasted report, only the findings: its other words count, but are too many to show."""
+        return tuple(ask.clause for ask in self.asks)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ CLOSED = frozenset({"side", "severity", "trend", "bound"})
 CUES = frozenset(
     {"negation", "negation_after", "not", "doubt", "doubt_after", "past", "past_after", "question", "normal"}
     | {"contrast", "link", "with", "and", "or", "comma", "colon"}
-    | {"preposition", "verb", "seen", "article", "earlier", "filler", "word"}
+    | {"preposition", "verb", "seen", "article", "earlier", "member", "landmark", "landmark_after", "filler", "word"}
 )
 KINDS = CONCEPTS | CLOSED | CUES | {"shorthand"}
 _RELATIONS = re.compile(r"(?P<defined>=)?(?P<parents>[^=@~]*)(?:@(?P<home>[^=@~,]+))?(?:~(?P<usual>[^=@~]+))?")

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import cast
 
-from encoders.language.binding import Mention
+from encoders.language.binding import MAX_PLACES, Mention
 from encoders.language.phrases import Place
 from encoders.language.senses import CHANGE
+from encoders.language.tokens import has
 from encoders.language.vocabulary import Lexicon
 from encoders.language.words import millimetres
 from schemas.findings import ABNORMALITY, Assertion, Finding, Severity, Side, Trend
 from schemas.study import SectionName
-
-MAX_PLACES = 12
 
 
 def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, spoken_of: Counter[str]) -> Iterator[Finding]:
@@ -54,7 +53,7 @@ def _descriptors(lexicon: Lexicon, mention: Mention) -> tuple[str, ...]:
         if token.kind in ("descriptor", "feature") and (token.stance != "absent" or mention.head.stance == "absent")
     ]
     lineages = [name for word in said for name in lexicon.lineage(word) if lexicon.entries[name].kind != "finding"]
-    return tuple(dict.fromkeys(lineages))
+    return tuple(name for name in dict.fromkeys(lineages) if name != "altered signal")
 
 
 def _places(lexicon: Lexicon, mention: Mention, spoken_of: Counter[str]) -> list[Place]:
@@ -65,24 +64,47 @@ def _places(lexicon: Lexicon, mention: Mention, spoken_of: Counter[str]) -> list
         places = [_complete(lexicon, place, setting, home) for place in mention.places[:MAX_PLACES]]
     else:
         places = [_complete(lexicon, Place(), setting, home) for setting in mention.setting[:MAX_PLACES] or [Place()]]
+    places = [_beside(lexicon, concept, place) for place in places]
     usual = home or _usual_site(lexicon, concept, spoken_of)
     for index, place in enumerate(places):
-        if home or (usual and not _names_organ(lexicon, place, usual)):
+        if usual and not home and _strayed(lexicon, mention, place, usual):
+            places[index] = Place((usual,), place.side)
+        elif home or (usual and not _names_organ(lexicon, place, usual)):
             places[index] = replace(place, sites=(*place.sites, usual))
     return places
 
 
+def _beside(lexicon: Lexicon, concept: str, place: Place) -> Place:
+    """An effusion "at the lung base" is pleural: the lung's entry names the pleura as its stand-in."""
+    usual = lexicon.usual_sites(concept)
+    organs = [name for site in place.sites for name in lexicon.lineage(site)]
+    stand_ins = [other for name in organs if name not in usual for other in lexicon.usual_sites(name) if other in usual]
+    return Place((stand_ins[0],), place.side) if stand_ins else place
+
+
+def _strayed(lexicon: Lexicon, mention: Mention, place: Place, usual: str) -> bool:
+    """In 心影增大，少量积液 the fluid is pleural: a neighbour that was named last does not displace the usual site."""
+    if not mention.head.han or any(stated.sites for stated in mention.places) or not place.sites:
+        return False
+    region, sites = lexicon.lineage(usual)[-1], place.sites
+    inside = has(mention.phrase.tokens, {"preposition", "member"}) or mention.phrase.joiner in ("with", "link")
+    return not inside and all(lexicon.is_a(site, region) and not lexicon.is_a(site, usual) for site in sites)
+
+
 def _names_organ(lexicon: Lexicon, place: Place, usual: str) -> bool:
-    """A zone or a whole region leaves the organ open."""
-    return any(lexicon.entries[site].kind != "zone" and site not in lexicon.ancestors[usual] for site in place.sites)
+    """A zone leaves the organ open, and so does a whole region, as in "chest X-ray"."""
+    regions = () if place.side else lexicon.ancestors[usual]
+    return any(lexicon.entries[site].kind != "zone" and site not in regions for site in place.sites)
 
 
 def _complete(lexicon: Lexicon, place: Place, setting: Place, home: str) -> Place:
     """Fills in from the setting what the phrase left unsaid, unless the finding belongs somewhere else."""
     organs = tuple(site for site in setting.sites if lexicon.entries[site].kind != "zone")
+    if place.sites and all(lexicon.entries[site].kind == "tissue" for site in place.sites) and place.side:
+        return Place((*organs, *place.sites), place.side)
     if any(lexicon.entries[site].kind != "zone" for site in place.sites):
         inside = any(lexicon.is_a(site, organ) for site in place.sites for organ in organs)
-        return Place(place.sites, place.side or (setting.side if inside else None))
+        return Place(place.sites, place.side or (setting.side if inside or not organs else None))
     if home and not any(lexicon.is_a(organ, home) or lexicon.is_a(home, organ) for organ in organs):
         paired = not organs and not lexicon.is_a(home, "heart")
         return Place(place.sites, place.side or (setting.side if paired else None))

@@ -59,6 +59,8 @@ def cohort_keys(reading: Reading) -> set[tuple[str, Assertion]]:
     for finding in findings:
         if finding.assertion != "absent":
             keys.update((name, finding.assertion) for name in keys_of(finding))
+    lefts = [(name.removesuffix("/left"), assertion) for name, assertion in keys if name.endswith("/left")]
+    keys.update((f"{name}/bilateral", assertion) for name, assertion in lefts if (f"{name}/right", assertion) in keys)
     for finding in findings:
         if finding.assertion == "absent" and finding.section != "history":
             keys.update((name, "absent") for name in denied_keys(finding) if (name, "present") not in keys)

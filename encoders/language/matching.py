@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 
 from encoders.language.keys import abnormalities, category_keys
-from schemas.findings import ABNORMALITY, NORMAL, Ask, Assertion, Clause, Finding, Reading
+from schemas.findings import ABNORMALITY, NORMAL, Ask, Assertion, Clause, Finding, Reading, Site
 from schemas.study import SectionName
 
 SECTION_WEIGHT: dict[SectionName, float] = {"impression": 1.0, "findings": 0.93, "technique": 0.4, "history": 0.4}
-ASSERTION_WEIGHT: dict[Assertion, float] = {"present": 1.0, "uncertain": 0.75, "historical": 0.6, "absent": 0.0}
+ASSERTION_WEIGHT: dict[Assertion, float] = {"present": 1.0, "uncertain": 0.83, "historical": 0.6, "absent": 0.0}
 _UNSAID = 0.6
 """The report does not give an attribute that the query does."""
 _OTHER = 0.3
 """The report gives another value."""
+_SAME_WORDS = 0.25
+"""The report has no such finding, but has its words or its site."""
 _GRADES = ("borderline", "mild", "moderate", "severe")
 
 
@@ -25,8 +27,6 @@ class Fit:
 
 def fit_finding(ask: Ask, reading: Reading) -> Fit:
     related = [(finding, weight) for finding in reading.findings if (weight := _concept_fit(ask, finding))]
-    if not related:
-        return Fit(0.0)
     if ask.clause.side == "bilateral":
         left, right = (
             _fit(replace(ask, clause=replace(ask.clause, side=side)), related, reading) for side in ("left", "right")
@@ -35,6 +35,12 @@ def fit_finding(ask: Ask, reading: Reading) -> Fit:
             both = tuple(dict.fromkeys(left.findings + right.findings))
             return max(Fit(min(left.score, right.score), both), _fit(ask, related, reading), key=lambda fit: fit.score)
     return _fit(ask, related, reading)
+
+
+def fit_same_words(ask: Ask, reading: Reading) -> Fit:
+    """The report may hold the words within a longer term, and a "corrected" word may have been meant as typed."""
+    has_words = bool(ask.terms) and all(term in reading.terms for term in ask.terms)
+    return Fit((1.0 if ask.clause.corrections else _SAME_WORDS) * has_words)
 
 
 def _fit(ask: Ask, related: list[tuple[Finding, float]], reading: Reading) -> Fit:
@@ -48,6 +54,8 @@ def _fit(ask: Ask, related: list[tuple[Finding, float]], reading: Reading) -> Fi
         elif place and (finding.assertion != "absent" or _denies(ask, finding)):
             contradicted = True
     if not scored:
+        if ask.base == ABNORMALITY and not ask.clause.category and ask.sites:
+            return Fit(_SAME_WORDS * all(site.name in reading.sites for site in ask.sites))
         return Fit(0.0, contradicted=contradicted)
     best = max(score for score, _ in scored)
     if contradicted and all(finding.section == "history" for _, finding in scored):
@@ -78,21 +86,22 @@ def denials(ask: Ask, reading: Reading) -> tuple[Finding, ...]:
 
 
 def fit_normal(ask: Ask, reading: Reading) -> Fit:
-    sites = {lineage[0] for lineage in ask.sites}
+    """Best is a report with nothing wrong anywhere, which says so at length."""
+    sites = {site.name for site in ask.sites}
 
     def there(finding: Finding) -> bool:
         return not sites or not sites.isdisjoint((*finding.sites, *finding.within))
 
-    abnormal = [finding for finding in abnormalities(reading) if there(finding) or not finding.sites]
-    if abnormal or not sites <= set(reading.sites):
-        return Fit(0.0, contradicted=bool(abnormal))
+    abnormal = abnormalities(reading)
+    if any(map(there, abnormal)):
+        return Fit(0.0, contradicted=True)
+    statements = [finding for finding in reading.findings if finding.concept == NORMAL or finding.assertion == "absent"]
+    if not statements or not sites <= set(reading.sites):
+        return Fit(0.0)
     said = tuple(
-        finding for finding in reading.findings if finding.concept == NORMAL and (there(finding) or not finding.sites)
+        finding for finding in statements if finding.concept == NORMAL and (there(finding) or not finding.sites)
     )
-    if not said:
-        return Fit(_UNSAID if reading.findings else 0.0)
-    # Affirmed words outside any statement of normality may be findings that the lexicon lacks.
-    return Fit(0.8 + 0.2 * min(len(said) + len(reading.scopes), 8) / 8, said)
+    return Fit((0.8 + 0.025 * min(len(statements), 8)) * (_UNSAID if abnormal or not said else 1.0), said)
 
 
 def _denies(ask: Ask, finding: Finding) -> bool:
@@ -106,29 +115,34 @@ def _concept_fit(ask: Ask, finding: Finding) -> float:
         return 0.9
     if ask.base == ABNORMALITY:
         return 0.0 if finding.concept == NORMAL else 0.9
-    return 0.25 if finding.concept in ask.parents and finding.assertion != "absent" else 0.0
+    if finding.assertion == "absent":
+        return 0.0
+    if "enlargement" in ask.parents and "enlargement" in (finding.concept, *finding.broader):
+        # Widened, prominent and enlarged are near enough the same thing.
+        return 0.7
+    return 0.25 if finding.concept in ask.parents else 0.0
 
 
 def _site_fit(ask: Ask, finding: Finding, reading: Reading) -> float:
-    fits = [_one_site_fit(lineage, finding, reading) for lineage in ask.sites]
+    fits = [_one_site_fit(site, finding, reading) for site in ask.sites]
     if not fits:
         return 1.0
     fit = (min(fits) + sum(fits) / len(fits)) / 2
     return 0.0 if ask.base == ABNORMALITY and max(fits) < 1 else fit
 
 
-def _one_site_fit(lineage: tuple[str, ...], finding: Finding, reading: Reading) -> float:
-    site, outer = lineage[0], lineage[1:]
-    if site in finding.sites or site in finding.within:
+def _one_site_fit(site: Site, finding: Finding, reading: Reading) -> float:
+    if site.name in finding.sites or site.name in finding.within:
         return 1.0
-    if any(name in outer for name in finding.sites):
-        return 0.75 if outer[0] in finding.sites and len(outer) > 2 else _UNSAID if len(outer) > 1 else 0.4
+    if any(name in site.within for name in finding.sites):
+        # An upper lung may well mean the upper lobe; a lung says less.
+        return 0.75 if site.within[0] in finding.sites and site.within[1:] else _UNSAID
+    if any(name in site.regions for name in finding.sites):
+        return 0.4
     if not finding.sites:
-        return _UNSAID if site in reading.sites else _OTHER if set(outer) & set(reading.sites) else 0.15
-    # The last of a lineage is a region of the body: to share no more than that is to be another organ.
-    if set(outer[:-1]) & set(finding.within):
-        return _OTHER
-    return 0.15 if site in reading.sites and not outer else 0.0
+        nearby = any(name in reading.sites for name in site.within)
+        return _UNSAID if site.name in reading.sites else _OTHER if nearby else 0.15
+    return _OTHER if any(name in finding.within for name in site.within) else 0.0
 
 
 def _side_fit(clause: Clause, finding: Finding) -> float:

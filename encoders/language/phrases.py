@@ -1,6 +1,7 @@
 """Cuts a sentence into phrases, within which every attribute belongs to every finding."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from encoders.language.entries import HEADS, SITES
 from encoders.language.tokens import JOINERS, Token, ahead, has
@@ -22,6 +23,8 @@ class Phrase:
     joiner: str
     """The kind of word that joins it to the phrase before."""
     tokens: list[Token] = field(default_factory=list)
+    leads_to_finding: bool = False
+    """As "small right" does in "small right and large left effusions"."""
 
     @property
     def heads(self) -> list[Token]:
@@ -73,12 +76,22 @@ def split_phrases(sentence: list[Token]) -> list[Phrase]:
         if joiner:
             phrases.append(Phrase(joiner))
         phrases[-1].tokens.append(token)
-    return [phrase for phrase in phrases if phrase.tokens]
+    phrases = [phrase for phrase in phrases if phrase.tokens]
+    for phrase, following in pairwise(phrases):
+        phrase.leads_to_finding = (
+            following.joiner in ("and", "or") and bool(following.heads) and not phrase.is_statement
+        )
+    return phrases
 
 
 def _unwritten_joiner(phrase: Phrase, sentence: list[Token], index: int) -> str:
     """A second finding can start without a joiner: "left effusion right pneumothorax", "mass without edema"."""
     token = sentence[index]
+    if token.kind == "verb" and token.stance != "absent" and phrase.joiner == "with" and phrase.tokens[-1:]:
+        # "The mass without calcification is enlarging" returns to the mass.
+        return "comma" if phrase.tokens[-1].stance == "absent" else ""
+    if token.text == "的" and has(phrase.tokens[-1:], {"finding"}) and has(ahead(sentence, index), {"finding"}):
+        return "comma"
     if token.kind not in ("negation", "doubt", "side", "site", "severity", "verb", "finding"):
         return ""
     if not has(phrase.tokens, {"finding"}) or (token.kind != "finding" and not has(ahead(sentence, index), HEADS)):

@@ -10,17 +10,19 @@ from encoders.language.binding import Binder, Mention
 from encoders.language.findings import findings_of
 from encoders.language.report import marked_sentences, sites_in
 from encoders.language.spelling import Speller
-from encoders.language.terms import terms_of
-from encoders.language.tokens import CONTENT, Token
+from encoders.language.terms import terms_of, wording_of
+from encoders.language.tokens import CONTENT, Token, has
 from encoders.language.vocabulary import Lexicon
 from encoders.language.words import fold, millimetres, stem
 from schemas.errors import BadQuery
 from schemas.findings import ABNORMALITY, NORMAL, Ask, Clause, Finding, Query
 
 MAX_QUERY = 20_000
-MAX_ASKS = 80
+MAX_ASKS = 40
+_MAX_WORDING = 80
 _ABOUT = 0.2
 """A bare size asks for one within this share of it."""
+_EXCLUDE = ("排除", "除外")
 _QUOTED = re.compile(r'"([^"]*\w[^"]*)"')
 
 
@@ -31,7 +33,7 @@ def read_query(lexicon: Lexicon, speller: Speller, text: str) -> Query:
         raise BadQuery("text", "The query has no words. Describe a finding, or paste a report.")
     folded = fold(text)
     read = list(marked_sentences(lexicon, text, folded, (0, len(text)), {}))
-    pasted = _is_pasted(read)
+    pasted = _is_pasted(read, folded)
     quotes = [] if pasted else [match.span(1) for match in _QUOTED.finditer(folded)]
     corrections = {} if pasted else speller.corrections(_QUOTED.sub(" ", folded))
     if corrections:
@@ -39,34 +41,60 @@ def read_query(lexicon: Lexicon, speller: Speller, text: str) -> Query:
     tokens = [token for sentence in read for token in sentence]
     if not pasted:
         _take_questions_as_wishes(tokens)
-    asks = list(_finding_asks(lexicon, read, pasted))
-    asks += _word_asks(text, tokens, asks, quotes)
+    asks = list(_finding_asks(lexicon, read, pasted, quotes))
+    if any(ask.clause.kind == "finding" and ask.clause.wanted for ask in asks):
+        # "Effusion and no other abnormality" cannot ask for a normal report.
+        asks = [ask for ask in asks if ask.clause.kind != "normal" or ask.sites]
+    asks += [] if pasted else _word_asks(text, tokens, asks, quotes)
     asks += [_phrase_ask(text, span, tokens) for span in quotes]
+    if len(asks) > MAX_ASKS:
+        asks = sorted(asks, key=lambda ask: not ask.clause.wanted)[:MAX_ASKS]
     asks = [_with_corrections(ask, folded, corrections) for ask in sorted(asks, key=lambda ask: ask.clause.start)]
     terms = [*(term for sentence in read for term in terms_of(sentence)), *map(stem, corrections.values())]
-    return Query(tuple(asks[:MAX_ASKS]), tuple(dict.fromkeys(terms)), pasted)
+    wording = list(dict.fromkeys(words for sentence in read for words in wording_of(sentence, folded)))
+    sample = wording[:: len(wording) // _MAX_WORDING + 1]
+    return Query(
+        tuple(asks), tuple(dict.fromkeys(terms)), tuple(sample), 1.0 if pasted else _prose(tokens, asks, folded), pasted
+    )
 
 
-def _is_pasted(read: list[list[Token]]) -> bool:
-    words = sum(token.kind in CONTENT for sentence in read for token in sentence)
-    return words > 16 or (len(read) > 1 and words > 8) or len(read) > 2
+def _is_pasted(read: list[list[Token]], folded: str) -> bool:
+    """Long, or written in whole sentences as a query is not."""
+    tokens = [token for sentence in read for token in sentence]
+    words = sum(token.kind in CONTENT for token in tokens)
+    in_sentences = len(read) > 1 or folded.rstrip().endswith((".", "。"))
+    return words > 16 or (in_sentences and words > 8) or (len(read) > 2 and words > 5)
+
+
+def _prose(tokens: list[Token], asks: list[Ask], folded: str) -> float:
+    findings = sum(bool(ask.base) and ask.clause.wanted for ask in asks)
+    words = sum(ask.clause.kind == "words" for ask in asks)
+    narrates = has(tokens[1:], {"verb", "seen"}) or folded.rstrip().endswith((".", "。"))
+    sentence = 0.7 if narrates and sum(token.kind in CONTENT for token in tokens) > 4 else 0.0
+    return min(1.0, max(sentence, 0.8 * words / (findings + 1.5) + 0.15 * max(findings - 2, 0)))
 
 
 def _take_questions_as_wishes(tokens: list[Token]) -> None:
+    """ "Rule out pneumonia" looks for pneumonia. 排除 is the exception: in a query, it excludes."""
+    excluding = False
     for token in tokens:
+        excluding = token.text in _EXCLUDE or (excluding and token.stance == "question")
         if token.stance == "question":
-            token.stance = "present"
+            token.stance = "absent" if excluding else "present"
 
 
-def _finding_asks(lexicon: Lexicon, read: list[list[Token]], pasted: bool) -> Iterator[Ask]:
+def _finding_asks(
+    lexicon: Lexicon, read: list[list[Token]], pasted: bool, quotes: list[tuple[int, int]]
+) -> Iterator[Ask]:
     binder = Binder(lexicon, asking=not pasted)
     spoken_of: Counter[str] = Counter()
     for sentence in read:
         binder.take(sentence)
-        spoken_of.update(sites_in(lexicon, sentence) if pasted else ())
+        spoken_of.update(sites_in(lexicon, sentence))
     seen = set()
     for mention in binder.mentions:
-        if mention.describes or mention.head.stance == "question":
+        quoted = any(start <= mention.head.start < end for start, end in quotes)
+        if quoted or mention.describes or mention.head.stance == "question":
             continue
         for finding in findings_of(lexicon, mention, "findings", spoken_of):
             ask = _finding_ask(lexicon, mention, finding)
@@ -82,17 +110,16 @@ def _finding_ask(lexicon: Lexicon, mention: Mention, finding: Finding) -> Ask:
     concept = NORMAL if normal else finding.concept
     home = lexicon.home(concept)
     stated = [site for site in finding.sites if site != home]
-    named = [name for name in (finding.trend, finding.severity, finding.side) if name]
-    named += [token.name for token in mention.attributes if token.name in finding.descriptors]
-    entries = [lexicon.entries[name] for name in dict.fromkeys([*named, *stated, concept])]
+    said = [token.name for token in mention.attributes if token.name in finding.descriptors]
+    label_en, label_zh = _labels(lexicon, [finding.side, *stated, concept], [finding.trend, finding.severity, *said])
     min_mm, max_mm = _bounds(mention)
-    cues = [token for token in mention.phrase.tokens if token.kind in ("negation", "bound")]
+    cues = [token for token in mention.phrase.tokens if token.kind in ("negation", "bound") or token.text in _EXCLUDE]
     clause = Clause(
         kind="normal" if normal else "finding",
         start=min([mention.start, *(token.start for token in cues)]),
         end=max([mention.end, *(token.end for token in cues)]),
-        label_en=" ".join(entry.name for entry in entries),
-        label_zh="".join(entry.label_zh for entry in entries),
+        label_en=label_en,
+        label_zh=label_zh,
         wanted=wanted or normal,
         concept=concept,
         sites=finding.sites,
@@ -113,10 +140,19 @@ def _finding_ask(lexicon: Lexicon, mention: Mention, finding: Finding) -> Ask:
         clause,
         base=lexicon.base(concept),
         parents=() if entry.defined else tuple(name for name in entry.parents if name in finding.broader),
-        sites=tuple(lexicon.lineage(site) for site in sites),
-        terms=tuple(terms_of([mention.head])),
+        sites=tuple(map(lexicon.site, sites)),
+        terms=tuple(terms_of(token for token in mention.phrase.tokens if token.kind != "word")),
         alternative=mention.phrase.joiner == "or",
     )
+
+
+def _labels(lexicon: Lexicon, what: list[str | None], how: list[str | None]) -> tuple[str, str]:
+    name, notes = ([lexicon.entries[key] for key in dict.fromkeys(keys) if key] for keys in (what, how))
+    english, chinese = " ".join(entry.name for entry in name), "".join(entry.label_zh for entry in name)
+    if notes:
+        english += f" ({', '.join(entry.name for entry in notes)})"
+        chinese += f"（{'、'.join(entry.label_zh for entry in notes)}）"
+    return english, chinese
 
 
 def _anywhere(lexicon: Lexicon, clause: Clause, concept: str) -> Clause:

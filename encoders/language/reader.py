@@ -39,7 +39,7 @@ class Language:
                 "filters", "Name one finding of the lexicon in each entry, without a negation or a typing error."
             )
         ask, clause = asks[0], asks[0].clause
-        sites = [lineage[0] for lineage in ask.sites]
+        sites = [site.name for site in ask.sites]
         if clause.category and ask.base == ABNORMALITY and not (sites or clause.side):
             return clause.category
         extras = (clause.trend, clause.severity, clause.descriptors, clause.category, clause.min_mm, clause.max_mm)

@@ -5,6 +5,7 @@ from encoders.language.tokens import CONTENT, JOINERS, Stance, Token, ahead, beh
 
 _FORWARD: dict[str, Stance] = {"negation": "absent", "doubt": "uncertain", "past": "historical", "question": "question"}
 _BACKWARD: dict[str, Stance] = {"negation_after": "absent", "doubt_after": "uncertain", "past_after": "historical"}
+_VERSUS = ("versus", "vs", "vs.")
 _THINGS = HEADS | {"word", "descriptor", "normal"}
 _PARTICULARS = {"severity", "side", "trend", "size", "article"}
 
@@ -14,35 +15,42 @@ def mark_stances(sentence: list[Token]) -> None:
     for index, token in enumerate(sentence):
         if token.kind in ("negation", "not", "negation_after") and _denies_change(sentence, index):
             continue
+        if token.stance == "question" and not _is_statement(behind(sentence, index)):
+            continue
         if token.kind == "not":
             _negate_next(sentence, index)
+        elif token.text in _VERSUS:
+            for other in (*behind(sentence, index), *ahead(sentence, index)):
+                other.stance = "uncertain" if other.stance == "present" else other.stance
         elif token.kind in _BACKWARD:
             _mark_back(sentence, index, _BACKWARD[token.kind])
         elif token.kind == "trend" and token.name == "resolved":
             _mark_resolved(sentence, index)
         elif token.kind in _FORWARD and _looks_back(sentence, index):
             _mark_back(sentence, index, _FORWARD[token.kind])
-        elif token.kind in _FORWARD and (index >= covered or (token.kind == "negation" and token.stance != "question")):
+        elif token.kind in _FORWARD and (index >= covered or token.kind == "negation"):
             covered = _mark_forward(sentence, index, _FORWARD[token.kind])
 
 
 def _denies_change(sentence: list[Token], index: int) -> bool:
     """ "No change in B", "has not increased" and "not seen before" affirm the finding, and give its trend."""
     cue, after = sentence[index], ahead(sentence, index)
-    telling = [token for token in after if token.kind in CONTENT and token.kind != "severity"]
-    if not telling or not has(after, HEADS):
-        if has(after, {"earlier"}) and has(after, {"seen"}) and not has(after, {"trend"}) and not cue.han:
-            cue.kind, cue.name = "trend", "new"
-            return True
+    telling = [token for token in after if token.kind in CONTENT - {"severity"} or token.name == "change"]
+    if has(after, {"earlier"}) and has(after, {"seen"}) and not has(after, HEADS | {"trend"}) and not cue.han:
+        cue.kind, cue.name = "trend", "new"
+        return True
+    if cue.kind == "negation_after" and has(behind(sentence, index)[-1:], {"trend"}):
+        sentence[index - 1].name, cue.kind = "stable", "filler"
+        return True
     if not telling or cue.kind == "negation_after":
         return False
     word = telling[0]
     if word.name != "change" and (word.kind != "trend" or word.name in ("new", "stable")):
         return False
     rest = after[after.index(word) + 1 :]
-    if has(rest, HEADS) and not has(rest[:1], {"preposition"}) and not word.text.endswith((" in", " of")):
-        if not has(behind(sentence, index), HEADS):
-            return False
+    qualifies_next = word.name != "change" and has(rest, HEADS) and not has(rest[:1], {"preposition"})
+    if qualifies_next and not has(behind(sentence, index), HEADS):
+        return False
     cue.kind, word.kind, word.name = "filler", "trend", "stable"
     for token in after[: after.index(word)]:
         token.kind = "filler"
@@ -68,7 +76,11 @@ def _looks_back(sentence: list[Token], index: int) -> bool:
     cue, after = sentence[index], ahead(sentence, index)
     following = sentence[index + 1 + len(after) :][:1]
     if not has(after, CONTENT):
-        return not following or following[0].kind in ("comma", "contrast") or has(after, {"seen"})
+        return (
+            not following
+            or following[0].kind in ("comma", "contrast")
+            or (has(after, {"seen"}) and following[0].kind != "with")
+        )
     seen_at = [token.kind for token in after if token.kind != "filler"][:2] == ["seen", "preposition"]
     return seen_at and not cue.han and has(behind(sentence, index), _THINGS) and not has(after, HEADS)
 
@@ -82,13 +94,22 @@ def _mark_forward(sentence: list[Token], index: int, stance: Stance) -> int:
             if _ends_scope(sentence, position, cue, stance, named):
                 return position
             aside = False
+        elif named and _returns_to_subject(sentence, position, index):
+            return position
         elif named and token.name == "the" and sentence[position - 1].kind == "preposition":
             # "No calcification in the nodule" does not deny the nodule.
             aside = stance == "absent"
         if not (aside and token.kind in HEADS):
             token.stance = stance
-        named = named or token.kind in HEADS
+        named = named or token.kind in HEADS or (token.kind == "word" and not token.han)
     return len(sentence)
+
+
+def _returns_to_subject(sentence: list[Token], position: int, cue_at: int) -> bool:
+    """ "The mass without calcification is larger", 没有气胸的胸腔积液."""
+    if sentence[position].text == "的":
+        return sentence[position - 1].kind in HEADS and has(ahead(sentence, position), {"finding"})
+    return sentence[position].kind == "verb" and not sentence[position].han and has(behind(sentence, cue_at), HEADS)
 
 
 def _ends_scope(sentence: list[Token], index: int, cue: Token, stance: Stance, named: bool) -> bool:
@@ -105,13 +126,13 @@ def _ends_scope(sentence: list[Token], index: int, cue: Token, stance: Stance, n
         return joiner.kind == "comma" and (cue.han or _is_statement(after))
     if joiner.kind == "and":
         return _is_statement(after) or (not cue.han and has(after[:1], _PARTICULARS - {"side"}))
-    if not after:
+    if not after or not (named or cue.han):
         return False
     closer = _list_closer(sentence, index)
     if cue.han:
         return closer != "or" or has(after, {"verb", "seen", "doubt", "normal"})
-    if closer == "or":
-        return False
+    if closer == "or" or (stance == "uncertain" and not closer):
+        return not closer
     return has(after, _PARTICULARS | {"verb", "normal"}) or (not closer and has(after, {"seen"}))
 
 

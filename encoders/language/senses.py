@@ -1,12 +1,16 @@
 """Settles the words that mean two things. 增大 said of a nodule is a trend; said of the heart, a finding."""
 
+from itertools import takewhile
+
 from encoders.language.tokens import Token, ahead, behind, has
 from encoders.language.vocabulary import Lexicon
 
 CHANGE = "altered form"
 """The parent of findings that say nothing without a site, such as enlargement."""
 _ORGANS = {"site", "tissue"}
-_OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "enlargement", "large": "enlargement"}
+_OF_A_LANDMARK = {"site", "zone", "side", "size", "article", "filler"}
+_OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "enlargement", "displaced": "displacement"}
+_LARGE = ("large", "big", "大", "较大")
 
 
 def settle_senses(lexicon: Lexicon, sentence: list[Token]) -> None:
@@ -14,12 +18,26 @@ def settle_senses(lexicon: Lexicon, sentence: list[Token]) -> None:
     for index, token in enumerate(sentence):
         if token.kind == "bound":
             _settle_bound(sentence, index)
+        elif token.kind in ("landmark", "landmark_after"):
+            _settle_landmark(sentence, index)
         elif token.name == "enlargement":
             if _is_growth(lexicon, behind(sentence, index), ahead(sentence, index), lesion_before):
                 token.kind, token.name = "trend", "larger"
-        elif token.name in _OF_A_SITE or token.text == "large":
+        elif token.name in _OF_A_SITE or token.text in _LARGE:
             _settle_size_of_site(sentence, index)
+        if (
+            token.kind == "trend"
+            and index
+            and has([sentence[index - 1]], {"severity"})
+            and _is_adverb(sentence[index - 1])
+        ):
+            sentence[index - 1].kind = "filler"
         lesion_before = lesion_before or _is_lesion(lexicon, token)
+
+
+def _is_adverb(severity: Token) -> bool:
+    """ "Slightly larger" grades the change, not the finding."""
+    return severity.text.endswith(("ly", "略", "稍", "微", "度", "著"))
 
 
 def _is_lesion(lexicon: Lexicon, token: Token) -> bool:
@@ -44,10 +62,25 @@ def _settle_size_of_site(sentence: list[Token], index: int) -> None:
         return
     said_of = before if has(before, _ORGANS) else after[:1]
     if has(said_of, _ORGANS) and not has(after[1:2], {"word"}) and not has(before[:1], {"preposition"}):
-        concept = _OF_A_SITE["large" if token.text == "large" else token.name]
+        concept = _OF_A_SITE.get(token.name, "enlargement")
         sentence.insert(index + 1, Token("finding", concept, token.text, token.start, token.end))
-        if token.kind == "trend" and not has(before + after, {"earlier"}) and not token.text.startswith("较"):
+        compared = token.kind == "trend" and (has(before + after, {"earlier"}) or token.text.startswith("较前"))
+        if not compared and token.name != "borderline":
             token.kind = "filler"
+
+
+def _settle_landmark(sentence: list[Token], index: int) -> None:
+    """In 距乳头2cm and "3 cm above the carina", the site is not the finding's and the size is a distance."""
+    token, before, after = sentence[index], behind(sentence, index), ahead(sentence, index)
+    if token.kind == "landmark_after":
+        beside = before[-1:] if has(before[:-1], {"site"}) else []
+    else:
+        beside = list(takewhile(lambda other: other.kind in _OF_A_LANDMARK, after))
+        beside += before[-1:] if has(before[-1:], {"size"}) and not token.han else []
+    for other in beside:
+        if other.kind in ("site", "zone", "size") or (other.kind == "side" and not token.han):
+            other.kind = "word"
+    token.kind = "preposition"
 
 
 def _settle_bound(sentence: list[Token], index: int) -> None:
@@ -56,5 +89,7 @@ def _settle_bound(sentence: list[Token], index: int) -> None:
     beside = sentence[max(index - 1, 0) : index] if token.name.startswith("or ") else sentence[index + 1 : index + 3]
     if not has(beside, {"size"}):
         token.kind = "preposition"
+        if token.text in ("above", "below"):
+            _settle_landmark(sentence, index)
         if token.text in ("larger than", "bigger than", "smaller than") and has(ahead(sentence, index), {"earlier"}):
             token.kind, token.name = "trend", "smaller" if token.text == "smaller than" else "larger"

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from encoders.language.terms import NEGATED
 from encoders.language.words import fold, is_han
@@ -10,6 +10,7 @@ from schemas.findings import Assertion, Match, Reading
 from schemas.study import Report
 
 _MAX_TRIES = 50
+_STOP = re.compile(r"[.;]\s|[;。]")
 _REST_OF_WORD = re.compile(r"[a-z]*")
 
 
@@ -29,6 +30,15 @@ class Locator:
         after = r"(?![a-z\d])" if words[-1][-1].isascii() else ""
         spans = (found.span() for found in re.finditer(before + r"\s+".join(words) + after, self._folded))
         return [match for start, end in spans if (match := self._match(start, end))]
+
+    def holds(self, wording: Iterable[str]) -> list[str]:
+        return [words for words in wording if words in self._folded]
+
+    def closeness(self, weights: Mapping[str, float]) -> float:
+        """The largest share of the terms' weight that one sentence holds."""
+        words = [(term.removeprefix(NEGATED), weight) for term, weight in weights.items()]
+        sums = (sum(weight for word, weight in words if word in part) for part in _STOP.split(self._folded))
+        return max(sums) / (sum(weights.values()) or 1.0)
 
     def _term(self, term: str) -> Match | None:
         word, start = term.removeprefix(NEGATED), -1

@@ -1,20 +1,30 @@
 """Forgives typing errors in English terms."""
 
+from functools import cache
+
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
+from spellchecker import SpellChecker
 
 from encoders.language.entries import CONCEPTS
 from encoders.language.vocabulary import Lexicon
 from encoders.language.words import PIECE, lemma, lemmas, stem
 
 _SHORTEST = 5
-_LONG = 9
+_LONG = 8
 """From this many letters on, two slips are forgiven."""
-_OPPOSED = ("hypo", "hyper", "intra", "inter", "extra", "infra", "supra", "micro", "macro", "non", "un", "ab", "ad")
+_OPPOSED = ("hypo", "hyper", "intra", "inter", "extra", "infra", "supra", "micro", "macro", "non", "un")
+
+
+@cache
+def _english_words() -> SpellChecker:
+    """A real word is no typing error, however near a term: dysphagia is not dysplasia."""
+    return SpellChecker()
 
 
 class Speller:
     def __init__(self, lexicon: Lexicon) -> None:
+        self._english = _english_words()
         self._known = {stem(word) for term in lexicon.terms for word in term}
         kinds = CONCEPTS | {"shorthand", "side", "trend", "severity"}
         terms = [term for term, name in lexicon.terms.items() if lexicon.entries[name].kind in kinds]
@@ -24,15 +34,14 @@ class Speller:
     def corrections(self, folded: str) -> dict[str, str]:
         words = {piece[0] for piece in PIECE.finditer(folded) if piece[0].isascii() and piece[0].isalpha()}
         unknown = [word for word in sorted(words) if len(word) >= _SHORTEST and stem(lemma(word)) not in self._known]
+        unknown = [word for word in unknown if word not in self._english]
         return {word: meant for word in unknown if (meant := self._nearest(lemmas(word)[0]))}
 
     def _nearest(self, word: str) -> str | None:
         slips = 2 if len(word) >= _LONG else 1
         for meant, distance, _ in process.extract(word, self._words, scorer=OSA.distance, score_cutoff=slips):
-            # One changed letter makes another short word ("plate", "place"), and a prefix the opposite one.
-            other_word = len(word) == len(meant) < 7 and sorted(word) != sorted(meant)
             opposite = _prefix(word) and _prefix(word) != _prefix(meant)
-            if not other_word and not opposite and (distance == 1 or word[0] == meant[0]) and len(meant) > _SHORTEST:
+            if not opposite and (distance == 1 or word[:2] == meant[:2]):
                 return str(meant)
         return None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
 
 from encoders.language.tokens import CONTENT, Token
 from encoders.language.words import HAN, is_han, stem
@@ -34,6 +35,19 @@ def _runs(tokens: Iterable[Token]) -> Iterator[tuple[str, bool]]:
         text, negated, end = text + token.text, token.stance == "absent", token.end
     if text:
         yield text, negated
+
+
+def wording_of(sentence: list[Token], folded: str) -> Iterator[str]:
+    """Words and their neighbours as written, which terms have lost. Denials and normal statements are everywhere."""
+    if any(token.kind == "normal" for token in sentence):
+        return
+    for negated, group in groupby(sentence, lambda token: token.stance == "absent" or token.kind == "negation"):
+        tokens = list(group)
+        runs = [] if negated else list(_RUN.finditer(folded, tokens[0].start, tokens[-1].end))
+        for run in runs:
+            width = 3 if is_han(run[0]) else len(run[0])
+            yield from (run[0][at : at + width] for at in range(len(run[0]) - width + 1) if width > 1)
+        yield from (folded[one.start() : two.end()] for one, two in pairwise(runs) if not is_han(one[0]))
 
 
 def bm25_weights(counts: dict[str, float]) -> dict[str, float]:

@@ -71,7 +71,7 @@ def _tokens(
     index = 0
     while index < len(pieces):
         piece = pieces[index]
-        entry, index = lexicon.longest(words, index)
+        entry, index = lexicon.term_at(words, index)
         start, end = piece.start(), pieces[index - 1].end()
         if entry:
             meant = [lexicon.entries[name] for name in entry.parents] if entry.kind == "shorthand" else [entry]
@@ -87,11 +87,11 @@ def _tokens(
 def _append(sentence: list[Token], token: Token) -> None:
     """Chinese has no spaces, so unknown characters in a row are one word."""
     last = sentence[-1] if sentence else None
-    if last and last.kind == token.kind == "word" and last.end == token.start and last.han and token.han:
-        if len(last.text) < MAX_SENTENCE:
-            last.text, last.end = last.text + token.text, token.end
-            return
-    sentence.append(token)
+    unknown = last and last.kind == token.kind == "word" and not last.name and not token.name
+    if last and unknown and last.end == token.start and last.han and token.han and len(last.text) < MAX_SENTENCE:
+        last.text, last.end = last.text + token.text, token.end
+    else:
+        sentence.append(token)
 
 
 def ahead(sentence: list[Token], index: int) -> list[Token]:

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from encoders.language.entries import CLOSED, CONCEPTS, HEADS, KINDS, SITES, Entry
 from encoders.language.words import lemmas
+from schemas.findings import Site
 
 
 class Lexicon:
@@ -28,19 +29,33 @@ class Lexicon:
         self._prefixes = {term[:length] for term in self.terms for length in range(1, len(term) + 1)}
         self._definitions = {(e.parents[0], e.home): e.name for e in self.entries.values() if e.defined}
 
-    def longest(self, words: Sequence[str], start: int) -> tuple[Entry | None, int]:
-        """The longest term that starts here, and where it ends."""
-        name, end = None, start + 1
-        for stop in range(start + 1, len(words) + 1):
-            term = tuple(words[start:stop])
+    def term_at(self, words: Sequence[str], start: int) -> tuple[Entry | None, int]:
+        """The term that starts here, and its end: the longest, unless a shorter one lets the next reach further.
+
+        So 无关节炎 is 无 and 关节炎, although 无关 is a word.
+        """
+        ends = self._ends(words, start)
+        if not ends:
+            return None, start + 1
+        end = max(reversed(ends), key=lambda end: max(self._ends(words, end), default=end)) if ends[1:] else ends[0]
+        return self.entries[self.terms[tuple(words[start:end])]], end
+
+    def _ends(self, words: Sequence[str], start: int) -> list[int]:
+        ends = []
+        for end in range(start + 1, len(words) + 1):
+            term = tuple(words[start:end])
             if term not in self._prefixes:
                 break
             if term in self.terms:
-                name, end = self.terms[term], stop
-        return (self.entries[name] if name else None), end
+                ends.append(end)
+        return ends
 
     def lineage(self, name: str) -> tuple[str, ...]:
         return (name, *self.ancestors[name])
+
+    def site(self, name: str) -> Site:
+        regions = tuple(outer for outer in self.ancestors[name] if not self.ancestors[outer])
+        return Site(name, tuple(outer for outer in self.ancestors[name] if outer not in regions), regions)
 
     def is_a(self, name: str, other: str) -> bool:
         return name == other or other in self.ancestors[name]

@@ -18,6 +18,8 @@ PIECE = re.compile(
     re.VERBOSE,
 )
 _PLURALS = (("ies", "y"), ("sses", "ss"), ("ches", "ch"), ("xes", "x"), ("oses", "osis"), ("ases", "asis"), ("ae", "a"))
+_PAIRS = frozenset({"bases", "diaphragms", "hemidiaphragms"})
+"""Plurals that mean both sides, and so have entries of their own."""
 _SUFFIX = re.compile(r"(?<=[a-z]{4})(?:ations?|ated|ating|ments?|ing|ed|ies|ally|ly|al|ic|is|us|es|ae|(?<!s)s|[aeiy])$")
 
 
@@ -35,7 +37,7 @@ _FOLDING = _folding()
 
 def fold(text: str) -> str:
     """Lower case, half width and no accents, one character for each of the original's."""
-    return text.translate(_FOLDING)
+    return text.lower().replace("\r", " ") if text.isascii() else text.translate(_FOLDING)
 
 
 def is_han(text: str) -> bool:
@@ -46,10 +48,10 @@ def is_han(text: str) -> bool:
 def lemma(word: str) -> str:
     """The form that the lexicon is searched by: singular, in American spelling."""
     word = word.removesuffix("'s")
-    if len(word) <= 3:
+    if len(word) <= 3 or word in _PAIRS:
         return word
     for plural, singular in _PLURALS:
-        if word.endswith(plural) and word not in ("bases", "diseases", "increases", "decreases", "cases", "phases"):
+        if word.endswith(plural) and not word.endswith(("eases", "cases", "phases")):
             word = word.removesuffix(plural) + singular
     if word.endswith("s") and not word.endswith(("ss", "us", "is")):
         word = word[:-1]

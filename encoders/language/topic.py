@@ -1,0 +1,44 @@
+"""Follows which place the text is speaking of. A Chinese report names an organ once, and then only its parts."""
+
+from encoders.language.phrases import Phrase, Place
+from encoders.language.tokens import has
+from encoders.language.vocabulary import Lexicon
+
+
+class Topic:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.heading = Place()
+        """As in "Liver: ...". It holds until another organ is named."""
+        self._lexicon = lexicon
+        self._current = Place()
+        self._subject: tuple[str, ...] = ()
+        """The organ that a sentence last opened with."""
+        self._opened = False
+
+    def start_sentence(self) -> None:
+        self._current = Place(self._subject)
+        self._opened = False
+
+    def around(self, phrase: Phrase) -> Place:
+        """余实质 returns to the subject. A new sentence leans on the last only if it names a part, or says 内."""
+        if "parenchyma" in phrase.place.sites:
+            return Place(self._subject)
+        leans = self._opened or phrase.place or has(phrase.tokens[:2], {"preposition", "member"})
+        return self._current if leans else self.heading
+
+    def follow(self, phrase: Phrase) -> None:
+        place = phrase.place
+        organs = self._organs(place)
+        if organs:
+            within = any(self._lexicon.is_a(organ, known) for organ in organs for known in self._organs(self._current))
+            self._current = Place(place.sites, place.side or (self._current.side if within else None))
+            self._subject = self._subject if self._opened else organs
+            if not any(self._lexicon.is_a(organ, known) for organ in organs for known in self.heading.sites):
+                self.heading = Place()
+        elif place and not phrase.has_organ:
+            around = self.around(phrase)
+            self._current = Place(self._organs(around) + place.sites, place.side or around.side)
+        self._opened = self._opened or bool(place)
+
+    def _organs(self, place: Place) -> tuple[str, ...]:
+        return tuple(site for site in place.sites if self._lexicon.entries[site].kind == "site")
