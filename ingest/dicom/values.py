@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
@@ -14,6 +15,7 @@ from pydicom.tag import BaseTag
 from schemas.errors import Refuse
 
 MAX_DEPTH = 32
+_ITEM = b"\xfe\xff\x00\xe0"
 
 
 def values(ds: Dataset, key: str | BaseTag) -> list[Any]:
@@ -75,6 +77,11 @@ def walk(ds: Dataset, depth: int = 0) -> Iterator[tuple[Dataset, DataElement | R
         vr = element.VR or "UN"
         if vr == "UN" and dictionary_has_tag(element.tag):
             vr = dictionary_VR(element.tag)
+        elif vr == "UN" and isinstance(element, RawDataElement) and (element.value or b"").startswith(_ITEM):
+            # A private sequence that has lost its VR is always implicit little endian (PS3.5 6.2.2).
+            vr = "SQ"
+            with suppress(Exception):
+                ds[element.tag] = element._replace(VR=vr, is_implicit_VR=True, is_little_endian=True)
         yield ds, element, vr
         if vr == "SQ":
             for item in items(ds, element.tag):

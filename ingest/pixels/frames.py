@@ -63,11 +63,13 @@ def cut_frame(ds: Dataset, index: int) -> Dataset:
 def _decode(ds: Dataset, index: int) -> tuple[Pixels, int]:
     """pydicom turns YBR into RGB, and clears the unused high bits, where old files keep overlays."""
     syntax = ds.file_meta.TransferSyntaxUID
-    if syntax not in uid.AllTransferSyntaxes:
-        raise Refuse("The DICOM image has a private transfer syntax. Send it uncompressed.")
+    if syntax not in uid.AllTransferSyntaxes or (syntax == uid.JPEGExtended12Bit and ds.BitsStored > 8):
+        raise Refuse("The DICOM image is in 12-bit lossy JPEG or a private transfer syntax. Send it uncompressed.")
     pixels, found = get_decoder(syntax).as_array(ds, index=index, **as_pixel_options(ds))
     bits = int(found.get("bits_stored") or pixels.itemsize * 8)
-    return (pixels * 255, 8) if bits == 1 else (pixels, min(bits, pixels.itemsize * 8))
+    if bits < 8:
+        return pixels * (255 // (2**bits - 1)), 8
+    return pixels, min(bits, pixels.itemsize * 8)
 
 
 def _through_palette(pixels: Pixels, ds: Dataset) -> Pixels:

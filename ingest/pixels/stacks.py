@@ -16,6 +16,7 @@ _SCREEN, _LOCALISER = (re.compile("|".join(_WORDS[role]), re.IGNORECASE) for rol
 _TOMOGRAPHIC = ("CT", "MR", "PT")
 _AXIAL = 2
 _FEW_SLICES = 3
+_MOST_SCOUTS = 2
 _MOST_LOCALISER_SLICES = 9
 
 
@@ -24,11 +25,11 @@ def main_stacks(images: Sequence[ImageHeader]) -> list[Stack]:
     pictures = [image for image in images if not _says(image, _SCREEN)]
     unlabelled = [image for image in pictures if not (image.modality in _TOMOGRAPHIC and _says(image, _LOCALISER))]
     all_series = [_grouped(series, _plane) for series in _grouped(unlabelled or pictures, _series)]
-    stacks = [stack for series in all_series if not _is_three_plane_localiser(series) for stack in series]
+    stacks = [stack for series in all_series for stack in _without_guides(series)]
     stacks = stacks or [stack for series in all_series for stack in series]
-    scanned = {stack[0].modality for stack in stacks if size(stack) > _FEW_SLICES and _plane(stack[0]) is not None}
     acquired = {stack[0].modality for stack in stacks if not _is_capture(stack[0])}
-    main = [stack for stack in stacks if not _is_aside(stack, stacks, scanned, acquired)]
+    has_ct_slices = any(map(_is_ct_slices, stacks))
+    main = [stack for stack in stacks if not _is_aside(stack, acquired, has_ct_slices)]
     return [sorted(stack, key=_place) for stack in sorted(main, key=_display_order)]
 
 
@@ -74,25 +75,28 @@ def _is_capture(image: ImageHeader) -> bool:
     return image.secondary_capture and not image.orientation
 
 
-def _is_three_plane_localiser(series: list[Stack]) -> bool:
-    return series[0][0].modality == "MR" and len(series) >= 3 and max(map(size, series)) <= _MOST_LOCALISER_SLICES
+def _without_guides(series: list[Stack]) -> list[Stack]:
+    """A series in several planes is an unlabelled localiser, or a reformat with its reference picture."""
+    if len(series) == 1 or series[0][0].modality not in _TOMOGRAPHIC:
+        return series
+    longest = max(map(size, series))
+    if series[0][0].modality == "MR" and longest <= (_MOST_LOCALISER_SLICES if len(series) > 2 else _FEW_SLICES):
+        return []
+    return [stack for stack in series if size(stack) > _FEW_SLICES or longest <= _FEW_SLICES]
 
 
-def _is_aside(stack: Stack, stacks: list[Stack], scanned: set[str], acquired: set[str]) -> bool:
-    """Whether this is an unlabelled localiser, a reformat's reference picture or a capture, beside the real thing."""
+def _is_ct_slices(stack: Stack) -> bool:
+    """A CT scanner acquires slices only across the table. A few images in another plane are its scouts."""
+    first = stack[0]
+    return first.modality == "CT" and not _is_capture(first) and (_plane(first) == _AXIAL or size(stack) > _MOST_SCOUTS)
+
+
+def _is_aside(stack: Stack, acquired: set[str], has_ct_slices: bool) -> bool:
+    """Whether this is a screen capture or an unlabelled scout, beside the real thing."""
     first = stack[0]
     if _is_capture(first):
         return first.modality in acquired or (first.modality == "OT" and bool(acquired))
-    if first.modality not in _TOMOGRAPHIC or size(stack) > _FEW_SLICES:
-        return False
-    if first.modality in scanned:
-        return True
-    # A CT scanner acquires slices only across the table.
-    return (
-        first.modality == "CT"
-        and _plane(first) != _AXIAL
-        and any(other[0].modality == "CT" and _plane(other[0]) == _AXIAL for other in stacks)
-    )
+    return first.modality == "CT" and has_ct_slices and not _is_ct_slices(stack)
 
 
 def _display_order(stack: Stack) -> tuple[int, str, int, str]:

@@ -19,6 +19,7 @@ _LARGEST_PATCH = 768
 _CALL_COST = 2500
 # The second difference, in grey levels, that noise may reach.
 _NOISE = 25
+_SMOOTH, _MOST_GAIN = 16, 4
 _NEIGHBOURHOOD = (11, 11)
 
 
@@ -29,14 +30,21 @@ class Patch(NamedTuple):
     width: int
 
 
+def sharpness_of(picture: Picture, gain: float = 1) -> NDArray[np.float32]:
+    """How far the second difference exceeds noise around a pixel, in whichever direction has less.
+
+    It is a mean over a neighbourhood, so it is given for every second row and column only.
+    """
+    both = np.minimum(_bends(picture, 2, 0, gain)[::2, ::2], _bends(picture, 0, 2, gain)[::2, ::2])
+    return np.asarray(both.max(axis=2) if both.ndim == 3 else both, np.float32)
+
+
 def patches_with_strokes(picture: Picture, sharpness: float, zoom: float = 1) -> list[Patch]:
     """Rectangles, on the picture enlarged by `zoom`, that cover with a margin all that is this sharp.
 
-    Sharpness is the mean excess of the second difference over noise. The sides suit the detector, and may overhang.
+    Their sides suit the detector, and may overhang the picture.
     """
-    # It is a mean over a neighbourhood, so every second pixel tells enough.
-    sharp = np.minimum(_sharpness(picture, 2, 0)[::2, ::2], _sharpness(picture, 0, 2)[::2, ::2]) > sharpness
-    places = np.argwhere(sharp.any(axis=2) if sharp.ndim == 3 else sharp) * (2 * zoom) // _CELL
+    places = np.argwhere(sharpness_of(picture, _gain(picture)) > sharpness) * (2 * zoom) // _CELL
     if not len(places):
         return []
     cells = np.zeros(places.max(axis=0).astype(int) + 1, bool)
@@ -44,8 +52,15 @@ def patches_with_strokes(picture: Picture, sharpness: float, zoom: float = 1) ->
     return _cover(np.argwhere(cells) * _CELL)
 
 
-def _sharpness(picture: Picture, across: int, down: int) -> NDArray[np.float32]:
-    bend = cv2.convertScaleAbs(cv2.Sobel(picture, cv2.CV_16S, across, down, ksize=1))
+def _gain(picture: Picture) -> float:
+    """Faint text can be read on a smooth picture, such as a radiograph, so there a little counts for more."""
+    bends = np.abs(np.diff(picture[::8].astype(np.int16), 2, axis=1))
+    roughness = float(np.percentile(bends, 98)) if bends.size else _NOISE
+    return float(np.clip(_SMOOTH / max(roughness, 1), 1, _MOST_GAIN))
+
+
+def _bends(picture: Picture, across: int, down: int, gain: float) -> NDArray[np.float32]:
+    bend = cv2.convertScaleAbs(cv2.Sobel(picture, cv2.CV_16S, across, down, ksize=1), alpha=gain)
     excess = np.maximum(bend, _NOISE) - _NOISE
     return np.asarray(cv2.boxFilter(excess, cv2.CV_32F, _NEIGHBOURHOOD), np.float32)
 
@@ -55,7 +70,8 @@ def _cover(cells: NDArray[np.intp]) -> list[Patch]:
     start, extent = cells.min(axis=0), np.ptp(cells, axis=0) + _CELL
     size = -(-(extent + 2 * _MARGIN) // _NETWORK_STRIDE) * _NETWORK_STRIDE
     whole = [Patch(*(start - (size - extent) // 2).tolist(), *size.tolist())]
-    if size.max() <= 2 * _NETWORK_STRIDE:
+    mostly_sharp = len(cells) * _CELL**2 > 0.4 * size.prod()
+    if size.prod() <= 6 * _NETWORK_STRIDE**2 or (mostly_sharp and size.max() <= _LARGEST_PATCH):
         return whole
     first = _first_half(cells)
     halves = _cover(cells[first]) + _cover(cells[~first])

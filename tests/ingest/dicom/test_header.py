@@ -66,6 +66,13 @@ def test_every_name_and_id_is_found_at_any_depth():
     assert (exam.study_date, exam.age_years) == (date(2020, 2, 29), 59)
 
 
+def test_a_name_in_a_private_sequence_without_a_vr_is_found():
+    ds = image(SpecificCharacterSet="GB18030")
+    ds.private_block(0x0009, "SITE", create=True).add_new(1, "SQ", [item(OperatorsName="李^四")])
+    ds.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    assert read(as_file(ds)).exam.other_names == ("李^四",)
+
+
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless, uid.DeflatedExplicitVRLittleEndian])
 def test_a_file_cut_anywhere_is_refused(syntax):
     ds = image()

@@ -57,6 +57,10 @@ def test_small_and_huge_text_on_a_radiograph(size):
     assert not pixels_of(mask_text(new_frame(name.astype(np.uint16) * 4000, 12))).any()
 
 
+def test_faint_text_on_a_smooth_picture():
+    assert (pixels_of(mask_text(new_frame((NAME * 18 + 230).astype(np.uint8), 8))) == 230).all()
+
+
 @pytest.mark.parametrize(("paper", "print_"), [(235, 20), (0, 255)])
 def test_a_page_or_screen_of_text_is_no_image(paper, print_):
     text = ink([f"Request {line}: headache for three weeks, Ann Roe" for line in range(6)], 14)
@@ -98,6 +102,10 @@ def test_ocr_reads_no_identifier_from_the_real_ultrasound(public_data):
 def test_real_dose_and_patient_screens_are_no_images(public_data):
     for name in ("I40", "I50", "I60"):
         assert mask_text(cut_frame(parse((public_data / "dicom/phantom_ct/S4010" / name).read_bytes()), 0)) is None
+
+
+def test_a_real_ultrasound_of_next_to_nothing_is_still_an_image(public_data):
+    assert mask_text(cut_frame(parse((public_data / "dicom/codecs/OBXXXX1A_rle_2frame.dcm").read_bytes()), 0))
 
 
 def test_the_real_head_ct_is_untouched(public_data):

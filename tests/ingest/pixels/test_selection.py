@@ -70,6 +70,8 @@ def test_localisers_and_screens_never_stand_beside_real_images(aside, slices):
 
 
 def test_look_alikes_are_kept():
+    assert shares(series(1, 30) + series(2, 2))[2] > 0
+    assert shares(series(1, 30, "MR") + series(2, 1, "MR", CORONAL))[2] == 1
     assert shares(series(1, 30, series_description="Low dose chest") + series(2, 30)) == {1: 6, 2: 6}
     assert shares(series(1, 1, "DX", (), series_description="Skeletal survey") + series(2, 1, "DX", ())) == {1: 1, 2: 1}
     captures = series(1, 2, "CT", (), secondary_capture=True) + series(2, 1, "MR", (), secondary_capture=True)
