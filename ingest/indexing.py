@@ -69,13 +69,13 @@ def _image_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict[
     return _vectors(site, "images", keyed, encode)
 
 
+def tower_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict[Side, dict[str, Keyed]]:
+    return {"reports": _report_vectors(site, spec, batch), "images": _image_vectors(site, spec, batch)}
+
+
 def _write_rows(site: Site, version: Version, changed: Sequence[StudyRow]) -> dict[str, Encoded]:
     standing = [row for row in changed if row.content]
-    batch = [row.study for row in standing]
-    dense: dict[Side, dict[str, Keyed]] = {
-        "reports": _report_vectors(site, version.spec, batch),
-        "images": _image_vectors(site, version.spec, batch),
-    }
+    dense = tower_vectors(site, version.spec, [row.study for row in standing])
     sparse: dict[str, Sparse] = {row.id: report_vector(reading_of(site, row)) for row in standing if row.study.report}
     encoded = {}
     for row in changed:
@@ -134,7 +134,7 @@ def index_studies(site: Site, leased: Sequence[Job]) -> None:
         by_version[version_id][study_id] = job
     with site.ledger.read() as db:
         kept = {version.id: version for version in versions.kept(db)}
-    site._tools.release(but=[version.spec for version in kept.values() if version.follows_by])
+    site.tools.release(but=[version.spec for version in kept.values() if version.follows_by])
     # The live version first. The jobs of one that has been dropped meanwhile went with it.
     for version in sorted(kept.values(), key=lambda version: not version.live):
         if version.id in by_version:

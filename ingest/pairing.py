@@ -135,7 +135,7 @@ def pair(records: Sequence[Claim], decided: Decided) -> Plan:
     """Each set of images founds a study, as does each report that fits none. A report joins every study it fits."""
     claims = _with_issuers(records)
     # Those that say most come first, so a vaguer record joins a precise one rather than the reverse.
-    claims.sort(key=lambda c: (c.is_report, not c.uid, not c.accession, not c.identified, not c.study_date, c.id))
+    claims.sort(key=lambda c: (c.is_report, not c.uid, not c.accession, not c.identified, not c.study_date, c.study_id))
     verdicts = _Verdicts(claims, decided)
     cores: list[list[Claim]] = []
     for claim in claims:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from ingest.shelf import Shelf
 from ingest.tools import Tools
 from schemas.errors import Misconfigured
 from schemas.model import ImageSpec, TextSpec
@@ -39,9 +40,10 @@ class Site:
         self.ledger.migrate()
         self.vault = Vault(settings, self.ledger)
         self.objects = open_objects(settings)
+        self.shelf = Shelf(self.objects, settings.home / "models")
         self.stopping = threading.Event()
         """Set when the process should end; long loops look at it."""
-        self._tools, self._owns_tools = tools or Tools(), tools is None
+        self.tools, self._owns_tools = tools or Tools(), tools is None
         self._index: Index | None = None
         self._connecting = threading.Lock()
 
@@ -58,17 +60,17 @@ class Site:
 
     @property
     def language(self) -> "Language":
-        return self._tools.language(self.settings.lexicons)
+        return self.tools.language(self.settings.lexicons)
 
     @property
     def decoder(self) -> "Decoder":
-        return self._tools.decoder()
+        return self.tools.decoder()
 
     def text_tower(self, spec: TextSpec) -> "TextTower":
-        return self._tools.text_tower(spec, self.settings.device)
+        return self.tools.text_tower(spec, self.settings.device, self.shelf)
 
     def image_tower(self, spec: ImageSpec) -> "ImageTower":
-        return self._tools.image_tower(spec, self.settings.device)
+        return self.tools.image_tower(spec, self.settings.device, self.shelf)
 
     def live_version(self) -> "Version":
         """The index version that searches use. A new site's first one is made from the `model` setting."""
@@ -99,7 +101,7 @@ class Site:
     def close(self) -> None:
         self.stopping.set()
         if self._owns_tools:
-            self._tools.close()
+            self.tools.close()
         if self._index:
             self._index.close()
         self.ledger.close()

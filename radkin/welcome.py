@@ -80,7 +80,5 @@ def _tour(site: Site) -> None:
     for query in others[:2]:
         print(f"  {home}{shlex.quote(sys.argv[0])} search {shlex.quote(query)}")
     print(f"  curl {settings.url}/v1/search -H 'Authorization: Bearer {token}' --json {body}")
-    print(
-        f"\nOr in a browser, with this link, which works once:\n\n  {sign_in_link(site, operator(), visitor, hours=24)}",
-        flush=True,
-    )
+    link = sign_in_link(site, operator(), visitor, hours=24)
+    print(f"\nOr in a browser, with this link, which works once:\n\n  {link}", flush=True)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from schemas.learning import DoubtedPair
 from schemas.search import Request, Text
 
 
@@ -53,6 +54,7 @@ class Review(BaseModel):
     quarantine: list[Quarantined]
     conflicts: list[Conflict]
     unpaired: list[Unpaired] = Field(description="Studies that have lacked their other half for `unpaired_days`.")
+    doubted: list[DoubtedPair] = Field(description="Pairs whose images and report a trained model finds unlike.")
 
 
 class OfStudy(Request):

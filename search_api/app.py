@@ -15,6 +15,7 @@ from ingest.site import Site
 from schemas.errors import BadQuery, Forbidden, NotFound, RadkinError, TooSlow
 from search_api import pages
 from search_api.envelope import Envelope
+from search_api.models.warmth import Warmer
 from search_api.routes import admin, feeds, health, identity, models, research, review, search
 from search_api.searching import warm_up
 
@@ -56,6 +57,7 @@ def create_app(site: Site) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         threading.Thread(target=_warm, args=(site, app.state.warm), daemon=True).start()
+        Warmer(site).start()
         yield
 
     # An upload has not been de-identified, so it must not spill into a temporary file.

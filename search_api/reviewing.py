@@ -14,7 +14,7 @@ from schemas.admin import Review
 from schemas.errors import BadQuery, Forbidden, NotFound
 from schemas.settings import Source
 from search_api.access import audit, require_admin
-from stores.ledger import decisions, items, jobs, records, review
+from stores.ledger import decisions, items, jobs, records, review, trained
 from stores.ledger.items import Item, State
 from stores.ledger.records import Record
 
@@ -27,6 +27,7 @@ def waiting(site: Site, caller: Caller, limit: int = 100) -> Review:
             quarantine=review.quarantine(db, limit),
             conflicts=review.open_conflicts(db, limit),
             unpaired=review.unpaired(db, long_ago, limit),
+            doubted=trained.doubts(db, limit),
         )
 
 
@@ -101,14 +102,14 @@ def assign(site: Site, caller: Caller, study_id: str, department: str) -> None:
 
 
 def dismiss(site: Site, caller: Caller, subject: str, other_study_id: str | None = None) -> None:
-    """Take off the list: a quarantined item, which is destroyed; an unpaired study; or the conflict of two."""
+    """Take off the list: a quarantined item, which is destroyed; a doubted or unpaired study; or the conflict of two."""
     require_admin(caller)
     with site.ledger.write() as db:
         if other_study_id:
             _decide(site, db, _members(db, subject), _members(db, other_study_id), joined=False)
         elif is_item := _item(db, subject):
             items.settle(db, [is_item.id], State.DISMISSED, is_item.reason)
-        else:
+        elif not trained.dismiss_doubt(db, subject):
             decisions.leave_unpaired(db, _names(_members(db, subject)))
     audit(site, caller, "dismiss", [], {"subject": subject, "other": other_study_id})
 

@@ -19,6 +19,7 @@ from stores.ledger import jobs
 from stores.ledger.jobs import Job, Kind
 from stores.metrics import ITEMS
 from workers import nightly
+from workers.learning import reembedding, steering
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ STAGES = {
     Kind.RECONCILE: Stage(upkeep.reconcile, 1),
     Kind.SHRED: Stage(upkeep.shred, 1),
     Kind.SUMMARY: Stage(nightly.summarise, 1),
+    Kind.REEMBED: Stage(reembedding.reembed, 16),
+    Kind.STEER: Stage(steering.steer, 1),
 }
 
 

@@ -31,6 +31,10 @@ def waiting(context: typer.Context, limit: Annotated[int, typer.Option(min=1)] =
     lines += [
         f"Unpaired {e.study_id} ({e.department}, since {e.arrived_at:%Y-%m-%d}): {e.reason}" for e in found.unpaired
     ]
+    lines += [
+        f"Doubted {e.study_id}: {e.model} finds its images and report unlike ({e.similarity:.2f})."
+        for e in found.doubted
+    ]
     print(found.model_dump_json(indent=2) if as_json else "\n".join(lines) or "Nothing waits for review.")
 
 

@@ -1,0 +1,116 @@
+"""Crashes, slow workers and outages lose nothing."""
+
+import shutil
+import time
+from dataclasses import replace
+
+import pytest
+
+from ingest import reading
+from schemas.errors import Outage
+from search_api import reviewing
+from stores.ledger import jobs, summary
+from stores.ledger.jobs import Kind
+from stores.ledger.tables.work import jobs as job_rows
+from stores.objects import Bucket
+from tests.feed import ADMIN, dicom, index_rows, ingest, row, search, send, status
+from tests.platform import free_port
+from workers import stages
+from workers.catchup import catch_up, repair_index
+from workers.stages import STAGES, run_batch
+
+
+def abandon(site, kind):
+    """Lease jobs as a worker does that then dies, or stalls until the lease has run out."""
+    with site.ledger.write() as db:
+        return jobs.lease(db, kind, 10, seconds=-1)
+
+
+def test_a_dead_workers_batch_is_taken_again_one_by_one(any_site):
+    send(any_site, row(), row("ACC2002"))
+    assert len(abandon(any_site, Kind.READ)) == 2
+    assert [run_batch(any_site, Kind.READ) for _ in range(3)] == [1, 1, 0]
+
+
+def test_what_keeps_killing_workers_is_quarantined_and_can_be_retried(site):
+    send(site, row())
+    for _ in range(jobs.MAX_ATTEMPTS):
+        abandon(site, Kind.READ)
+    catch_up(site)
+    (entry,) = reviewing.waiting(site, ADMIN).quarantine
+    assert "worker stopped" in entry.reason
+    reviewing.retry(site, ADMIN, entry.id)
+    assert run_batch(site, Kind.READ) == 1
+    assert status(site).quarantined == 0
+
+
+def test_an_unforeseen_error_costs_one_item_and_quotes_nothing(site, monkeypatch, caplog):
+    poisoned, _ = send(site, row(), row("ACC2002"))
+
+    def read(site, leased):
+        if poisoned in {job.subject for job in leased}:
+            raise ValueError("Quorvex")
+        reading.read_items(site, leased)
+
+    monkeypatch.setitem(STAGES, Kind.READ, replace(STAGES[Kind.READ], run=read))
+    catch_up(site)
+    (entry,) = reviewing.waiting(site, ADMIN).quarantine
+    assert (entry.id, status(site).studies) == (poisoned, 1)
+    assert "Quorvex" not in entry.reason + caplog.text
+
+
+@pytest.mark.parametrize("kind", [Kind.DERIVE, Kind.INDEX])
+def test_a_slow_worker_cannot_undo_a_correction(any_site, kind):
+    site = any_site
+    send(site, row())
+    for earlier in jobs.PIPELINE[: jobs.PIPELINE.index(kind)]:
+        run_batch(site, earlier)
+    stalled = abandon(site, kind)
+    ingest(site, row(text="Large pneumothorax.", status="corrected"))
+    STAGES[kind].run(site, stalled)
+    catch_up(site)
+    assert (search(site, "effusion"), len(search(site, "pneumothorax")), len(index_rows(site, "reports"))) == ([], 1, 1)
+
+
+def test_a_job_that_is_asked_for_again_while_it_runs_is_done_again(site):
+    with site.ledger.write() as db:
+        jobs.enqueue(db, Kind.DERIVE, ["study"])
+        (job,) = jobs.lease(db, Kind.DERIVE, 1, seconds=60)
+        jobs.enqueue(db, Kind.DERIVE, ["study"])
+        assert not jobs.any_ready(db, Kind.DERIVE)
+        assert not jobs.finish(db, job)
+        jobs.give_back(db, job.lease)
+        assert jobs.any_ready(db, Kind.DERIVE)
+
+
+def test_an_outage_uses_up_no_attempts(site, monkeypatch):
+    monkeypatch.setattr(stages, "RETRY_SECONDS", 0)
+    send(site, dicom(), row())
+    working, site.objects = site.objects, Bucket(f"http://127.0.0.1:{free_port()}/radkin", "key", "secret")
+    for _ in range(2 * jobs.MAX_ATTEMPTS):
+        with pytest.raises(Outage, match="object store"):
+            run_batch(site, Kind.READ)
+    site.objects = working
+    catch_up(site)
+    assert (status(site).paired, status(site).quarantined) == (1, 0)
+
+
+def test_a_study_stays_open_for_the_quiet_period(new_site):
+    site = new_site(quiet_seconds=500)
+    send(site, dicom(), row())
+    run_batch(site, Kind.READ)
+    assert run_batch(site, Kind.DERIVE) == 0
+    with site.ledger.read() as db:
+        (due_at,) = db.scalars(
+            job_rows.select().with_only_columns(job_rows.c.due_at).where(job_rows.c.kind == "derive")
+        )
+        assert (due_at - time.time() > 400, summary.status(db).pending) == (True, 1)
+
+
+def test_a_lost_index_is_rebuilt_from_the_ledger(open_site, tmp_path):
+    with open_site(home=tmp_path) as site:
+        ingest(site, dicom(), row())
+    shutil.rmtree(tmp_path / "milvus")
+    with open_site(home=tmp_path) as site:
+        repair_index(site)
+        assert len(search(site, "effusion")) == len(search(site, files=[dicom()])) == 1
