@@ -12,7 +12,6 @@ MAX_JSON_BYTES = 2**20
 _STREAMED, _FHIR = "/dicomweb/", "/fhir"
 """Feeds. STOW-RS limits each part as it comes, and a FHIR report may carry a PDF."""
 _ANSWER_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_OVER_TLS = {"Strict-Transport-Security": "max-age=31536000"}
 
 
 class Envelope:
@@ -49,7 +48,7 @@ class Envelope:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in (_ANSWER_HEADERS | (_OVER_TLS if scope["scheme"] == "https" else {})).items():
+                for name, value in _ANSWER_HEADERS.items():
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 

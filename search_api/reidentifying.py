@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from string import Formatter
 from urllib.parse import quote
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from ingest import patients as people
 from ingest.filing import accession_key
@@ -12,10 +12,9 @@ from ingest.scrub import Scrubber
 from ingest.site import Site
 from schemas.access import MAX_REASON, MIN_REASON, Caller, Found, StudyIdentity
 from schemas.errors import BadQuery, Forbidden
-from schemas.identified import Exam, Filed, Patient
+from schemas.identified import Exam, Filed, Identifier, Patient
 from search_api.access import audit, scope, visible_study
-from stores.ledger import records, studies
-from stores.ledger.tables.identity import patients
+from stores.ledger import patients, records, studies
 
 
 def _require_right(caller: Caller, reason: str) -> None:
@@ -62,8 +61,7 @@ def study(site: Site, caller: Caller, study_id: str, reason: str) -> StudyIdenti
 
 def _studies_of(site: Site, db: Connection, real_id: str) -> set[str]:
     """Under whatever issuer, as a patient id and as an accession number."""
-    value_key = site.vault.key("patient", people.canonical(real_id))
-    theirs = db.scalars(select(patients.c.patient_id).where(patients.c.value_key == value_key)).all()
+    theirs = {one.patient_id for one in patients.with_values(db, [people.value_key(site.vault, Identifier(real_id))])}
     numbered = {record.id for record in records.with_accessions(db, [accession_key(site.vault, real_id)])}
     return {study_id for _, study_id in records.links_of(db, numbered | records.of_patients(db, theirs))}
 

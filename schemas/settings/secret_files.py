@@ -1,16 +1,32 @@
-"""`RADKIN_X_FILE` names a file that holds the secret setting `x`, as Docker and Kubernetes mount them."""
+"""Secret settings from files, as Docker and Kubernetes mount them."""
 
 import os
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import SecretStr
+from pydantic import BeforeValidator, SecretStr
 from pydantic_settings import BaseSettings
 
 from schemas.errors import Misconfigured
 
 
+def _read(path: str, named_by: str) -> str:
+    try:
+        return Path(path).expanduser().read_text("utf-8").strip()
+    except (OSError, UnicodeDecodeError):
+        raise Misconfigured(f"{named_by} names {path}, which is not a readable text file.") from None
+
+
+def _given_or_read(given: Any) -> Any:
+    return _read(str(given["file"]), "A secret's `file`") if isinstance(given, dict) and [*given] == ["file"] else given
+
+
+Secret = Annotated[SecretStr, BeforeValidator(_given_or_read)]
+"""For a secret within a table, which no variable can name: `password = { file = "/run/secrets/pacs" }`."""
+
+
 def from_secret_files(settings: type[BaseSettings]) -> dict[str, Any]:
+    """`RADKIN_X_FILE` names the file of the secret setting `x`."""
     found = {}
     for name, field in settings.model_fields.items():
         variable = f"RADKIN_{name.upper()}"
@@ -19,8 +35,5 @@ def from_secret_files(settings: type[BaseSettings]) -> dict[str, Any]:
         if is_secret and f"{name}_file" not in settings.model_fields and (path := os.environ.get(f"{variable}_FILE")):
             if os.environ.get(variable):
                 raise Misconfigured(f"Set {variable} or {variable}_FILE, not both.")
-            try:
-                found[name] = Path(path).read_text("utf-8").strip()
-            except (OSError, UnicodeDecodeError):
-                raise Misconfigured(f"{variable}_FILE names {path}, which is not a readable text file.") from None
+            found[name] = _read(path, f"{variable}_FILE")
     return found

@@ -56,7 +56,9 @@ class Provider:
         raise Outage("The identity provider's signing keys cannot be read.")
 
     def _current(self, max_age: float) -> tuple[dict[str, Any], KeySet]:
-        """While the provider is down, the keys that it last gave still hold."""
+        """While the provider is down or slow, the keys that it last gave still hold."""
+        if self._known and self._failure and self._asking.locked():
+            return self._known
         with self._asking:
             if time.monotonic() - self._asked_at > (_RETRY_SECONDS if self._failure else max_age):
                 try:

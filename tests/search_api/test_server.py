@@ -75,4 +75,3 @@ def test_the_api_serves_over_tls(tmp_path):
         finally:
             server.terminate()
     assert (answer.status_code, answer.headers["cache-control"]) == (401, "no-store")
-    assert "max-age" in answer.headers["strict-transport-security"]
