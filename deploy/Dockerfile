@@ -11,6 +11,6 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt /src && rm -r /
 RUN useradd --uid 10001 --create-home radkin \
     && install -d -o radkin -m 700 /var/lib/radkin /var/cache/radkin
 USER 10001
-ENV RADKIN_HOME=/var/lib/radkin XDG_CACHE_HOME=/var/cache/radkin
+ENV ORT_DISABLE_TELEMETRY=1 RADKIN_HOME=/var/lib/radkin XDG_CACHE_HOME=/var/cache/radkin
 ENTRYPOINT ["radkin"]
 CMD ["serve"]

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ingest.site import Site
+from schemas.errors import Outage
 from schemas.settings import Source
 from stores.ledger import items, jobs
 from stores.ledger.items import Item, State
@@ -12,6 +14,7 @@ from stores.metrics import ITEMS
 from stores.objects import new_key
 
 _ORPHAN_SECONDS = 6 * 3600
+_SPARE_KEYS = 32
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,8 +53,34 @@ def announce(site: Site, area: str, count: int) -> list[str]:
     return keys
 
 
+class SpareKeys:
+    """Spool keys announced ahead, for a sender of one item after another: it saves each a commit."""
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._taken = site, 0
+        self._keys: list[str] = []
+
+    def take(self, count: int) -> list[str]:
+        if len(self._keys) < count:
+            self._keys += announce(self._site, "spool", count + min(self._taken, _SPARE_KEYS))
+        taken, self._keys, self._taken = self._keys[:count], self._keys[count:], self._taken + count
+        return taken
+
+    def close(self) -> None:
+        """A rotation of keys waits for what is announced, so give the rest back."""
+        unused, self._keys = self._keys, []
+        if unused:
+            with suppress(Outage), self._site.ledger.write() as db:
+                jobs.cancel(db, jobs.Kind.DISCARD, unused)
+
+
 def accept(
-    site: Site, arrivals: Sequence[Arrival], *, again: bool = False, arrived_at: float | None = None
+    site: Site,
+    arrivals: Sequence[Arrival],
+    *,
+    again: bool = False,
+    arrived_at: float | None = None,
+    spare: SpareKeys | None = None,
 ) -> list[str]:
     """Make arrivals durable, and return their item ids.
 
@@ -60,13 +89,13 @@ def accept(
     ids = [item_id(site, arrival.content) for arrival in arrivals]
     with site.ledger.read() as db:
         known = items.get(db, ids)
-        if again:
+        if again and known:
             skipped = {key for key, item in known.items() if item.state == State.SKIPPED}
             retried = items.with_parts(db, known) | items.refused(db, known) | skipped
             known = {key: item for key, item in known.items() if key not in retried}
     fresh = {key: arrival for key, arrival in zip(ids, arrivals, strict=True) if key not in known}
     to_keep = [key for key, arrival in fresh.items() if arrival.state != State.SKIPPED]
-    spool_keys = dict(zip(to_keep, announce(site, "spool", len(to_keep)), strict=True))
+    spool_keys = dict(zip(to_keep, (spare or SpareKeys(site)).take(len(to_keep)), strict=True))
     for key, spool_key in spool_keys.items():
         site.objects.put(spool_key, site.vault.seal_bytes(fresh[key].content))
     if fresh:

@@ -102,7 +102,7 @@ def assign(site: Site, caller: Caller, study_id: str, department: str) -> None:
 
 
 def dismiss(site: Site, caller: Caller, subject: str, other_study_id: str | None = None) -> None:
-    """Take off the list: a quarantined item, which is destroyed; a doubted or unpaired study; or the conflict of two."""
+    """Take off the list a quarantined item, which is destroyed, a doubted or unpaired study, or a conflict."""
     require_admin(caller)
     with site.ledger.write() as db:
         if other_study_id:

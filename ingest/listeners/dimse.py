@@ -4,14 +4,17 @@ import socket
 import struct
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from typing import Any
 
+from pydicom.filereader import data_element_generator
+from pydicom.uid import UID
 from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
 from pynetdicom.transport import ThreadedAssociationServer
 
-from ingest.intake import Origin
+from ingest.intake import Origin, SpareKeys
 from ingest.listeners import pdata
 from ingest.listeners.gate import Gate, is_listed
 from ingest.listeners.pdata import Messages, Request
@@ -23,6 +26,7 @@ from schemas.settings.network import DicomListener, DicomPull
 MAX_ASSOCIATIONS = 64
 _VERIFICATION, _IMPLEMENTATION = "1.2.840.10008.1.1", b"2.25.184930176522148093657712804419370265531"
 _C_STORE, _C_ECHO, _SUCCESS, _UNRECOGNISED = 0x0001, 0x0030, 0x0000, 0x0211
+_SOP_INSTANCE_UID = 0x00080018
 
 # Every storage class, in the first transfer syntax that the sender proposes: it never has to transcode.
 _config.UNRESTRICTED_STORAGE_SERVICE = True
@@ -37,6 +41,19 @@ def _file_header(request: Request, transfer_syntax: str) -> bytes:
         padded = uid + b"\0" * (len(uid) % 2)
         meta += struct.pack("<HH2sH", 2, element, b"UI", len(padded)) + padded
     return bytes(128) + b"DICM" + struct.pack("<HH2sHL", 2, 0, b"UL", 4, len(meta)) + meta
+
+
+def _check(syntax: UID, start: int, content: bytes) -> None:
+    """Most instances are shown to be whole by stepping over their elements, which is far quicker than a Dataset."""
+    file, tags, end = BytesIO(content), set(), start
+    file.seek(start)
+    if syntax.is_transfer_syntax and not syntax.is_deflated:
+        with suppress(Exception):
+            for element in data_element_generator(file, syntax.is_implicit_VR, syntax.is_little_endian, defer_size=0):
+                tags.add(element.tag)
+                end = file.tell()
+    if end != len(content) or _SOP_INSTANCE_UID not in tags:
+        check_instance(content)
 
 
 class DicomServer(Gate, ThreadedAssociationServer):
@@ -66,8 +83,8 @@ class DicomServer(Gate, ThreadedAssociationServer):
 
     def _opened(self, event: Event) -> None:
         association: Any = event.assoc
-        dul, limit = association.dul, self._site.settings.max_file_bytes
-        messages, at_header = Messages(dul.socket.socket, limit, partial(self._answer, association)), False
+        dul, limit, spare = association.dul, self._site.settings.max_file_bytes, SpareKeys(self._site)
+        messages, at_header = Messages(dul.socket.socket, limit, partial(self._answer, association, spare)), False
 
         def recv(size: int) -> bytearray:
             """pynetdicom asks for a PDU's header and its body by turns. Sta6 is an open association (PS3.8 9.2)."""
@@ -80,6 +97,7 @@ class DicomServer(Gate, ThreadedAssociationServer):
                 return messages.serve()
             finally:
                 association._reactor_checkpoint.set()
+                spare.close()
 
         dul.socket.recv = recv
 
@@ -104,7 +122,7 @@ class DicomServer(Gate, ThreadedAssociationServer):
                     return pull
         return self._source
 
-    def _answer(self, association: Association, request: Request) -> tuple[int, str]:
+    def _answer(self, association: Association, spare: SpareKeys, request: Request) -> tuple[int, str]:
         context, sender = association._accepted_cx.get(request.context_id), association.requestor
         if context is None:
             raise OSError("a presentation context that was not accepted")
@@ -113,12 +131,12 @@ class DicomServer(Gate, ThreadedAssociationServer):
         if request.fragments is None:
             verdict = too_large(self._site.settings.max_file_bytes)
         else:
-            content = b"".join([_file_header(request, context.transfer_syntax[0]), *request.fragments])
+            header = _file_header(request, syntax := context.transfer_syntax[0])
+            content, check = b"".join([header, *request.fragments]), partial(_check, syntax, len(header))
             request.fragments.clear()
-            name = f"dicom://{sender.ae_title}@{sender.address}/instance.dcm"
-            verdict = receive(
-                self._site, content, Origin(name, self._source_of(request, sender.ae_title)), check_instance
-            )
+            source = self._source_of(request, sender.ae_title)
+            origin = Origin(f"dicom://{sender.ae_title}@{sender.address}/instance.dcm", source)
+            verdict = receive(self._site, content, origin, check, spare)
         if verdict.outcome not in FAILURES:
             return _SUCCESS, ""
         self.complain(f"An instance from {sender.address} was refused. {verdict.reason}")

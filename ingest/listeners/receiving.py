@@ -7,7 +7,7 @@ from enum import Enum, auto
 from ingest.dicom import header
 from ingest.dicom.values import text
 from ingest.formats.dialect import Dialect
-from ingest.intake import Arrival, Origin, accept
+from ingest.intake import Arrival, Origin, SpareKeys, accept
 from ingest.site import Site
 from schemas.errors import Outage, Refuse, Skip
 from schemas.settings import Source
@@ -55,7 +55,9 @@ def check_instance(content: bytes) -> Uids:
     return uids
 
 
-def receive(site: Site, content: bytes, origin: Origin, check: Callable[[bytes], object]) -> Verdict:
+def receive(
+    site: Site, content: bytes, origin: Origin, check: Callable[[bytes], object], spare: SpareKeys | None = None
+) -> Verdict:
     """What `check` refuses is also quarantined, because few senders keep a message that was refused."""
     try:
         try:
@@ -63,7 +65,7 @@ def receive(site: Site, content: bytes, origin: Origin, check: Callable[[bytes],
         except Refuse as refusal:
             accept(site, [Arrival(content, origin, State.QUARANTINED, str(refusal))])
             return Verdict(Outcome.REFUSED, str(refusal))
-        accept(site, [Arrival(content, origin)], again=True)
+        accept(site, [Arrival(content, origin)], again=True, spare=spare)
     except Skip as skip:
         ITEMS.labels("intake", State.SKIPPED).inc()
         return Verdict(Outcome.IGNORED, str(skip))

@@ -57,7 +57,7 @@ class LiteServer:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(f"{self._stem}:1") == 0
 
-    def start(self, on_unclean_stop: Callable[[], None]) -> str:
+    def start(self, on_doubt: Callable[[], None]) -> str:
         """Become a user, start the server unless it runs, and return its URI."""
         if self._use is None:
             self._use = (self.folder / "users.lock").open("ab")
@@ -66,13 +66,13 @@ class LiteServer:
             with (self.folder / "start.lock").open("ab") as turn:
                 fcntl.flock(turn, fcntl.LOCK_EX)
                 if not self._answers():
-                    self._spawn(on_unclean_stop)
+                    self._spawn(on_doubt)
         return f"unix:{self._stem}:1"
 
-    def _spawn(self, on_unclean_stop: Callable[[], None]) -> None:
+    def _spawn(self, on_doubt: Callable[[], None]) -> None:
         # Lite does not sync its log, so rows that it acknowledged may be gone after a crash.
-        if (self.folder / "running").exists():
-            on_unclean_stop()
+        if (self.folder / "running").exists() or not (self.folder / "data").exists():
+            on_doubt()
         # Unflushed rows are searched slowly, so keep them few.
         environment = {"MILVUS_LITE_WAL_SIZE_LIMIT_BYTES": "524288", **os.environ}
         with (self.folder / "server.log").open("wb") as log:

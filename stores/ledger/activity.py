@@ -22,7 +22,9 @@ _HOUR = 3600
 def note_searchable(db: Connection, waits: Sequence[float]) -> None:
     """Count studies that have become searchable, each this many seconds after its arrival."""
     if waits:
-        statement = insert(db, hours).values(hour=int(time.time()) // _HOUR, searchable=len(waits), seconds=sum(waits))
+        statement = insert(db.dialect.name, hours).values(
+            hour=int(time.time()) // _HOUR, searchable=len(waits), seconds=sum(waits)
+        )
         summed = {name: hours.c[name] + statement.excluded[name] for name in ("searchable", "seconds")}
         db.execute(statement.on_conflict_do_update(index_elements=["hour"], set_=summed))
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Executable, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from schemas.errors import Misconfigured, Outage
@@ -110,23 +111,33 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def insert(db: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that takes ON CONFLICT."""
-    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+def insert(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT. Building one costs more than running it, so callers cache theirs."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _adding(dialect: str, table: Table) -> Executable:
+    return insert(dialect, table).on_conflict_do_nothing()
+
+
+@cache
+def _putting(dialect: str, table: Table, names: tuple[str, ...]) -> Executable:
+    statement = insert(dialect, table)
+    changes = {name: statement.excluded[name] for name in names if not table.c[name].primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
 
 def add(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert the rows that are not there yet."""
     if rows:
-        db.execute(insert(db, table).on_conflict_do_nothing(), rows)
+        db.execute(_adding(db.dialect.name, table), rows)
 
 
 def put(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows, or overwrite those with the same primary key."""
     if rows:
-        statement = insert(db, table)
-        changes = {name: statement.excluded[name] for name in rows[0] if not table.c[name].primary_key}
-        db.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
+        db.execute(_putting(db.dialect.name, table, tuple(rows[0])), rows)
 
 
 def chunks(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from stores.ledger import jobs
 from stores.ledger.database import add, chunks, put
@@ -36,8 +36,11 @@ class Item:
     arrived_at: float
 
 
+_GET = select(items).where(items.c.id.in_(bindparam("ids", expanding=True)))
+
+
 def get(db: Connection, ids: Iterable[str]) -> dict[str, Item]:
-    rows = (row for chunk in chunks(ids) for row in db.execute(select(items).where(items.c.id.in_(chunk))))
+    rows = (row for chunk in chunks(ids) for row in db.execute(_GET, {"ids": chunk}))
     return {row.id: Item(**row._mapping) for row in rows}
 
 

@@ -9,10 +9,11 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 
-from sqlalchemy import ColumnElement, Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, func, select
 
-from stores.ledger.database import chunks, insert, put
+from stores.ledger.database import insert, put
 from stores.ledger.tables.work import heartbeats, jobs
 
 MAX_ATTEMPTS = 4
@@ -65,9 +66,13 @@ def enqueue(
     now = time.time()
     fresh = {"arrived_at": arrived_at or now, "due_at": now + delay, "generation": 0, "attempts": 0, "lease_until": 0}
     rows = [{"kind": kind, "subject": subject, **fresh} for subject in sorted(set(subjects))]
-    if not rows:
-        return
-    statement = insert(db, jobs)
+    if rows:
+        db.execute(_enqueuing(db.dialect.name), rows)
+
+
+@cache
+def _enqueuing(dialect: str) -> Executable:
+    statement = insert(dialect, jobs)
     new = statement.excluded
     renewed = {
         "generation": jobs.c.generation + 1,
@@ -76,12 +81,15 @@ def enqueue(
         "attempts": 0,
         "failure": None,
     }
-    db.execute(statement.on_conflict_do_update(index_elements=["kind", "subject"], set_=renewed), rows)
+    return statement.on_conflict_do_update(index_elements=["kind", "subject"], set_=renewed)
+
+
+_CANCEL = jobs.delete().where(jobs.c.kind == bindparam("of_kind"), jobs.c.subject == bindparam("of_subject"))
 
 
 def cancel(db: Connection, kind: Kind, subjects: Iterable[str]) -> None:
-    for chunk in chunks(subjects):
-        db.execute(jobs.delete().where(jobs.c.kind == kind, jobs.c.subject.in_(chunk)))
+    if rows := [{"of_kind": kind, "of_subject": subject} for subject in subjects]:
+        db.execute(_CANCEL, rows)
 
 
 def _ready(kind: Kind) -> ColumnElement[bool]:

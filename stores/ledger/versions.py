@@ -217,7 +217,7 @@ def take_in(db: Connection, version: int, batch: Sequence[Encoded]) -> None:
 
 def _count_terms(db: Connection, version: int, changes: Mapping[int, int]) -> None:
     if rows := [{"version": version, "term": term, "reports": change} for term, change in changes.items() if change]:
-        statement = insert(db, term_counts)
+        statement = insert(db.dialect.name, term_counts)
         summed = {"reports": term_counts.c.reports + statement.excluded.reports}
         db.execute(statement.on_conflict_do_update(index_elements=["version", "term"], set_=summed), rows)
     for chunk in chunks(term for term, change in changes.items() if change < 0):
