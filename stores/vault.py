@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from cryptography.exceptions import InvalidTag
 from pydantic import TypeAdapter
 
-from schemas.errors import RadkinError
+from schemas.errors import Misconfigured, RadkinError
 from schemas.settings import Settings
 from stores.keyring import Keyring, decrypt, derive, encrypt, first_secret, key_ids, site_secret
 from stores.ledger import Ledger, audit
@@ -46,10 +46,13 @@ class Vault:
     def _found(self, settings: Settings, ledger: Ledger) -> None:
         """Give an empty ledger its first key and the start of its audit, unless another process just has."""
         with ledger.write() as db:
-            if not key_ids(db):
-                self._take(first_secret(settings, ledger.embedded), ledger)
-                self.keyring.add(db)
-                audit.begin(db, self.key)
+            if key_ids(db):
+                return
+            if audit.head(db):
+                raise Misconfigured("The ledger has lost its keys. Restore the ledger.")
+            self._take(first_secret(settings, ledger.embedded), ledger)
+            self.keyring.add(db)
+            audit.begin(db, self.key)
 
     def _mac(self, purpose: str, parts: tuple[str | bytes, ...]) -> bytes:
         mac = hmac.new(self._hash_key, json.dumps([purpose, *map(len, parts)]).encode(), "sha256")

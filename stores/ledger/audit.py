@@ -52,7 +52,6 @@ def link(key: KeyedHash, on_hook: str, number: int, at: float, event: Event) -> 
 
 def begin(db: Connection, key: KeyedHash) -> None:
     """Once for a site, so that an emptied audit cannot pass for a new one."""
-    db.execute(audit_head.delete())
     db.execute(audit_head.insert().values(id=1, entries=0, hook=hook(key, "")))
 
 

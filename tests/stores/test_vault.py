@@ -44,17 +44,19 @@ def test_a_lost_ledger_stops_the_start_while_its_objects_or_secret_remain(home, 
 
 def test_a_ledger_without_its_keys_is_not_founded_again(size, new_site):
     site = new_site(**size)
-    send(site, row())
     with site.ledger.write() as db:
         db.execute(text("DELETE FROM vault_keys"))
-    with pytest.raises(Misconfigured, match="Restore the ledger"):
+    with pytest.raises(Misconfigured, match="lost its keys"):
         new_site(**size, home=site.settings.home)
 
 
 @pytest.mark.parametrize("size", ["production"], indirect=True)
-def test_production_never_makes_up_a_secret(size, open_site):
+def test_production_makes_up_no_secret_and_no_second_site_in_a_bucket(size, new_site):
     with pytest.raises(Misconfigured, match="RADKIN_SECRET"):
-        open_site(**size | {"secret": None})
+        new_site(**size | {"secret": None})
+    send(new_site(**size), row())
+    with pytest.raises(Misconfigured, match="check database_url"):
+        new_site(**size | {"database_url": None})
 
 
 def test_sites_share_neither_pseudonyms_nor_keys_and_damage_shows(new_site):
