@@ -1,4 +1,8 @@
-"""Opening a study or one of its images, within scope and audited."""
+"""Opening studies and their images, within scope and audited."""
+
+from collections.abc import Sequence
+
+from pydicom import Dataset
 
 from ingest.dicom.stamp import load
 from ingest.pixels.render import preview_png
@@ -6,25 +10,45 @@ from ingest.readings import reading_of
 from ingest.site import Site
 from schemas.access import Caller
 from schemas.errors import NotFound
-from schemas.search import StudyView
+from schemas.search import Hit, StudyView
 from search_api import hits
-from search_api.access import audit, visible_study
+from search_api.access import audit, scope, visible_study
+from stores.ledger import studies
+from stores.ledger.studies import StudyRow
 
 PREVIEW_PIXELS = 320
 
 
-def study(site: Site, caller: Caller, study_id: str) -> StudyView:
+def opened(site: Site, caller: Caller, study_id: str) -> StudyRow:
     with site.ledger.read() as db:
         row = visible_study(site, db, caller, study_id)
     audit(site, caller, "read", [row.id])
+    return row
+
+
+def study(site: Site, caller: Caller, study_id: str) -> StudyView:
+    row = opened(site, caller, study_id)
     return hits.view(row.study, reading_of(site, row).findings)
 
 
-def image(site: Site, caller: Caller, study_id: str, image_id: str, longest_side: int | None = None) -> bytes:
+def summaries(site: Site, caller: Caller, study_ids: Sequence[str]) -> list[Hit]:
+    """In the order given, without those that the caller may not see."""
+    with site.ledger.read() as db:
+        rows = studies.get(db, study_ids, scope(site, caller))
+    if rows:
+        audit(site, caller, "list", list(rows))
+    return [hits.hit(rows[study_id].study) for study_id in study_ids if study_id in rows]
+
+
+def frame(site: Site, caller: Caller, study_id: str, image_id: str) -> Dataset:
     with site.ledger.read() as db:
         row = visible_study(site, db, caller, study_id)
     key_image = next((each for each in row.study.images if each.id == image_id), None)
     if key_image is None:
         raise NotFound("There is no such image.")
     audit(site, caller, "image", [row.id])
-    return preview_png(load(site.objects.get(key_image.object_key)), longest_side)
+    return load(site.objects.get(key_image.object_key))
+
+
+def image(site: Site, caller: Caller, study_id: str, image_id: str, longest_side: int | None = None) -> bytes:
+    return preview_png(frame(site, caller, study_id, image_id), longest_side)

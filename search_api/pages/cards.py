@@ -1,0 +1,33 @@
+"""Hits as the pages list them: with the sentences that matched, and not only the words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from schemas.search import Hit
+from search_api.access import scope
+from search_api.pages.passages import Excerpt, excerpt
+from search_api.pages.visit import Page
+from stores.ledger import studies
+
+
+@dataclass(frozen=True)
+class Card:
+    hit: Hit
+    url: str
+    """Opens the study at the image that the card shows."""
+    excerpt: Excerpt | None
+    images: int
+
+
+def cards(page: Page, hits: Sequence[Hit]) -> list[Card]:
+    """`hits` are from a service, which has audited them."""
+    with page.site.ledger.read() as db:
+        rows = studies.get(db, [hit.study_id for hit in hits], scope(page.site, page.caller))
+    made = []
+    for hit in hits:
+        if hit.study_id in rows:
+            study = rows[hit.study_id].study
+            number = next((n for n, image in enumerate(study.images) if image.id in (hit.preview_url or "")), 0)
+            shown = excerpt(study.report, hit.matches) if study.report else None
+            made.append(Card(hit, f"/studies/{study.id}?image={number}", shown, len(study.images)))
+    return made

@@ -1,0 +1,70 @@
+"""Around every page: the content security policy, and the API's refusals put into words for a person."""
+
+import json
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from search_api.auth.gate import API
+from search_api.pages.rendering import render
+from search_api.pages.wording import retell, say, tongue_of
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+_OWN_WORDS = {
+    401: "Your sign-in has expired. Sign in again; what you typed is still here.",
+    413: "That is more than can be uploaded at once. Choose fewer or smaller files.",
+    503: "Radkin is starting, or one of its stores is down. Try again soon.",
+}
+
+
+def is_scripted(request: Request) -> bool:
+    """Whether pages.js sent it, which stays on its page until it has an answer."""
+    return request.headers.get("x-requested-with") == "radkin"
+
+
+def _explained(request: Request, start: Message, body: bytes) -> Response:
+    status, tongue, detail = start["status"], tongue_of(request), json.loads(body)["detail"]
+    if status in _OWN_WORDS:
+        message = say(tongue, _OWN_WORDS[status])
+    elif detail in ("Not Found", "Method Not Allowed"):
+        message = say(tongue, "There is no such page.")
+    else:
+        message = retell(tongue, detail if isinstance(detail, str) else detail[0]["msg"])
+    if is_scripted(request):
+        return JSONResponse({"said": message}, status)
+    typed = getattr(request.state, "typed", [])
+    return render(request, "notice.html", status, said=message, code=status, link=None, typed=typed)
+
+
+class Frame:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"].startswith(API):
+            return await self._app(scope, receive, send)
+        request, refusal = Request(scope), None
+        from_browser = is_scripted(request) or "text/html" in request.headers.get("accept", "")
+
+        async def send_framed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                for name, value in _HEADERS.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
+            await send(message)
+
+        async def send_explained(message: Message) -> None:
+            nonlocal refusal
+            if refusal:
+                await _explained(request, refusal, message["body"])(scope, receive, send_framed)
+            elif message.get("status", 0) >= 400 and Headers(scope=message).get("content-type") == "application/json":
+                refusal = message
+            else:
+                await send_framed(message)
+
+        return await self._app(scope, receive, send_explained if from_browser else send_framed)

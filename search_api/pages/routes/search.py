@@ -1,0 +1,105 @@
+"""Making a search, and showing its hits."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from starlette.datastructures import UploadFile
+
+from ingest.pixels.render import Picture
+from schemas.errors import BadQuery, NotFound, Outage, TooSlow
+from schemas.search import MAX_RANKED, SearchRequest
+from search_api import collecting, probes, reading, saving, searching
+from search_api.pages import asking, chips
+from search_api.pages.asking import Asked
+from search_api.pages.cards import cards
+from search_api.pages.departments import departments_of
+from search_api.pages.pictures import Upload
+from search_api.pages.visit import Page, ThePage
+from search_api.routes.search import Png
+
+router = APIRouter()
+
+PAGE = 20
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**7)]
+View = Literal["list", "grid"]
+_STATUS = {BadQuery: 422, NotFound: 404, TooSlow: 504, Outage: 503}
+_DOWN = "Radkin is starting, or one of its stores is down. Try again soon."
+
+
+def to_results(page: Page, asked: Asked) -> Response:
+    if not (asked.is_ranked or asked.filters):
+        return page.go("/")
+    return page.go(f"/search/{asking.keep(page, asked)}{'?view=grid' * (page.field('view') == 'grid')}")
+
+
+def pictures_of(page: Page, asked: Asked) -> list[Picture]:
+    return asking.kept(page, Upload, asked.upload).pictures() if asked.upload else []
+
+
+def _form(page: Page, asked: Asked) -> dict[str, Any]:
+    most = page.site.settings.max_upload_bytes
+    return {"asked": asked, "departments": departments_of(page), "max_upload_bytes": most}
+
+
+@router.get("/")
+def start(page: ThePage) -> Response:
+    kept = {"saved": saving.listed(page.site, page.caller), "collections": collecting.names(page.site, page.caller)}
+    return page.render("start.html", **_form(page, Asked(one_per_patient="on")), **kept, view="list")
+
+
+@router.post("/search")
+def ask(page: ThePage) -> Response:
+    asked, given = asking.typed(page), page.form.getlist("file")
+    if files := [each.file.read() for each in given if isinstance(each, UploadFile) and each.filename]:
+        upload = asking.keep(page, Upload.of(probes.uploaded(page.site, files)))
+        asked = asked.without("like").model_copy(update={"upload": upload})
+    return to_results(page, asked)
+
+
+def _found(page: Page, asked: Asked, request: SearchRequest, number: int) -> dict[str, Any]:
+    site, caller, offset, pictures = page.site, page.caller, (number - 1) * PAGE, pictures_of(page, asked)
+    # One more than a page says whether there is a next.
+    limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if asked.is_ranked else PAGE + 1
+    answer = searching.search(site, caller, request.model_copy(update={"offset": offset, "limit": limit}), pictures)
+    return {
+        "cards": cards(page, answer.hits[:PAGE]),
+        "first": offset + 1,
+        "more": len(answer.hits) > PAGE,
+        "total": answer.total,
+        "chips": [chips.chip(site.language, page.tongue, clause) for clause in answer.understood],
+        "pasted": bool(answer.understood) and site.language.read_query(asked.text).pasted,
+        "pictures": len(pictures),
+        "region": request.region,
+        "model": reading.study(site, caller, asked.like) if asked.like else None,
+        "collections": collecting.names(site, caller),
+    }
+
+
+@router.get("/search/{draft}")
+def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "list") -> Response:
+    asked = asking.kept(page, Asked, draft)
+    shown = _form(page, asked) | {"draft": draft, "number": number, "view": view}
+    try:
+        found = _found(page, asked, asked.request(page.tongue), number)
+    except (BadQuery, NotFound, TooSlow, Outage) as error:
+        problem = _DOWN if isinstance(error, Outage) else str(error)
+        return page.render("unanswered.html", _STATUS[type(error)], **shown, problem=problem)
+    return page.render("results.html", **shown, **found)
+
+
+@router.post("/search/{draft}/without")
+def relax(draft: str, page: ThePage) -> Response:
+    """`part` names fields of the search; or else a clause of its text by number, and perhaps a detail of that."""
+    asked, (first, *rest) = asking.kept(page, Asked, draft), page.field("part").split() or [""]
+    if first.isdecimal() and len(first) < 4:
+        text = chips.without(page.site.language, asked.text, int(first), "".join(rest))
+        return to_results(page, asked.model_copy(update={"text": text}))
+    return to_results(page, asked.without(first, *rest))
+
+
+@router.get("/uploads/{upload}/{number}")
+def uploaded(upload: str, number: int, page: ThePage) -> Response:
+    kept = asking.kept(page, Upload, upload)
+    if not 0 <= number < len(kept.pngs):
+        raise NotFound("There is no such image.")
+    return Png(kept.in_grey(number))

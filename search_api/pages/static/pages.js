@@ -1,0 +1,179 @@
+// Forms are sent from here, so that a refusal or an expired sign-in leaves the page, and all that was typed, as it is.
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const SCRIPTED = { "X-Requested-With": "radkin" };
+const toast = document.getElementById("toast");
+let toastTimer;
+let signInLapsed = false;
+
+function tell(place, said, { failed = false, link = null } = {}) {
+  place.replaceChildren(said);
+  place.classList.toggle("problem", failed);
+  if (link) {
+    const [textContent, href] = link;
+    place.append(" ", Object.assign(document.createElement("a"), { textContent, href, target: "_blank" }));
+  }
+  if (place === toast) {
+    clearTimeout(toastTimer);
+    if (!link) toastTimer = setTimeout(() => toast.replaceChildren(), 4000 + 60 * said.length);
+  }
+}
+
+async function post(url, body) {
+  if (signInLapsed) {
+    const { csrf } = await (await fetch("/session")).json();
+    if (csrf) for (const field of all("[name=csrf]")) field.value = csrf;
+    if (csrf) body.set("csrf", csrf);
+  }
+  const response = await fetch(url, { method: "POST", body, headers: SCRIPTED });
+  signInLapsed = response.status === 401;
+  return { ok: response.ok, ...(await response.json()) };
+}
+
+async function send(form, submitter) {
+  const place = (!form.closest(".menu:not([open])") && form.querySelector("output")) || toast;
+  const body = new FormData(form, submitter);
+  const bytes = body.getAll("file").reduce((sum, file) => sum + file.size, 0);
+  const answer =
+    bytes > form.dataset.maxBytes
+      ? { said: form.dataset.tooLarge }
+      : await post(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), body).catch(() => ({
+          said: document.body.dataset.unreachable,
+        }));
+  if (!signInLapsed) for (const field of all("[type=file]", form)) field.value = "";
+  if (answer.go) return go(answer);
+  const link = signInLapsed ? [document.body.dataset.signIn, "/sign-in"] : answer.link;
+  tell(place, answer.said, { failed: !answer.ok, link });
+  if (answer.ok && submitter?.hasAttribute("aria-pressed")) press(submitter);
+  if (answer.ok && "refreshes" in form.dataset) await refresh();
+}
+
+function go({ go: url, said }) {
+  if (said) sessionStorage.setItem("said", said);
+  if (url === location.pathname + location.search) location.reload();
+  else location.assign(url);
+}
+
+function press(button) {
+  for (const other of button.parentElement.children) other.setAttribute("aria-pressed", other === button);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.method !== "post" || "plain" in form.dataset) return;
+  event.preventDefault();
+  if (form.ariaBusy || (form.dataset.sure && !confirm(form.dataset.sure))) return;
+  form.ariaBusy = "true";
+  await send(form, event.submitter).finally(() => (form.ariaBusy = null));
+});
+
+if (sessionStorage.said) tell(toast, sessionStorage.said);
+sessionStorage.removeItem("said");
+
+// The part of a page that follows a job. It stops when nobody attends, so that it cannot keep a session alive.
+
+async function refresh() {
+  const response = await fetch(location.href, { headers: SCRIPTED });
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live");
+  if (fresh) document.getElementById("live").replaceWith(fresh);
+}
+
+let attendedAt = Date.now();
+for (const sign of ["pointermove", "keydown"]) addEventListener(sign, () => (attendedAt = Date.now()));
+setInterval(() => {
+  if (document.querySelector("#live[data-busy]:not(:focus-within)") && Date.now() - attendedAt < 300_000) refresh();
+}, 3000);
+
+// One after another: each is a search.
+(async () => {
+  for (const badge of all("[data-fetch]")) {
+    const response = await fetch(badge.dataset.fetch, { headers: SCRIPTED });
+    badge.textContent = response.ok ? (await response.json()).said : "";
+    badge.hidden = !badge.textContent;
+  }
+})();
+
+// Menus
+
+function closeMenus(but) {
+  for (const menu of all(".menu[open]")) if (!menu.contains(but)) menu.open = false;
+}
+
+document.addEventListener("pointerdown", (event) => event.target.closest(".pick") || closeMenus(event.target));
+for (const menu of all(".menu")) {
+  menu.addEventListener("toggle", () => menu.open && menu.querySelector("select, textarea, input:not([type])")?.focus());
+}
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    document.querySelector(".menu[open] > summary")?.focus();
+    closeMenus(null);
+  } else if (event.key === "/" && !event.target.closest("input, textarea, select")) {
+    event.preventDefault();
+    document.querySelector("[name=text]:not(button)")?.select();
+  }
+});
+
+function countPicked() {
+  const picked = all(".pick :checked").length;
+  for (const button of all("[data-picked]")) button.disabled = picked !== Number(button.dataset.picked);
+}
+document.addEventListener("change", countPicked);
+addEventListener("pageshow", countPicked);
+
+// The search box
+
+const ask = document.getElementById("ask");
+if (ask) {
+  const { text, file } = ask.elements;
+  const fit = () => {
+    text.style.height = "auto";
+    text.style.height = `${text.scrollHeight}px`;
+  };
+  const searchBy = (files) => {
+    file.files = files;
+    ask.requestSubmit();
+  };
+  fit();
+  text.addEventListener("input", fit);
+  text.addEventListener("keydown", (event) => {
+    // Enter also confirms a word in a Chinese input method. Safari tells of that only by the key code.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
+    event.preventDefault();
+    ask.requestSubmit();
+  });
+  for (const field of [file, ...all("[data-applies]")]) field.addEventListener("change", () => ask.requestSubmit());
+  document.querySelector("[data-choose]")?.addEventListener("click", () => file.click());
+  document.addEventListener("paste", ({ clipboardData }) => {
+    // Text that is copied from Word comes with a picture of itself.
+    if (clipboardData.files.length && !clipboardData.getData("text")) searchBy(clipboardData.files);
+  });
+  for (const name of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(name, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      document.body.classList.toggle("dropping", name === "dragover");
+      if (name === "drop") searchBy(event.dataTransfer.files);
+    });
+  }
+  if (matchMedia("(max-width: 960px)").matches) document.querySelector(".filters").open = false;
+}
+
+// A link from the PACS: /find#id=NUMBER. The number leaves the address at once, and waits in this tab through a sign-in.
+
+function followLink() {
+  const linked = new URLSearchParams(location.hash.slice(1)).get("id");
+  if (linked) {
+    sessionStorage.setItem("linked", linked);
+    history.replaceState(null, "", location.pathname + location.search);
+  }
+  const find = document.getElementById("find");
+  if (find && sessionStorage.linked) {
+    find.elements.real_id.value = sessionStorage.linked;
+    find.elements.reason.value = find.dataset.reason;
+    sessionStorage.removeItem("linked");
+    find.requestSubmit();
+  }
+}
+followLink();
+addEventListener("hashchange", followLink);

@@ -1,0 +1,232 @@
+// The image viewer, and boxes drawn on an image. An image is a PNG until its window is changed; then it is drawn from its full depth.
+"use strict";
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+function onDrag(element, begin) {
+  element.addEventListener("pointerdown", (down) => {
+    if (down.button > 1) return;
+    const { move, end } = begin(down);
+    const done = new AbortController();
+    element.setPointerCapture(down.pointerId);
+    element.addEventListener("pointermove", move, done);
+    element.addEventListener("pointerup", () => end?.(), done);
+    element.addEventListener("lostpointercapture", () => done.abort(), done);
+  });
+}
+
+function showBox(film, [left, top, width, height]) {
+  const box = film.querySelector(".region");
+  for (const [side, share] of Object.entries({ left, top, width, height })) box.style[side] = `${100 * share}%`;
+  box.hidden = false;
+}
+
+function drawBox(film, down, form, image) {
+  const bounds = film.getBoundingClientRect();
+  const at = (event) => [
+    clamp((event.clientX - bounds.left) / bounds.width, 0, 1),
+    clamp((event.clientY - bounds.top) / bounds.height, 0, 1),
+  ];
+  const [x0, y0] = at(down);
+  let box = [0, 0, 0, 0];
+  return {
+    move(event) {
+      const [x, y] = at(event);
+      showBox(film, (box = [Math.min(x, x0), Math.min(y, y0), Math.abs(x - x0), Math.abs(y - y0)]));
+    },
+    end() {
+      if (box[2] < 0.02 || box[3] < 0.02) return;
+      form.elements.region.value = [...box.map((share) => share.toFixed(4)), image].join(" ");
+      form.requestSubmit();
+    },
+  };
+}
+
+for (const sketch of all(".sketch")) {
+  const film = sketch.querySelector(".sheet-of-film");
+  const choices = all(".strip button", sketch);
+  if (sketch.dataset.region) showBox(film, sketch.dataset.region.split(" "));
+  onDrag(film, (down) => drawBox(film, down, ask, sketch.dataset.image));
+  choices.forEach((choice, number) =>
+    choice.addEventListener("click", () => {
+      sketch.dataset.image = number;
+      film.querySelector("img").src = choice.dataset.url;
+      film.querySelector(".region").hidden = true;
+      for (const other of choices) other.ariaCurrent = other === choice;
+    }),
+  );
+}
+
+class Viewer {
+  constructor(root) {
+    this.root = root;
+    [this.stage, this.film, this.img, this.canvas] = [".stage", ".sheet-of-film", ".stage img", "canvas"].map((each) =>
+      root.querySelector(each),
+    );
+    this.choices = all(".strip button", root);
+    this.depths = new Map();
+    this.tool = "window";
+    this.listen();
+    this.reset();
+    this.show(Number(root.dataset.image));
+  }
+
+  // This viewer, and the one beside it while the two move together.
+  get group() {
+    return document.getElementById("together")?.checked ? viewers : [this];
+  }
+
+  say(what, text) {
+    this.root.querySelector(`[data-says=${what}]`).textContent = text;
+  }
+
+  show(number) {
+    this.number = clamp(number, 0, this.choices.length - 1);
+    const choice = this.choices[this.number];
+    for (const other of this.choices) other.ariaCurrent = other === choice;
+    choice.parentElement.scrollLeft = choice.offsetLeft - choice.parentElement.clientWidth / 2;
+    if (this.img.getAttribute("src") !== choice.dataset.url) this.img.src = choice.dataset.url;
+    this.say("description", choice.dataset.description);
+    this.say("number", `${this.number + 1} / ${this.choices.length}`);
+    this.paint();
+  }
+
+  step(by) {
+    for (const viewer of this.group) viewer.show(viewer.number + by);
+  }
+
+  // Null for a colour image, which has no window.
+  depth() {
+    const { url } = this.choices[this.number].dataset;
+    const load = async () => {
+      const response = await fetch(`${url.replace("/v1", "")}/depth`, { headers: SCRIPTED });
+      if (response.ok) return { ...JSON.parse(response.headers.get("X-Depth")), levels: new Uint16Array(await response.arrayBuffer()) };
+      if (response.status !== 422) this.depths.delete(url);
+      tell(toast, (await response.json()).said, { failed: true });
+      return null;
+    };
+    if (!this.depths.has(url)) this.depths.set(url, load());
+    return this.depths.get(url);
+  }
+
+  // A window in Hounsfield units holds for every CT image. Any other holds for the series that it was set on.
+  scaleOf(depth) {
+    return depth.hounsfield ? "HU" : this.choices[this.number].dataset.description;
+  }
+
+  setWindow(window, preset = null) {
+    for (const viewer of window.scale === "HU" ? this.group : [this]) {
+      viewer.window = window;
+      for (const button of all("[data-preset]", viewer.root)) button.ariaPressed = button.dataset.preset === preset;
+      viewer.paint();
+    }
+  }
+
+  async shiftWindow(right, down) {
+    const depth = await this.depth();
+    if (!depth) return;
+    const scale = this.scaleOf(depth);
+    const { centre, width } = this.window?.scale === scale ? this.window : depth;
+    const wider = clamp(width * Math.exp(right / 200), depth.step, depth.step * 2 ** 17);
+    this.setWindow({ scale, centre: centre + (down * width) / 300, width: wider });
+  }
+
+  async paint() {
+    const turn = (this.turn = Symbol());
+    const depth = this.window && (await this.depth());
+    await new Promise(requestAnimationFrame);
+    if (turn !== this.turn) return;
+    const windowed = depth && this.window?.scale === this.scaleOf(depth);
+    const figure = (value) => value.toFixed(depth.step < 1 ? 2 : 0);
+    this.canvas.hidden = !windowed;
+    this.say("window", windowed ? `W ${figure(this.window.width)}  L ${figure(this.window.centre)}` : "");
+    if (windowed) this.draw(depth, this.window);
+  }
+
+  draw({ levels, columns, rows, lowest, step, inverted }, { centre, width }) {
+    const greys = Uint32Array.from({ length: 2 ** 16 }, (_, level) => {
+      const grey = Math.round(255 * clamp((lowest + step * level - centre) / width + 0.5, 0, 1));
+      return 0xff000000 + 0x010101 * (inverted ? 255 - grey : grey);
+    });
+    const picture = new ImageData(columns, rows);
+    const pixels = new Uint32Array(picture.data.buffer);
+    for (let index = 0; index < levels.length; index++) pixels[index] = greys[levels[index]];
+    Object.assign(this.canvas, { width: columns, height: rows }).getContext("2d").putImageData(picture, 0, 0);
+  }
+
+  place() {
+    const { naturalWidth: width, naturalHeight: height } = this.img;
+    if (!width) return;
+    const scale = this.zoom * Math.min(this.stage.clientWidth / width, this.stage.clientHeight / height);
+    Object.assign(this.film.style, { width: `${width * scale}px`, height: `${height * scale}px`, translate: `${this.x}px ${this.y}px` });
+  }
+
+  magnify(factor) {
+    const zoom = clamp(this.zoom * factor, 0.5, 16);
+    Object.assign(this, { x: (this.x * zoom) / this.zoom, y: (this.y * zoom) / this.zoom, zoom }).place();
+  }
+
+  reset() {
+    Object.assign(this, { zoom: 1, x: 0, y: 0, window: null }).place();
+    for (const button of all("[data-preset]", this.root)) button.ariaPressed = false;
+    this.paint();
+  }
+
+  drag(down) {
+    if (this.tool === "region" && down.button === 0) return drawBox(this.film, down, this.root.querySelector("form"), this.number);
+    let last = down;
+    return {
+      move: (event) => {
+        const [right, lower] = [event.clientX - last.clientX, event.clientY - last.clientY];
+        last = event;
+        if (this.tool === "window" && down.button === 0) this.shiftWindow(right, lower);
+        else Object.assign(this, { x: this.x + right, y: this.y + lower }).place();
+      },
+    };
+  }
+
+  key(event) {
+    const [right, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+    const preset = all("[data-preset]", this.root)[event.key - 1];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (right !== undefined && event.shiftKey) this.shiftWindow(20 * right, 20 * down);
+    else if (right !== undefined && this.tool === "move") Object.assign(this, { x: this.x - 40 * right, y: this.y - 40 * down }).place();
+    else if (right !== undefined) this.step(right + down);
+    else if ("+=-".includes(event.key)) this.magnify(event.key === "-" ? 0.8 : 1.25);
+    else if (event.key === "0") this.group.forEach((viewer) => viewer.reset());
+    else if (preset) preset.click();
+    else return;
+    event.preventDefault();
+  }
+
+  // A touchpad sends many small turns where a wheel sends one.
+  wheel(event) {
+    event.preventDefault();
+    if (event.ctrlKey) return this.magnify(Math.exp(-event.deltaY / 400));
+    this.turned = (this.turned ?? 0) + event.deltaY;
+    if (Math.abs(this.turned) < 40) return;
+    this.step(Math.sign(this.turned));
+    this.turned = 0;
+  }
+
+  click(button) {
+    const { tool, preset, zoom, reset, url } = button.dataset;
+    if (tool) press(button);
+    if (tool) this.tool = this.stage.dataset.tool = tool;
+    if (preset) this.setWindow({ scale: "HU", centre: Number(preset.split(" ")[0]), width: Number(preset.split(" ")[1]) }, preset);
+    if (zoom) this.magnify(zoom);
+    if (reset !== undefined) this.group.forEach((viewer) => viewer.reset());
+    if (url) this.show(this.choices.indexOf(button));
+  }
+
+  listen() {
+    this.img.addEventListener("load", () => this.place());
+    new ResizeObserver(() => this.place()).observe(this.stage);
+    onDrag(this.stage, (down) => this.drag(down));
+    this.stage.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+    this.root.addEventListener("keydown", (event) => this.key(event));
+    for (const button of all("button", this.root)) button.addEventListener("click", () => this.click(button));
+  }
+}
+
+const viewers = all(".viewer:not(.bare)").map((root) => new Viewer(root));
