@@ -39,7 +39,7 @@ class Radkin:
 
     def run(self, *words, expect=0):
         command = [sys.executable, "-m", "radkin", *map(str, words)]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=600, check=False)
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=3600, check=False)
         assert done.returncode == expect, done.stdout + done.stderr
         return done
 

@@ -1,0 +1,48 @@
+"""The public corpora under RADKIN_TEST_DATA, and how benchmarks load them into a site."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ingest.site import Site
+from search_api.administration import lookup
+from stores.ledger.database import chunks
+from tests import feed
+
+Record = dict[str, Any]
+
+
+def data_file(name: str) -> Path:
+    if "RADKIN_TEST_DATA" not in os.environ:
+        sys.exit("Set RADKIN_TEST_DATA to the folder of public test data.")
+    return Path(os.environ["RADKIN_TEST_DATA"], name)
+
+
+def records(name: str) -> list[Record]:
+    return [json.loads(line) for line in data_file(name).read_text("utf-8").splitlines()]
+
+
+def accession(number: int) -> str:
+    return f"ACC{number:07}"
+
+
+def as_table(corpus: Sequence[Record]) -> bytes:
+    """One patient for each record, whose accession number is its place in the corpus."""
+    rows = []
+    for number, record in enumerate(corpus):
+        text = "\n".join(
+            f"{name.upper()}: {record[name]}" for name in ("history", "findings", "impression") if record[name]
+        )
+        rows.append(feed.row(accession(number), f"MRN{number:07}", report_text=text or "No text."))
+    return feed.table(*rows)
+
+
+def load_reports(site: Site, corpus: Sequence[Record]) -> dict[str, str]:
+    """Ingest the records' reports. Returns the record id of each study id."""
+    feed.ingest(site, as_table(corpus))
+    record_ids = {accession(number): record["id"] for number, record in enumerate(corpus)}
+    found = (lookup(site, feed.ADMIN, chunk).studies for chunk in chunks(record_ids))
+    return {study_id: record_ids[number] for studies in found for number, ids in studies.items() for study_id in ids}
