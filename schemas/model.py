@@ -48,9 +48,11 @@ class ModelSpec:
     name: str
     text: TextSpec
     image: ImageSpec
+    heads: str = ""
+    """The object key of what training put on top of the towers, if anything."""
 
     @property
     def aligned(self) -> bool:
         """Whether the towers were trained together, so that a text's vector can be compared with an image's."""
         text, image = ((tower.source, tower.revision, tower.pooling) for tower in (self.text, self.image))
-        return text == image and self.text.pooling == "projection"
+        return bool(self.heads) or (text == image and self.text.pooling == "projection")
