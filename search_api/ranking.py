@@ -15,7 +15,7 @@ _PROSE = (0.15, 0.27, 0.38, 0.2)
 """The shares of findings, terms, wording and dense similarity: where the lexicon knew every word, and for prose."""
 _FULL_BM25 = 1.5
 """A report that has every term scores about this, for each unit of IDF."""
-_DOUBT = 0.4
+_DOUBT = 0.2
 _ENOUGH_FIT = 0.2
 _ENOUGH_WORDS = 0.45
 _ENOUGH_PROSE = 0.12

@@ -1,48 +1,19 @@
 """Binds places and attributes to the findings that they describe."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import takewhile
 
 from encoders.language.entries import SITES
+from encoders.language.mentions import MAX_PLACES, Mention, listed_places, plurality
 from encoders.language.phrases import Phrase, Place, split_phrases
 from encoders.language.senses import CHANGE
 from encoders.language.tokens import CONTENT, Token, has
 from encoders.language.topic import Topic
 from encoders.language.vocabulary import Lexicon
-from encoders.language.words import lemma
 from schemas.findings import ABNORMALITY, NORMAL
 
-MAX_PLACES = 12
-MAX_ATTRIBUTES = 40
-"""More than any report gives one finding. The limits keep reading linear."""
 _OWN = {"severity", "trend", "size"}
 _LISTS = ("and", "or")
-
-
-@dataclass
-class Mention:
-    """A finding as one phrase words it, with what nearby phrases add."""
-
-    head: Token
-    phrase: Phrase
-    places: list[Place]
-    attributes: list[Token]
-    start: int
-    end: int
-    setting: list[Place] = field(default_factory=list)
-    """The places that the text was speaking of, for what the phrase leaves unsaid."""
-    describes: bool = False
-    """It is also a descriptor of another mention, as "calcified" is."""
-
-    @property
-    def described_later(self) -> bool:
-        """Then a summary that follows, 上述结节边界清晰, is about other findings."""
-        return any(
-            token.kind == "descriptor" and token.start >= self.phrase.tokens[-1].end for token in self.attributes
-        )
-
-    def add(self, attributes: list[Token]) -> None:
-        self.attributes = (self.attributes + attributes)[:MAX_ATTRIBUTES]
 
 
 class Binder:
@@ -82,10 +53,13 @@ class Binder:
     def _heads(self, phrase: Phrase) -> list[Token]:
         """Without the empty noun of "metastatic lesion" or "abnormal enhancement"."""
         heads = list({head.name: head for head in phrase.heads}.values())
-        if len(heads) > 1:
-            heads = [head for head in heads if head.name != ABNORMALITY]
-        if any(head.name != "lesion" and self._is_lesion(head) for head in heads):
-            heads = [head for head in heads if head.name != "lesion"]
+        empty = {ABNORMALITY} if len(heads) > 1 else set()
+        if any(head.name != "lesion" and self._is_lesion(head) for head in heads if head.name not in empty):
+            empty.add("lesion")
+        if not phrase.has_organ:
+            empty.add("reduction")
+        empty.update(name for head in heads if head.kind == "finding" for name in self._lexicon.ancestors[head.name])
+        heads = [head for head in heads if head.name not in empty]
         if has(phrase.tokens, {"normal"}):
             heads = [head for head in heads if self._is_lesion(head) or head.stance == "absent"]
         return heads or self._unwritten_head(phrase)
@@ -106,7 +80,7 @@ class Binder:
     def _is_look_of_lesion(self, token: Token, phrase: Phrase) -> bool:
         """As in 可见一强回声 and "high signal in the pons"."""
         located = has(phrase.tokens, {"seen"} if token.han and not self._asking else {"site"})
-        return located and self._lexicon.is_a(token.name, "altered signal")
+        return located and not phrase.leads_to_finding and self._lexicon.is_a(token.name, "altered signal")
 
     def _is_other_side(self, token: Token, phrase: Phrase) -> bool:
         """As in "larger on the left and smaller on the right": a finding of its own, with its own attributes."""
@@ -120,7 +94,7 @@ class Binder:
 
     def _mention(self, heads: list[Token], phrase: Phrase, waiting: list[Phrase]) -> None:
         parts = [*waiting, phrase]
-        places = _listed_places(parts)
+        places = listed_places(parts)
         attributes = [token for part in reversed(parts) for token in part.attributes] + self._inherited(phrase)
         said = [token for part in parts for token in part.tokens if token.kind in CONTENT - {"word"}] + heads
         span = min(token.start for token in said), max(token.end for token in said)
@@ -136,7 +110,8 @@ class Binder:
         mentions = [Mention(head, phrase, list(places), [], *span, setting) for head in heads]
         for mention in mentions:
             mention.add(attributes + [feature for feature in features if feature is not mention.head])
-            mention.add([] if self._asking else _plurality(mention.head))
+            mention.add([] if self._asking else plurality(mention.head))
+            mention.follows_finding = bool(self._previous)
             mention.describes = mention.head.kind == "feature" and bool(named)
         self._share_back(phrase, places)
         if not named and self._previous and not phrase.has_organ and phrase.joiner in ("with", "comma", "and"):
@@ -161,24 +136,26 @@ class Binder:
             return False
         before = phrase.tokens[: phrase.tokens.index(named[0])] if named[0] in phrase.tokens else []
         definite = any(token.name in ("the", "it") for token in before[-1:])
-        if not definite and not (named[0].han and self._previous and not has(before, CONTENT | {"seen", "article"})):
+        if not definite and not (
+            named[0].han and self._previous and not has(before, CONTENT - {"word"} | {"seen", "article"})
+        ):
             return False
         recent = [mention for mention in self.mentions[-MAX_PLACES:] if mention.head.name == named[0].name]
         group = [mention for mention in recent if mention.head.stance == "present"]
         if not group or not any(host is group[-1] for host in self._hosts):
             return False
         plural = named[0].text.endswith("s") or any(token.text == "上述" for token in before)
-        earlier = takewhile(lambda mention: plural and not mention.described_later, reversed(group[:-1]))
+        earlier = takewhile(lambda mention: plural and not mention.has_margin, reversed(group[:-1]))
         self._hosts = [*earlier, group[-1]]
         return True
 
     def _setting(self, phrase: Phrase) -> list[Place]:
         last = self._previous[-1] if self._previous else None
-        if not phrase.heads and last and self._hosts and not phrase.han:
+        if not phrase.heads and self._hosts and not phrase.han and (last or has(phrase.tokens, {"member"})):
             return self._hosts[0].places[:1] or self._hosts[0].setting
         if phrase.han or (phrase.place.sites and not phrase.has_organ):
             return [self._topic.around(phrase)]
-        if last and phrase.joiner in _LISTS and not phrase.is_statement:
+        if last and phrase.joiner in _LISTS and not (phrase.is_statement and last.phrase.is_statement):
             other_kind = not self._is_lesion(last.head) and any(map(self._is_lesion, phrase.heads))
             fresh = other_kind or has(phrase.tokens, {"severity", "article", "trend"})
             if phrase.joiner == "or" or not fresh:
@@ -216,6 +193,8 @@ class Binder:
     def _starts_anew(self, phrase: Phrase, following: Phrase | None) -> bool:
         """位于下极 adds to a finding's place. 余腺体, another organ and the head of a list speak of something else."""
         if "parenchyma" in phrase.place.sites or (following and following.joiner in _LISTS and not phrase.is_statement):
+            return True
+        if not self._is_lesion(self._hosts[-1].head) and has(phrase.tokens, {"descriptor"}):
             return True
         placed = any(place.sites for place in self._hosts[-1].places) or not self._is_lesion(self._hosts[-1].head)
         leads = phrase.tokens[0].kind == "preposition" and not phrase.han
@@ -262,17 +241,3 @@ class Binder:
                 self._asking and any(token.kind == "word" and not token.name for token in phrase.tokens)
             ):
                 self._mention([replace(said, kind="finding", name=ABNORMALITY, text="")], phrase, [])
-
-
-def _plurality(head: Token) -> list[Token]:
-    plural = head.text.endswith("s") and lemma(head.text) != head.text and not head.text.endswith("changes")
-    return [replace(head, kind="descriptor", name="multiple")] if plural and head.stance != "absent" else []
-
-
-def _listed_places(parts: list[Phrase]) -> list[Place]:
-    """ "Left and right kidneys", 左肺上叶及下叶: each member borrows what it lacks from its neighbours."""
-    places = [part.place for part in parts if part.place][-MAX_PLACES:]
-    for index, place in enumerate(places):
-        side = place.side or (places[index - 1].side if index else None)
-        places[index] = Place(place.sites or places[-1].sites, side)
-    return places

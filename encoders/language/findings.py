@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import cast
 
-from encoders.language.binding import MAX_PLACES, Mention
+from encoders.language.mentions import MAX_PLACES, Mention
 from encoders.language.phrases import Place
 from encoders.language.senses import CHANGE
 from encoders.language.tokens import has
@@ -29,7 +29,7 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, spoken
             end=mention.end,
             section=section,
             assertion=cast(Assertion, head.stance),
-            base=lexicon.base(concept) if lexicon.entries[concept].defined else None,
+            base=lexicon.base(concept) if lexicon.base(concept) != concept else None,
             broader=broader,
             sites=sites,
             within=tuple(dict.fromkeys(outer for site in sites for outer in lexicon.ancestors[site])),
@@ -61,10 +61,13 @@ def _places(lexicon: Lexicon, mention: Mention, spoken_of: Counter[str]) -> list
     home = lexicon.home(concept)
     if mention.places:
         setting = mention.setting[0] if mention.setting else Place()
-        places = [_complete(lexicon, place, setting, home) for place in mention.places[:MAX_PLACES]]
+        places = [
+            _complete(lexicon, place, setting, home, topical=not mention.follows_finding)
+            for place in mention.places[:MAX_PLACES]
+        ]
     else:
         places = [_complete(lexicon, Place(), setting, home) for setting in mention.setting[:MAX_PLACES] or [Place()]]
-    places = [_beside(lexicon, concept, place) for place in places]
+    places = [_beside(lexicon, concept, place) for place in _share_tissue(lexicon, places)]
     usual = home or _usual_site(lexicon, concept, spoken_of)
     for index, place in enumerate(places):
         if usual and not home and _strayed(lexicon, mention, place, usual):
@@ -72,6 +75,13 @@ def _places(lexicon: Lexicon, mention: Mention, spoken_of: Counter[str]) -> list
         elif home or (usual and not _names_organ(lexicon, place, usual)):
             places[index] = replace(place, sites=(*place.sites, usual))
     return places
+
+
+def _share_tissue(lexicon: Lexicon, places: list[Place]) -> list[Place]:
+    """In "mediastinal and hilar lymph nodes", both places hold nodes."""
+    last = places[-1].sites
+    tissues = tuple(site for site in last if lexicon.entries[site].kind == "tissue")
+    return [Place((*place.sites, *tissues), place.side) for place in places] if tissues != last else places
 
 
 def _beside(lexicon: Lexicon, concept: str, place: Place) -> Place:
@@ -84,7 +94,12 @@ def _beside(lexicon: Lexicon, concept: str, place: Place) -> Place:
 
 def _strayed(lexicon: Lexicon, mention: Mention, place: Place, usual: str) -> bool:
     """In 心影增大，少量积液 the fluid is pleural: a neighbour that was named last does not displace the usual site."""
-    if not mention.head.han or any(stated.sites for stated in mention.places) or not place.sites:
+    if (
+        not mention.head.han
+        or not mention.follows_finding
+        or any(stated.sites for stated in mention.places)
+        or not place.sites
+    ):
         return False
     region, sites = lexicon.lineage(usual)[-1], place.sites
     inside = has(mention.phrase.tokens, {"preposition", "member"}) or mention.phrase.joiner in ("with", "link")
@@ -97,11 +112,11 @@ def _names_organ(lexicon: Lexicon, place: Place, usual: str) -> bool:
     return any(lexicon.entries[site].kind != "zone" and site not in regions for site in place.sites)
 
 
-def _complete(lexicon: Lexicon, place: Place, setting: Place, home: str) -> Place:
+def _complete(lexicon: Lexicon, place: Place, setting: Place, home: str, *, topical: bool = False) -> Place:
     """Fills in from the setting what the phrase left unsaid, unless the finding belongs somewhere else."""
     organs = tuple(site for site in setting.sites if lexicon.entries[site].kind != "zone")
-    if place.sites and all(lexicon.entries[site].kind == "tissue" for site in place.sites) and place.side:
-        return Place((*organs, *place.sites), place.side)
+    if place.sites and all(lexicon.entries[site].kind == "tissue" for site in place.sites) and (place.side or topical):
+        return Place((*organs, *place.sites), place.side or setting.side)
     if any(lexicon.entries[site].kind != "zone" for site in place.sites):
         inside = any(lexicon.is_a(site, organ) for site in place.sites for organ in organs)
         return Place(place.sites, place.side or (setting.side if inside or not organs else None))
@@ -137,8 +152,9 @@ def _classify(lexicon: Lexicon, concept: str, sites: tuple[str, ...]) -> tuple[s
     """Enlargement at the heart is cardiomegaly, and an adenocarcinoma in the lung is a lung cancer."""
     tissues = tuple(site for site in sites if lexicon.entries[site].kind == "tissue")
     if tissues and lexicon.is_a(concept, CHANGE):
-        # Enlarged mediastinal nodes are not an enlarged mediastinum.
-        sites = tissues
+        # The change is the tissue's alone, not that of the organ which holds it.
+        named = [name for kind in lexicon.lineage(concept) for name in lexicon.defined(kind, tissues)]
+        return (named[0], ()) if named else (concept, ())
     if not lexicon.entries[concept].defined:
         concept = next(iter(lexicon.defined(concept, sites)), concept)
     kinds = list(lexicon.lineage(concept))

@@ -78,9 +78,8 @@ def split_phrases(sentence: list[Token]) -> list[Phrase]:
         phrases[-1].tokens.append(token)
     phrases = [phrase for phrase in phrases if phrase.tokens]
     for phrase, following in pairwise(phrases):
-        phrase.leads_to_finding = (
-            following.joiner in ("and", "or") and bool(following.heads) and not phrase.is_statement
-        )
+        open_ended = not phrase.is_statement or phrase.tokens[-1].kind == "descriptor"
+        phrase.leads_to_finding = open_ended and following.joiner in ("and", "or") and bool(following.heads)
     return phrases
 
 

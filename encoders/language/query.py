@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
-from encoders.language.binding import Binder, Mention
+from encoders.language.binding import Binder
 from encoders.language.findings import findings_of
+from encoders.language.mentions import Mention
 from encoders.language.report import marked_sentences, sites_in
 from encoders.language.spelling import Speller
 from encoders.language.terms import terms_of, wording_of
@@ -63,7 +64,7 @@ def _is_pasted(read: list[list[Token]], folded: str) -> bool:
     tokens = [token for sentence in read for token in sentence]
     words = sum(token.kind in CONTENT for token in tokens)
     in_sentences = len(read) > 1 or folded.rstrip().endswith((".", "。"))
-    return words > 16 or (in_sentences and words > 8) or (len(read) > 2 and words > 5)
+    return words > 16 or len(tokens) > 50 or (in_sentences and words > 8) or (len(read) > 2 and words > 5)
 
 
 def _prose(tokens: list[Token], asks: list[Ask], folded: str) -> float:

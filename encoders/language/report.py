@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from encoders.language.binding import Binder, Mention
+from encoders.language.binding import Binder
 from encoders.language.entries import SITES
 from encoders.language.findings import findings_of
+from encoders.language.mentions import Mention
 from encoders.language.scope import mark_stances
 from encoders.language.senses import CHANGE, settle_senses
 from encoders.language.terms import bm25_weights, terms_of

@@ -126,6 +126,8 @@ def _ends_scope(sentence: list[Token], index: int, cue: Token, stance: Stance, n
         return joiner.kind == "comma" and (cue.han or _is_statement(after))
     if joiner.kind == "and":
         return _is_statement(after) or (not cue.han and has(after[:1], _PARTICULARS - {"side"}))
+    if named and has(sentence[index + 1 : index + 2], {"doubt", "link"}):
+        return True
     if not after or not (named or cue.han):
         return False
     closer = _list_closer(sentence, index)

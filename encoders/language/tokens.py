@@ -17,6 +17,8 @@ CONTENT = CONCEPTS | {"word", "side", "severity", "trend", "normal", "size", "ca
 _RUNS_ON = JOINERS - {"colon"} | {"preposition", "article", "verb"}
 _STOPS = frozenset(".;!。•\n")
 _LOWER_CASE = re.compile(r" {0,8}[a-z]")
+_FULL_LINE = 55
+_WRAPPED_CAPITALS = re.compile(rf"[^a-z\n]{{{_FULL_LINE}}}\n {{0,8}}[A-Z]{{2,30}}[ ,.]")
 
 Stance = Assertion | Literal["question"]
 
@@ -52,12 +54,16 @@ def sentences(
 
 
 def _pieces(text: str, folded: str, span: tuple[int, int]) -> list[re.Match[str]]:
-    """A line break before a lower-case letter only wraps the line."""
     return [
         piece
         for piece in PIECE.finditer(folded, *span)
-        if piece.lastgroup != "placeholder" and not (piece[0] == "\n" and _LOWER_CASE.match(text, piece.end()))
+        if piece.lastgroup != "placeholder" and not (piece[0] == "\n" and _only_wraps(text, piece.start()))
     ]
+
+
+def _only_wraps(text: str, at: int) -> bool:
+    """The next line starts in lower case, or, in a report all in capitals, this one is full."""
+    return bool(_LOWER_CASE.match(text, at + 1) or _WRAPPED_CAPITALS.match(text, max(at - _FULL_LINE, 0)))
 
 
 def _is_unfinished(last: Token) -> bool:

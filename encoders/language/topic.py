@@ -29,8 +29,11 @@ class Topic:
     def follow(self, phrase: Phrase) -> None:
         place = phrase.place
         organs = self._organs(place)
+        within = any(self._lexicon.is_a(organ, known) for organ in organs for known in self._organs(self._current))
+        if within and self._opened and any(head.stance == "absent" for head in phrase.heads):
+            # 导管不扩张 is an aside: what follows is in the organ, not in its duct.
+            return
         if organs:
-            within = any(self._lexicon.is_a(organ, known) for organ in organs for known in self._organs(self._current))
             self._current = Place(place.sites, place.side or (self._current.side if within else None))
             self._subject = self._subject if self._opened else organs
             if not any(self._lexicon.is_a(organ, known) for organ in organs for known in self.heading.sites):

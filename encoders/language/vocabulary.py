@@ -67,8 +67,9 @@ class Lexicon:
         return self.entries[concept].usual
 
     def base(self, concept: str) -> str:
+        """A tissue's finding stays whole: enlarged mediastinal nodes are not an enlarged mediastinum."""
         entry = self.entries[concept]
-        return entry.parents[0] if entry.defined else concept
+        return entry.parents[0] if entry.defined and self.entries[entry.home].kind != "tissue" else concept
 
     def defined(self, concept: str, sites: Iterable[str]) -> list[str]:
         """The findings that a concept amounts to at these sites, the most exact first."""

@@ -30,6 +30,8 @@ def test_a_finding_has_its_span_and_every_attribute():
     [
         ("No evidence of\npneumonia.", "absent"),
         ("NO EVIDENCE OF\r\nPNEUMONIA.", "absent"),
+        ("THERE IS NO PNEUMOTHORAX, PLEURAL EFFUSION OR FOCAL LOBAR\nPNEUMONIA.", "absent"),
+        ("Opacity without effusion, concerning for pneumonia.", "uncertain"),
         ("No effusion\nPneumonia", "present"),
         ("No effusion. Pneumonia?", "uncertain"),
         ("Atelectasis versus pneumonia.", "uncertain"),
@@ -116,6 +118,15 @@ class TestUltrasoundStyle:
 
     def test_an_echo_alone_is_a_lesion(self):
         assert "acoustic shadow" in one("胆囊壁不厚，腔内可见一强回声，后伴声影。", "lesion").descriptors
+
+    def test_a_denial_about_a_duct_does_not_move_the_next_finding_there(self):
+        assert one("左侧乳腺结构紊乱，乳导管不扩张，可见一结节。", "nodule").sites == ("breast",)
+
+    def test_a_nodule_named_again_is_not_another(self):
+        assert one("右腋下见一低回声结节，CDFI示结节周边未记录到血流信号。", "nodule").side == "right"
+
+    def test_the_scanned_region_is_the_site(self):
+        assert one("双侧锁骨上区扫查，可探及多个结节。", "nodule").sites == ("supraclavicular fossa",)
 
     def test_normal_flow_is_not_absent_flow(self):
         assert [f.concept for f in read("甲状腺内血流信号分布正常。").findings] == ["normal"]
