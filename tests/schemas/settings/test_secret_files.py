@@ -1,7 +1,7 @@
 import pytest
 
 from schemas.errors import Misconfigured
-from schemas.settings import load_settings
+from schemas.settings import Settings, load_settings
 
 
 @pytest.mark.parametrize("name", ["database_url", "broker_url", "milvus_token", "s3_secret_key", "oidc_client_secret"])
@@ -20,3 +20,12 @@ def test_a_missing_file_and_two_values_stop_the_start(tmp_path, monkeypatch):
     monkeypatch.setenv("RADKIN_BROKER_URL", "redis://localhost")
     with pytest.raises(Misconfigured, match="not both"):
         load_settings()
+
+
+def test_a_secret_within_a_table_comes_from_a_file(tmp_path):
+    (tmp_path / "secret").write_text("from a file\n")
+    pull = {"kind": "dicomweb", "name": "pacs", "url": "https://pacs.example", "token": "as given"}
+    (read,) = Settings(pulls=[pull | {"password": {"file": str(tmp_path / "secret")}}]).pulls
+    assert (read.password.get_secret_value(), read.token.get_secret_value()) == ("from a file", "as given")
+    with pytest.raises(Misconfigured, match="not a readable"):
+        Settings(pulls=[pull | {"password": {"file": str(tmp_path / "missing")}}])

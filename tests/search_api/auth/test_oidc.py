@@ -85,6 +85,16 @@ def test_groups_add_up_to_a_role_departments_and_the_right_to_reidentify(site_wi
     assert sessions.resume(site, rui) is None
 
 
+def test_a_browser_signs_in_through_the_pages(site_with):
+    site = site_with()
+    browser = client_of(site)
+    answer = visit(browser.get("/sign-in/provider").headers["location"], "ada")
+    assert client_of(site).get(oidc.CALLBACK_PATH, params=answer).status_code == 401
+    assert browser.get(oidc.CALLBACK_PATH, params=answer).status_code == 303
+    assert browser.get("/v1/status").status_code == 200
+    assert [(each.caller, each.action) for each in entries(site)] == [("", "refusal"), ("oidc:ada", "sign in")]
+
+
 def test_a_client_without_a_secret_signs_in_with_pkce_alone(site_with):
     site = site_with(secret=None, client_id="public")
     assert sessions.resume(site, sign_in(site, "ada")).caller.role is Role.ADMIN
