@@ -158,8 +158,8 @@ def pull(work: Path, folder: Path, studies: int | None) -> None:
                 reports.result()
                 found, run = filed(site), last_run(site)
                 print(
-                    f"{kind}: killed at {killed_at}, {run.state} at {run.fetched}; {found.paired} of {len(visits)} paired; "
-                    f"{found.instances} of {len(files)} instances, in {states(site)['held']} items"
+                    f"{kind}: killed at {killed_at}, {run.state} at {run.fetched}; "
+                    f"{found.paired} of {len(visits)} paired; {found.instances} of {len(files)} instances, in {states(site)['held']} items"
                 )
 
 

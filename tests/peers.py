@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -113,8 +113,7 @@ def orthanc(folder, **configuration):
 
     def answers():
         assert process.poll() is None, (folder / "orthanc.log").read_text()
-        with suppress(urllib3.exceptions.HTTPError):
-            return peer.call("GET", "/system")
+        return "Orthanc has started" in (folder / "orthanc.log").read_text()
 
     try:
         eventually(answers)

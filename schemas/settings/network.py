@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
 from schemas.settings.base import FullPath, Source, Table
+from schemas.settings.secret_files import Secret
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 AeTitle = Annotated[str, Field(pattern=r"^[!-\[\]-~]([ -\[\]-~]{0,14}[!-\[\]-~])?$")]
@@ -91,8 +92,8 @@ class DicomWebPull(PacsPull):
     kind: Literal["dicomweb"]
     url: str = Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")
     username: str = ""
-    password: SecretStr = SecretStr("")
-    token: SecretStr = SecretStr("")
+    password: Secret = SecretStr("")
+    token: Secret = SecretStr("")
 
 
 class DicomPull(PacsPull):
@@ -108,13 +109,13 @@ class BucketPull(Pull):
     kind: Literal["s3"]
     url: str = Field(pattern=r"^https?://[^/@]+/[a-z0-9][a-z0-9.-]+(/.*)?$")
     access_key: str = ""
-    secret_key: SecretStr = SecretStr("")
+    secret_key: Secret = SecretStr("")
     tls: ClientTls | None = None
 
 
 class ViewPull(Pull):
     kind: Literal["sql"]
-    url: SecretStr
+    url: Secret
     view: str
     changed_column: str
     """When a row was written or last changed."""

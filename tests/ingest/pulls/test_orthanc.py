@@ -1,25 +1,45 @@
 import json
 import logging
 import os
+import select
 import signal
+import socket
+import socketserver
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+import threading
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date, datetime, timedelta
 
 import pytest
 
 from ingest import folders
+from ingest.listeners.gate import Gate
 from ingest.listeners.running import listening
 from ingest.pulls.pacs import Study
 from ingest.pulls.pulling import connect
 from ingest.pulls.remote import Wanted
+from schemas.settings.network import Hl7Listener
 from search_api.sources import sources
 from stores.ledger import jobs
 from stores.ledger.jobs import Kind
 from tests.feed import ADMIN, dicom, uid
 from tests.ingest.pulls.runs import last_run, run
-from tests.peers import Filed, Mllp, broken_store, eventually, filed, free_port, listener, orthanc, oru, states
+from tests.peers import (
+    LOCAL,
+    Filed,
+    Mllp,
+    broken_store,
+    certificate,
+    dcmtk,
+    eventually,
+    filed,
+    free_port,
+    listener,
+    orthanc,
+    oru,
+    states,
+)
 from workers.stages import run_batch
 
 TODAY = date.today()
@@ -210,3 +230,70 @@ def test_a_pacs_that_is_not_there_is_told_and_tried_later(pacs, new_site, kind, 
     with site.ledger.read() as db:
         assert jobs.waiting(db, Kind.PULL, ["pacs"])
         assert not jobs.any_ready(db, Kind.PULL)
+
+
+@contextmanager
+def proxy(port, tls=None, cut_after=None):
+    """Ends TLS, on which Debian's Orthanc crashes, or breaks off any connection that has brought so many bytes."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with self.request, socket.create_connection((LOCAL, port)) as pacs:
+                left = cut_after or float("inf")
+                while left > 0:
+                    (ready, *_), _, _ = select.select([self.request, pacs], [], [])
+                    if not (data := ready.recv(4096)):
+                        return
+                    (self.request if ready is pacs else pacs).sendall(data)
+                    left -= len(data)
+
+    settings = Hl7Listener(**listener("hl7", tls=tls))
+    with Gate((LOCAL, settings.port), Relay, listener=settings) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield settings.port
+        finally:
+            server.shutdown()
+
+
+def test_a_study_that_breaks_off_is_owed_and_the_others_are_fetched(pacs, new_site):
+    pacs.load(*study(1, 50, range(1, 9)), *study(2, 10))
+    with proxy(pacs.http_port, cut_after=80_000) as port:
+        site = new_site(**pacs.settings("dicomweb", since=ago(60), url=f"http://{LOCAL}:{port}/dicom-web"))
+        assert run(site) == ("incomplete", 1, 1)
+    site = new_site(**pacs.settings("dicomweb"), home=site.settings.home)
+    assert run(site) == ("done", 1, 0)
+    assert filed(site).instances == 9
+    assert states(site) == {"held": 9}
+
+
+def test_dicomweb_over_tls_with_a_password(tmp_path, new_site):
+    files = certificate(tmp_path, "pacs")
+    guarded = {"AuthenticationEnabled": True, "RegisteredUsers": {"radkin": "sesame"}}
+    with orthanc(tmp_path, **guarded) as pacs, proxy(pacs.http_port, files) as port:
+        (tmp_path / "IM1").write_bytes(*study(1))
+        assert dcmtk("storescu", LOCAL, pacs.dicom_port, tmp_path / "IM1").returncode == 0
+        right = {"url": f"https://{LOCAL}:{port}/dicom-web", "username": "radkin", "password": "sesame"}
+        right["tls"] = {"authority": files["certificate"]}
+        for fault, advice in (({"tls": None}, "tls.authority"), ({"password": "wrong"}, "password")):
+            site = new_site(**pacs.settings("dicomweb", **right | fault))
+            assert run(site)[0] == "failed"
+            assert advice in last_run(site).problem
+        assert run(new_site(**pacs.settings("dicomweb", **right))) == ("done", 1, 0)
+
+
+def test_c_move_over_tls_both_ways(tmp_path, new_site):
+    ours, theirs, port = certificate(tmp_path, "radkin"), certificate(tmp_path, "pacs"), free_port()
+    configuration = {
+        "DicomTlsEnabled": True,
+        "DicomTlsCertificate": str(theirs["certificate"]),
+        "DicomTlsPrivateKey": str(theirs["key"]),
+        "DicomTlsTrustedCertificates": str(ours["certificate"]),
+        "DicomModalities": {"radkin": {"AET": "RADKIN", "Host": LOCAL, "Port": port, "UseDicomTls": True}},
+    }
+    tls = {**ours, "authority": theirs["certificate"]}
+    with orthanc(tmp_path, **configuration) as pacs:
+        pacs.load(*study(1))
+        site = new_site(**pacs.settings("dicom", tls=tls) | {"listeners": [listener("dicom", port=port, tls=tls)]})
+        with listening(site, site.settings.listeners[0]):
+            assert run(site) == ("done", 1, 0)
