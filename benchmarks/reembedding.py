@@ -1,6 +1,6 @@
 """Re-embedding against the bare towers on the same studies, and its memory as it goes.
 
-python -m benchmarks.reembedding HOME [--batches N]        HOME is an embedded home that is not in use; a copy is changed
+python -m benchmarks.reembedding HOME [--batches N]        HOME is an embedded home, not in use; it is copied
 """
 
 import argparse

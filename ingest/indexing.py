@@ -3,21 +3,25 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import Connection
 
 from encoders.sparse import report_vector
+from ingest import space
 from ingest.dicom.stamp import load
-from ingest.pixels.render import tower_picture
+from ingest.pixels.render import Picture, tower_picture
 from ingest.readings import reading_of
 from ingest.site import Site
+from schemas.errors import Misconfigured
+from schemas.findings import Reading
 from schemas.learning import Stage
 from schemas.model import ModelSpec
 from schemas.study import KeyImage, Study
-from stores.index.rows import SIDES, Row, Side, Sparse, Vector
-from stores.ledger import activity, jobs, studies, versions
+from stores.index.rows import SIDES, Row, Side, Vector
+from stores.ledger import activity, jobs, rollout, studies, trained, versions
 from stores.ledger.database import chunks
 from stores.ledger.jobs import Job
 from stores.ledger.studies import StudyRow
@@ -57,10 +61,13 @@ def _report_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict
     return _vectors(site, "reports", keyed, lambda texts: site.text_tower(spec.text).encode(texts))
 
 
+def pictures_of(site: Site, images: Sequence[KeyImage]) -> list[Picture]:
+    return [tower_picture(load(site.objects.get(image.object_key))) for image in images]
+
+
 def _image_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict[str, Keyed]:
     def encode(images: list[KeyImage]) -> Vector:
-        pictures = [tower_picture(load(site.objects.get(image.object_key))) for image in images]
-        return site.image_tower(spec.image).encode(pictures)
+        return site.image_tower(spec.image).encode(pictures_of(site, images))
 
     encoder = spec.image.fingerprint
     keyed = {
@@ -73,23 +80,52 @@ def tower_vectors(site: Site, spec: ModelSpec, batch: Sequence[Study]) -> dict[S
     return {"reports": _report_vectors(site, spec, batch), "images": _image_vectors(site, spec, batch)}
 
 
-def _write_rows(site: Site, version: Version, changed: Sequence[StudyRow]) -> dict[str, Encoded]:
+def stacked(keyed: Sequence[tuple[str, Vector]]) -> Vector:
+    return np.stack([vector for _, vector in keyed]) if keyed else np.empty((0, 0), np.float32)
+
+
+def _rows(
+    site: Site, spec: ModelSpec, side: Side, row: StudyRow, encoded: Encoded, reading: Reading | None
+) -> list[Row]:
+    if not (keys := encoded.entry.keys(side)):
+        return []
+    dense = space.rows(site, spec, side, stacked(encoded.vectors[side]), reading)
+    return [
+        Row(key, row.study.facts, row.valid_until, vector, None if key.position else encoded.terms)
+        for key, vector in zip(keys, dense, strict=True)
+    ]
+
+
+def _doubts(
+    site: Site, spec: ModelSpec, encoded: Mapping[str, Encoded], readings: Mapping[str, Reading]
+) -> dict[str, float]:
+    """The pair audit: the studies whose images a trained model finds unlike their report, with that similarity."""
+    heads, history = site.tools.heads(spec, site.objects), space.history(site, spec)
+    if not (heads and history):
+        return {}
+    similarities = {
+        study_id: float(heads.similarity(stacked(each["reports"]), reading, stacked(each["images"])))
+        for study_id, reading in readings.items()
+        if (each := encoded[study_id].vectors)["images"]
+    }
+    return {study_id: each for study_id, each in similarities.items() if each < history.doubt_below}
+
+
+def _write_rows(
+    site: Site, version: Version, changed: Sequence[StudyRow]
+) -> tuple[dict[str, Encoded], dict[str, float]]:
     standing = [row for row in changed if row.content]
     dense = tower_vectors(site, version.spec, [row.study for row in standing])
-    sparse: dict[str, Sparse] = {row.id: report_vector(reading_of(site, row)) for row in standing if row.study.report}
+    readings = {row.id: reading_of(site, row) for row in standing if row.study.report}
     encoded = {}
     for row in changed:
         vectors = {side: dense[side].get(row.id, []) for side in SIDES}
         entry = Entry(row.id, row.revision, len(vectors["reports"]), len(vectors["images"]))
-        encoded[row.id] = Encoded(entry, vectors, sparse.get(row.id, {}).keys())
+        encoded[row.id] = Encoded(entry, vectors, report_vector(readings[row.id]) if row.id in readings else {})
     for side in SIDES:
-        rows = [
-            Row(key, row.study.facts, row.valid_until, vector, None if key.position else sparse.get(row.id))
-            for row in standing
-            for key, (_, vector) in zip(encoded[row.id].entry.keys(side), encoded[row.id].vectors[side], strict=True)
-        ]
-        site.index.upsert(version.id, side, rows)
-    return encoded
+        rows = (_rows(site, version.spec, side, row, encoded[row.id], readings.get(row.id)) for row in standing)
+        site.index.upsert(version.id, side, list(chain.from_iterable(rows)))
+    return encoded, _doubts(site, version.spec, encoded, readings)
 
 
 def _end_absorbed(db: Connection, indexed: Sequence[str], arrived_at: float) -> None:
@@ -106,12 +142,13 @@ def _index(site: Site, version: Version, leased: Mapping[str, Job]) -> None:
     with site.ledger.read() as db:
         rows, before = studies.get(db, leased), versions.entries_of(db, version.id, leased)
     changed = [row for row in rows.values() if row.id not in before or before[row.id].revision != row.revision]
-    encoded = _write_rows(site, version, changed)
+    encoded, doubts = _write_rows(site, version, changed)
     with site.ledger.write() as db:
         finished = [study_id for study_id, job in leased.items() if jobs.finish(db, job)]
         # A study that was purged meanwhile has no revision left.
         taken = {key: encoded[key] for key in studies.revisions(db, finished) if key in encoded}
         versions.take_in(db, version.id, list(taken.values()))
+        trained.note_doubts(db, version.spec.name, {key: (rows[key].revision, doubts.get(key)) for key in taken})
         replaced = [before[study_id] for study_id in taken if study_id in before]
         abandoned = [each.entry for study_id, each in encoded.items() if study_id not in taken]
         versions.ask_to_delete(db, version.id, [*replaced, *abandoned])
@@ -127,6 +164,15 @@ def _index(site: Site, version: Version, leased: Mapping[str, Job]) -> None:
         FRESHNESS.observe(seconds)
 
 
+def _set_aside(site: Site, version: Version, reason: str) -> bool:
+    """A faulty model that is not live must not hold up ingest."""
+    with site.ledger.write() as db:
+        now = versions.get(db, version.id)
+        if now and now.follows_by and not now.live:
+            rollout.enter(db, now, Stage.FAILED, reason)
+    return not (now and now.live)
+
+
 def index_studies(site: Site, leased: Sequence[Job]) -> None:
     by_version: dict[int, dict[str, Job]] = defaultdict(dict)
     for job in leased:
@@ -138,4 +184,8 @@ def index_studies(site: Site, leased: Sequence[Job]) -> None:
     # The live version first. The jobs of one that has been dropped meanwhile went with it.
     for version in sorted(kept.values(), key=lambda version: not version.live):
         if version.id in by_version:
-            _index(site, version, by_version[version.id])
+            try:
+                _index(site, version, by_version[version.id])
+            except Misconfigured as error:
+                if not _set_aside(site, version, str(error)):
+                    raise

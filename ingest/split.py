@@ -15,8 +15,9 @@ def is_held_out(patient_id: str) -> bool:
     return int.from_bytes(hashlib.sha256(patient_id.encode()).digest()[:8]) % 100 < HELD_OUT_PERCENT
 
 
-def for_training(db: Connection, limit: int) -> list[str]:
-    return list(islice((study for study, patient in trained.reported(db, True) if not is_held_out(patient)), limit))
+def for_training(db: Connection, limit: int, unpaired_too: bool = False) -> list[str]:
+    found = trained.sample(db, report=not unpaired_too, images=not unpaired_too)
+    return list(islice((study_id for study_id, patient_id in found if not is_held_out(patient_id)), limit))
 
 
 def held_out(db: Connection, limit: int, paired: bool = True) -> list[str]:
@@ -24,7 +25,7 @@ def held_out(db: Connection, limit: int, paired: bool = True) -> list[str]:
 
     def firsts() -> Iterator[str]:
         last = None
-        for study_id, patient_id in trained.reported(db, paired):
+        for study_id, patient_id in trained.sample(db, report=True, images=paired):
             if last != (last := patient_id) and is_held_out(patient_id):
                 yield study_id
 

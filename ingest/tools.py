@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ingest.shelf import Shelf
 from schemas.model import ImageSpec, ModelSpec, TextSpec
+from stores.objects import Objects
 
 if TYPE_CHECKING:
+    from encoders.training import Heads
+
     from encoders.language import Language
     from encoders.towers import ImageTower, TextTower
     from ingest.pixels.decoder import Decoder
@@ -58,9 +61,16 @@ class Tools:
 
         return self._model_part(spec, device, lambda: ImageTower(shelf.at_hand(spec) if shelf else spec, device))
 
+    def heads(self, spec: ModelSpec, objects: Objects) -> "Heads | None":
+        if not spec.heads:
+            return None
+        from encoders.training import Heads
+
+        return self._model_part(spec.heads, "cpu", lambda: Heads.load(objects.get(spec.heads)))
+
     def release(self, but: Collection[ModelSpec]) -> None:
         """Let go of what other models have loaded, once nothing has asked for it for a while."""
-        needed = {part for spec in but for part in (spec.text, spec.image)}
+        needed = {part for spec in but for part in (spec.text, spec.image, spec.heads)}
         for key, used_at in self._models_used_at.copy().items():
             if key in self._loaded and key[0] not in needed and time.monotonic() - used_at >= IDLE_SECONDS:
                 with self._locks[key]:

@@ -13,8 +13,9 @@ from rich.table import Table
 from ingest.site import Site
 from radkin.session import operator
 from schemas.errors import Outage, RadkinError
-from schemas.learning import UNDER_WAY, GateResult, Stage, VersionView
+from schemas.learning import UNDER_WAY, GateResult, Stage, TrainedModel, VersionView
 from search_api import models
+from search_api.models.evaluation import Evaluation
 from stores.ledger import rollout, versions
 from workers.learning.waiting import work_until
 
@@ -85,6 +86,19 @@ def print_gate(result: GateResult) -> None:
         print_table("", [*header, "change (90% interval)", ""], rows)
 
 
+def print_evaluation(result: Evaluation) -> None:
+    patients = len(result.gallery)
+    print(
+        f"{result.spec.name}, among {patients} held-out patients. By chance, R@10 would be {min(10 / patients, 1):.2f}."
+    )
+    for direction, figures in result.figures.items():
+        rows = [
+            [row.group, str(row.queries), *(f"{m.mean:.2f} ({m.low:.2f}-{m.high:.2f})" for m in row.metrics.values())]
+            for row in figures
+        ]
+        print_table(f"\n{direction}, with 95% intervals", ["", "queries", *figures[0].metrics], rows)
+
+
 def until_settled(site: Site, number: int) -> None:
     def is_over() -> bool:
         with site.ledger.read() as db:
@@ -123,3 +137,18 @@ def until_live(site: Site, start: Callable[[], VersionView]) -> bool:
         f"{outcome} The live index is untouched. {way}, and `radkin models drop {number}` deletes it."
     )
     return False
+
+
+def until_trained(site: Site, name: str) -> None:
+    def model() -> TrainedModel:
+        if found := [each for each in models.trained_models(site, operator()) if each.name == name]:
+            return found[0]
+        raise RadkinError("The training was cancelled.")
+
+    try:
+        follow(site, lambda: model().stage != "training", lambda: f"{model().progress:.0%}. {model().note}")
+    except KeyboardInterrupt:
+        print(f"`radkin train {name}` takes it up again, and `radkin models remove {name}` cancels it.")
+        raise
+    if model().stage == "failed":
+        raise RadkinError(f"The training failed, and the live index is untouched. {model().note}")

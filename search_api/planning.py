@@ -2,60 +2,85 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
+from ingest import space
 from schemas.findings import Query
 from schemas.search import Match
 from schemas.selection import Selection
-from search_api.fusion import Scored, fuse, through_pairs
+from search_api.fusion import Scored, best_first, fuse, through_pairs
 from search_api.retrieval import Retriever
 from stores.index.rows import SIDES, Side, Vector
 from stores.ledger import versions
 
-_SEEDS = 5
+SEEDS = 5
 """How many of the best pairs lead from one side of the archive to the other."""
 
 
 @dataclass(frozen=True)
 class Probe:
-    """One part of a query, encoded: a text, or the pictures of an upload or a stored study."""
+    """One part of a query, as its tower encoded it: a text, or the pictures of an upload or a stored study."""
 
     side: Side
     vectors: Sequence[Vector]
     query: Query | None = None
 
 
+def _asking(retriever: Retriever, probe: Probe, side: Side) -> list[Vector]:
+    vectors = np.stack(probe.vectors)
+    return list(space.queries(retriever.site, retriever.version.spec, probe.side, side, vectors, probe.query))
+
+
 def _directly(retriever: Retriever, probe: Probe) -> list[Scored]:
-    if probe.query:
-        return retriever.by_words(probe.query, probe.vectors[0])
-    return retriever.by_all(probe.side, probe.vectors)
+    vectors = _asking(retriever, probe, probe.side)
+    return retriever.by_words(probe.query, vectors[0]) if probe.query else retriever.by_all(probe.side, vectors)
+
+
+def _in_one_space(retriever: Retriever, probe: Probe, side: Side) -> list[Scored]:
+    site, version = retriever.site, retriever.version
+    ranking = retriever.by_all(side, _asking(retriever, probe, side))
+    heads = site.tools.heads(version.spec, site.objects)
+    if not (heads and heads.reranks):
+        return ranking
+    with site.ledger.read() as db:
+        stored = [
+            (hit, versions.vectors_of(db, version.id, side, hit.study_id)) for hit in ranking[: heads.RERANK_DEPTH]
+        ]
+    # A study may have been withdrawn a moment ago.
+    if not (top := [(hit, np.stack(vectors)) for hit, vectors in stored if vectors]):
+        return []
+    scores = heads.rerank(probe.side, np.stack(probe.vectors), [each for _, each in top], [hit.score for hit, _ in top])
+    reranked = (replace(hit, score=min(float(score), 1.0)) for (hit, _), score in zip(top, scores, strict=True))
+    return [*best_first(reranked), *ranking[heads.RERANK_DEPTH :]]
 
 
 def _across(retriever: Retriever, scope: Selection, probe: Probe, side: Side, direct: Sequence[Scored]) -> list[Scored]:
     """Towers that were not trained together share no space, so the way to the other side is through paired studies."""
-    if retriever.version.spec.aligned:
-        return retriever.by_all(side, probe.vectors)
 
     def paired(ranking: Sequence[Scored]) -> list[Scored]:
-        shown = ((hit, retriever.rows[hit.study_id].study) for hit in ranking)
+        # The gate leaves its patients out of the scope, so that none is found through its own pair.
+        shown = (
+            (hit, retriever.rows[hit.study_id].study) for hit in ranking if hit.patient_id not in scope.except_patients
+        )
         return [hit for hit, study in shown if study.report and study.images and hit.score > 0]
 
     own = seeds = paired(direct)
-    if len(own) < _SEEDS:
+    if len(own) < SEEDS:
         # The filters say what to return, not what may lead there; but nothing out of scope may.
-        seeds = paired(_directly(replace(retriever, selection=scope, wanted=10 * _SEEDS), probe))
+        seeds = paired(_directly(replace(retriever, selection=scope, wanted=10 * SEEDS), probe))
     with retriever.site.ledger.read() as db:
         leads = [
-            (seed.score, _typical(vectors, side))
-            for seed in seeds[:_SEEDS]
+            (seed.score, typical(vectors, side))
+            for seed in seeds[:SEEDS]
             if (vectors := versions.vectors_of(db, retriever.version.id, side, seed.study_id))
         ]
     likenesses = retriever.by_each(side, [vector for _, vector in leads])
     return through_pairs(own, [(score, ranking) for (score, _), ranking in zip(leads, likenesses, strict=True)])
 
 
-def _typical(vectors: Sequence[Vector], side: Side) -> Vector:
+def typical(vectors: Sequence[Vector], side: Side) -> Vector:
     """A report's first passage, which has its impression, or the key image most like the study's others."""
     return vectors[0 if side == "reports" else int(np.argmax(np.stack(vectors) @ np.mean(vectors, axis=0)))]
 
@@ -65,11 +90,13 @@ def rank(retriever: Retriever, scope: Selection, probes: Sequence[Probe], match:
     sides = SIDES if match == "both" else (match,)
     covered = {probe.side for probe in probes} if match == "both" else set()
     rankings = []
-    for probe in probes:
-        direct = _directly(retriever, probe)
+    for probe in filter(lambda probe: len(probe.vectors), probes):
+        direct = cache(partial(_directly, retriever, probe))
         for side in sides:
             if side == probe.side:
-                rankings.append(direct)
+                rankings.append(direct())
+            elif side not in covered and retriever.version.spec.aligned:
+                rankings.append(_in_one_space(retriever, probe, side))
             elif side not in covered:
-                rankings.append(_across(retriever, scope, probe, side, direct))
+                rankings.append(_across(retriever, scope, probe, side, direct()))
     return fuse(rankings)

@@ -9,7 +9,9 @@ from ingest.dicom.stamp import load
 from ingest.pixels.render import Picture, tower_picture
 from ingest.site import Site
 from schemas.errors import BadQuery, Refuse
+from schemas.findings import Query
 from schemas.search import MAX_QUERY_CHARACTERS, Region
+from schemas.study import Report
 from search_api.planning import Probe
 from stores.ledger import versions
 from stores.ledger.studies import StudyRow
@@ -65,9 +67,14 @@ def of_study(site: Site, version: Version, row: StudyRow) -> list[Probe]:
     with site.ledger.read() as db:
         passages, pictures = (versions.vectors_of(db, version.id, side, row.id) for side in ("reports", "images"))
     probes = [Probe("images", pictures)] if pictures else []
-    if passages and (report := row.study.report):
-        text = f"{report.section('impression')}\n{report.section('findings')}".strip() or report.text
-        with suppress(BadQuery):
-            query = replace(site.language.read_query(text[:MAX_QUERY_CHARACTERS]), pasted=True)
-            probes.insert(0, Probe("reports", passages[:1], query))
+    if passages and row.study.report and (query := as_query(site, row.study.report)):
+        probes.insert(0, Probe("reports", passages[:1], query))
     return probes
+
+
+def as_query(site: Site, report: Report) -> Query | None:
+    """None for a report with no words to search by."""
+    text = f"{report.section('impression')}\n{report.section('findings')}".strip() or report.text
+    with suppress(BadQuery):
+        return replace(site.language.read_query(text[:MAX_QUERY_CHARACTERS]), pasted=True)
+    return None

@@ -7,6 +7,8 @@ import typer
 
 from radkin.commands import gold
 from radkin.session import open_site, operator
+from schemas.errors import BadQuery
+from schemas.learning import MAX_RECIPE_CHARACTERS
 
 app = typer.Typer()
 kept = typer.Typer(help="List the models and index versions, or manage one.", invoke_without_command=True)
@@ -15,6 +17,53 @@ app.add_typer(gold.app, name="gold", rich_help_panel="Learning")
 
 Force = Annotated[bool, typer.Option("--force", help="Go live without the gate.")]
 Number = Annotated[int, typer.Argument(metavar="VERSION", help="An index version's number.")]
+
+
+def _recipe(path: Path) -> str:
+    if path.stat().st_size > MAX_RECIPE_CHARACTERS:
+        raise BadQuery("recipe", f"A recipe has at most {MAX_RECIPE_CHARACTERS:,} bytes.")
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadQuery("recipe", "A recipe is TOML in UTF-8.") from None
+
+
+@app.command(rich_help_panel="Learning")
+def train(
+    name: Annotated[str, typer.Argument(help="What to call the new model.")],
+    recipe: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A TOML file of options.")] = None,
+) -> None:
+    """Fit a model on the archive's pairs. The live index is not touched. Run it again to resume."""
+    with open_site() as site:
+        from radkin.following import alone, until_trained
+        from search_api import models
+
+        with alone(site):
+            models.train(site, operator(), name, _recipe(recipe) if recipe else "")
+            until_trained(site, name)
+    print(f"{name} is trained. `radkin evaluate {name}` shows how it does, and `radkin reembed {name}` puts it to use.")
+
+
+@app.command(rich_help_panel="Learning")
+def evaluate(
+    name: Annotated[str | None, typer.Argument(help="As for reembed.", show_default="the live model")] = None,
+    output: Annotated[Path | None, typer.Option(dir_okay=False, show_default="evaluation-NAME.html")] = None,
+) -> None:
+    """Measure a model on the held-out patients, and write an HTML report."""
+    with open_site() as site:
+        from radkin.following import print_evaluation
+        from search_api import models
+        from search_api.models import evaluation, report
+
+        model = models.from_file(Path(name)) if name and Path(name).is_file() else name
+        result = evaluation.evaluate(site, operator(), model)
+        print_evaluation(result)
+        path, page = (output or Path(f"evaluation-{result.spec.name}.html")).absolute(), report.html(site, result)
+    try:
+        path.write_text(page, "utf-8")
+    except OSError as error:
+        raise BadQuery("output", f"The report cannot be written: {error.strerror}.") from None
+    print(f"The report is {path}")
 
 
 @app.command(rich_help_panel="Learning")
@@ -96,6 +145,15 @@ def drop(number: Number) -> None:
 
         models.drop(site, operator(), number)
         until_settled(site, number)
+
+
+@kept.command()
+def remove(name: str) -> None:
+    """Delete a trained model, or cancel its training."""
+    with open_site() as site:
+        from search_api import models
+
+        models.remove(site, operator(), name)
 
 
 @kept.command()

@@ -8,6 +8,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from encoders.presets import preset, presets
+from ingest import space
 from ingest.site import Site
 from schemas.errors import BadQuery
 from schemas.model import ImageSpec, ModelSpec, TextSpec
@@ -59,15 +60,19 @@ def from_file(path: Path) -> ModelSpec:
     return ModelSpec(path.stem, text, _tower(default.image, "image", tables.get("image"), path.parent))
 
 
-def ready_for_use(site: Site, spec: ModelSpec) -> ModelSpec:
-    """The spec pinned to its files, with those of a folder in the object store."""
+def pinned_to_files(site: Site, spec: ModelSpec) -> ModelSpec:
     from encoders.towers import pinned
 
     text = spec.text if site.shelf.holds(spec.text) else pinned(spec.text)
-    image = spec.image if site.shelf.holds(spec.image) else pinned(spec.image)
-    site.shelf.keep(text)
-    site.shelf.keep(image)
-    return replace(spec, text=text, image=image)
+    return replace(spec, text=text, image=spec.image if site.shelf.holds(spec.image) else pinned(spec.image))
+
+
+def ready_for_use(site: Site, spec: ModelSpec) -> ModelSpec:
+    """The spec pinned to its files, with those of a folder in the object store."""
+    spec = pinned_to_files(site, spec)
+    site.shelf.keep(spec.text)
+    site.shelf.keep(spec.image)
+    return spec
 
 
 def discard_unused(site: Site, spec: ModelSpec) -> None:
@@ -77,3 +82,6 @@ def discard_unused(site: Site, spec: ModelSpec) -> None:
     for tower in (spec.text, spec.image):
         if not any(tower.revision in (other.text.revision, other.image.revision) for other in others):
             site.shelf.discard(tower)
+    if spec.heads and not any(other.heads == spec.heads for other in others):
+        for key in (space.history_key(spec.heads), spec.heads):
+            site.objects.delete(key)

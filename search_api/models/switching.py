@@ -13,7 +13,7 @@ from stores.ledger import rollout, trained, versions
 from stores.ledger.versions import Version
 
 
-def require_idle(db: Connection, but_version: int | None = None, but_model: str | None = None) -> None:
+def require_idle(db: Connection, but_version: int | None = None) -> None:
     """Two bulk jobs would only slow each other and the night's ingest."""
     for version in versions.kept(db):
         if version.stage in UNDER_WAY and version.id != but_version:
@@ -23,7 +23,7 @@ def require_idle(db: Connection, but_version: int | None = None, but_model: str 
                 f"Follow it with `radkin models switch {version.id}`, or pause or drop it.",
             )
     for model in trained.listed(db):
-        if model.stage == "training" and model.name != but_model:
+        if model.stage == "training":
             raise BadQuery(
                 "name",
                 f"Another job is under way: the training of {model.name}. "

@@ -1,11 +1,15 @@
 """The searches by which two index versions are compared. They take the same path as a caller's."""
 
 import base64
+import io
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+
+import numpy as np
+from PIL import Image
 
 from encoders.language.keys import abnormalities
 from encoders.metrics import DEPTH, Outcome, outcome
@@ -39,7 +43,7 @@ class Trial:
 
 
 def _run_gold(site: Site, asked: gold.Asked, expected: set[str], version: Version) -> Outcome:
-    files = [base64.b64decode(picture) for picture in asked.pictures]
+    files = [np.array(Image.open(io.BytesIO(base64.b64decode(picture)))) for picture in asked.pictures]
     # Two expected studies may be of one patient.
     request = asked.request.model_copy(update={"limit": DEPTH, "one_per_patient": False})
     try:

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from ingest.site import Site
-from schemas.errors import Misconfigured, Outage
+from schemas.errors import Outage, RadkinError
 from schemas.learning import Stage
 from search_api.searching import warm_up
 from stores.ledger import rollout, versions
@@ -53,6 +53,8 @@ class Warmer:
             # The live version is the application's own to load, before it says that it is ready.
             if not version.live:
                 warm_up(self._site, version)
-        except Misconfigured as error:
+        except Outage:
+            raise
+        except RadkinError as error:
             return str(error)
         return ""

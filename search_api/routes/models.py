@@ -4,7 +4,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Path
 
-from schemas.learning import GateResult, GoldOffer, GoldQuery, GoldView, Overview, ReembedRequest, VersionView
+from schemas.learning import (
+    GateResult,
+    GoldOffer,
+    GoldQuery,
+    GoldView,
+    Overview,
+    ReembedRequest,
+    TrainRequest,
+    VersionView,
+)
 from search_api import gold, models
 from search_api.routes.dependencies import TheCaller, TheSite, problems
 
@@ -17,6 +26,18 @@ Number = Annotated[int, Path(ge=1, lt=2**31)]
 def overview(site: TheSite, caller: TheCaller) -> Overview:
     """The presets, the trained models and the index versions, with progress and the gate's verdicts."""
     return models.overview(site, caller)
+
+
+@router.post("/models", status_code=202)
+def train(request: TrainRequest, site: TheSite, caller: TheCaller) -> None:
+    """Train a model on the archive's pairs. The live index is not touched."""
+    models.train(site, caller, request.name, request.recipe)
+
+
+@router.delete("/models/{name}", status_code=204)
+def remove(name: str, site: TheSite, caller: TheCaller) -> None:
+    """Delete a trained model, or cancel its training."""
+    models.remove(site, caller, name)
 
 
 @router.post("/versions", status_code=202)

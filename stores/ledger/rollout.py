@@ -101,9 +101,9 @@ def clear_some(db: Connection, version: int) -> bool:
 
 
 def steering_failure(db: Connection, version: int) -> str | None:
-    return db.scalar(
-        select(job_rows.c.failure).where(job_rows.c.kind == Kind.STEER, job_rows.c.subject == str(version))
-    )
+    its_job = (job_rows.c.kind == Kind.STEER) & (job_rows.c.subject == str(version))
+    failure: str | None = db.scalar(select(job_rows.c.failure).where(its_job))
+    return failure
 
 
 def tell_warmth(db: Connection, searcher: str, warmth: Warmth, seconds: float) -> None:

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, select
 
 from schemas.learning import DoubtedPair, TrainingStage
 from schemas.model import ModelSpec
-from stores.ledger import jobs
-from stores.ledger.database import put
+from stores.ledger import jobs, versions
+from stores.ledger.database import add, put
 from stores.ledger.tables.archive import studies
 from stores.ledger.tables.learning import doubted_pairs, trained_models
 from stores.ledger.tables.work import jobs as job_rows
@@ -30,8 +30,6 @@ class ModelRow:
     progress: float
     note: str
     checkpoint_key: str | None
-    history: str | None
-    """What the training has to tell, in JSON."""
 
 
 def listed(db: Connection) -> list[ModelRow]:
@@ -40,7 +38,7 @@ def listed(db: Connection) -> list[ModelRow]:
     query = select(trained_models, job_rows.c.failure).outerjoin(job_rows, its_job).order_by("created_at")
     found = []
     for row in db.execute(query):
-        fields = row._asdict() | {"spec": _SPEC.validate_json(row.spec)}
+        fields: dict[str, Any] = row._asdict() | {"spec": _SPEC.validate_json(row.spec)}
         if failure := fields.pop("failure"):
             fields |= {"stage": "failed", "note": failure}
         found.append(ModelRow(**fields))
@@ -53,7 +51,7 @@ def get(db: Connection, name: str) -> ModelRow | None:
 
 def begin(db: Connection, name: str, recipe: str, base: ModelSpec) -> None:
     row = {"name": name, "stage": "training", "created_at": time.time(), "recipe": recipe, "progress": 0, "note": ""}
-    put(db, trained_models, [row | {"spec": _SPEC.dump_json(base).decode(), "checkpoint_key": None, "history": None}])
+    put(db, trained_models, [row | {"spec": _SPEC.dump_json(base).decode(), "checkpoint_key": None}])
     jobs.enqueue(db, jobs.Kind.TRAIN, [name])
 
 
@@ -62,37 +60,53 @@ def update(db: Connection, name: str, spec: ModelSpec | None = None, **values: A
     db.execute(trained_models.update().where(trained_models.c.name == name).values(**values))
 
 
+def is_leased(db: Connection, job: jobs.Job) -> bool:
+    return db.scalar(select(job_rows.c.subject).where(job_rows.c.lease == job.lease)) is not None
+
+
+def replace_checkpoint(db: Connection, name: str, key: str | None) -> None:
+    old = db.scalar(select(trained_models.c.checkpoint_key).where(trained_models.c.name == name))
+    jobs.enqueue(db, jobs.Kind.DISCARD, [old] if old else [])
+    jobs.cancel(db, jobs.Kind.DISCARD, [key] if key else [])
+    update(db, name, checkpoint_key=key)
+
+
 def remove(db: Connection, model: ModelRow) -> None:
+    replace_checkpoint(db, model.name, None)
     db.execute(trained_models.delete().where(trained_models.c.name == model.name))
     jobs.cancel(db, jobs.Kind.TRAIN, [model.name])
-    jobs.enqueue(db, jobs.Kind.DISCARD, filter(None, [model.checkpoint_key]))
 
 
-def reported(db: Connection, paired: bool) -> Iterator[tuple[str, str]]:
-    """Studies with a report, and their patients. Pseudonyms are hashes, so the first rows are a fair sample."""
-    wanted = studies.c.has_report & (studies.c.valid_until > int(time.time()))
-    query = select(studies.c.id, studies.c.patient_id).where(wanted & studies.c.has_images if paired else wanted)
+def sample(db: Connection, report: bool, images: bool) -> Iterator[tuple[str, str]]:
+    """Studies with at least those sides, and their patients. Pseudonyms are hashes, so the first are a fair sample."""
+    sides = [column for column, needed in ((studies.c.has_report, report), (studies.c.has_images, images)) if needed]
+    query = select(studies.c.id, studies.c.patient_id).where(studies.c.valid_until > int(time.time()), *sides)
     with db.execute(query.order_by("patient_id", "id"), execution_options={"yield_per": 1000}) as rows:
-        yield from rows.tuples()
+        yield from rows
 
 
-def replace_doubts(db: Connection, model: str, doubts: Mapping[tuple[str, int], float]) -> None:
-    """`doubts` are similarities by study and revision. A dismissal holds until the study changes."""
-    db.execute(doubted_pairs.delete().where(~doubted_pairs.c.dismissed))
-    dismissed = set(db.execute(select(doubted_pairs.c.study_id, doubted_pairs.c.revision)).tuples())
-    fresh = {"model": model, "found_at": time.time(), "dismissed": False}
-    rows = [
-        {"study_id": study_id, "revision": revision, "similarity": similarity, **fresh}
-        for (study_id, revision), similarity in doubts.items()
-        if (study_id, revision) not in dismissed
-    ]
-    put(db, doubted_pairs, rows)
+def note_doubts(db: Connection, model: str, studied: Mapping[str, tuple[int, float | None]]) -> None:
+    """Each study's revision, and its similarity if that is in doubt. A dismissal holds until the study changes."""
+    db.execute(
+        doubted_pairs.delete().where(
+            doubted_pairs.c.study_id.in_(studied), doubted_pairs.c.model == model, ~doubted_pairs.c.dismissed
+        )
+    )
+    for study_id, (revision, similarity) in studied.items():
+        if similarity is not None:
+            its = doubted_pairs.c.study_id == study_id
+            db.execute(doubted_pairs.delete().where(its, doubted_pairs.c.revision != revision))
+            if not db.scalar(select(doubted_pairs.c.dismissed).where(its, doubted_pairs.c.dismissed).limit(1)):
+                row = {"study_id": study_id, "model": model, "revision": revision, "similarity": similarity}
+                add(db, doubted_pairs, [row | {"found_at": time.time(), "dismissed": False}])
 
 
 def doubts(db: Connection, limit: int) -> list[DoubtedPair]:
-    """The least alike first. A study that has changed since, as by being unlinked, is no longer doubted."""
+    """Those of the live model, the least alike first. A study that changes, as when unlinked, is judged anew."""
+    live = versions.live(db)
     unchanged = (studies.c.id == doubted_pairs.c.study_id) & (studies.c.revision == doubted_pairs.c.revision)
-    query = select(doubted_pairs).join(studies, unchanged).where(~doubted_pairs.c.dismissed)
+    query = select(doubted_pairs).join(studies, unchanged)
+    query = query.where(~doubted_pairs.c.dismissed, doubted_pairs.c.model == (live.spec.name if live else ""))
     return [DoubtedPair(**row._mapping) for row in db.execute(query.order_by("similarity").limit(limit))]
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from schemas.learning import Stage
 from schemas.model import ModelSpec
-from stores.index.rows import RowKey, Side, Vector
+from stores.index.rows import RowKey, Side, Sparse, Vector
 from stores.ledger import jobs, studies
 from stores.ledger.database import add, chunks, insert
 from stores.ledger.tables.index import entries, index_versions, term_counts, vectors
@@ -66,7 +66,7 @@ class Encoded:
 
     entry: Entry
     vectors: Mapping[Side, Sequence[tuple[str, Vector]]]
-    terms: Collection[int]
+    terms: Sparse
 
 
 def kept(db: Connection) -> list[Version]:

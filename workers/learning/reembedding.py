@@ -5,9 +5,7 @@ from collections.abc import Sequence
 
 from ingest.indexing import index_studies
 from ingest.site import Site
-from schemas.errors import Misconfigured
-from schemas.learning import Stage
-from stores.ledger import jobs, rollout, versions
+from stores.ledger import jobs
 from stores.ledger.jobs import Job
 
 _REST = 4
@@ -16,14 +14,12 @@ _REST = 4
 
 def reembed(site: Site, leased: Sequence[Job]) -> None:
     began = time.monotonic()
-    try:
-        index_studies(site, leased)
-    except Misconfigured as error:
-        with site.ledger.write() as db:
-            version = versions.get(db, versions.parse_subject(leased[0].subject)[0])
-            if version and version.stage is Stage.BUILDING:
-                rollout.enter(db, version, Stage.FAILED, str(error))
-    until = time.monotonic() + _REST * (time.monotonic() - began)
+    index_studies(site, leased)
+    give_way(site, time.monotonic() - began)
+
+
+def give_way(site: Site, worked_seconds: float) -> None:
+    until = time.monotonic() + _REST * worked_seconds
     while time.monotonic() < until:
         with site.ledger.read() as db:
             if not jobs.any_due(db, jobs.PIPELINE):

@@ -15,7 +15,6 @@ trained_models = Table(
     Column("progress", Double, nullable=False),
     Column("note", Text, nullable=False),
     Column("checkpoint_key", Text),
-    Column("history", Text),
 )
 
 searchers = Table(
@@ -59,8 +58,8 @@ doubted_pairs = Table(
     "doubted_pairs",
     metadata,
     Column("study_id", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
     Column("revision", Integer, nullable=False),
-    Column("model", Text, nullable=False),
     Column("similarity", Double, nullable=False),
     Column("found_at", Double, nullable=False),
     Column("dismissed", Boolean, nullable=False),

@@ -1,0 +1,116 @@
+"""Training as a user runs it, on pairs in which the picture tells the finding."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from encoders.towers import ImageTower
+from ingest import split
+from radkin.cli import app
+from schemas.errors import BadQuery
+from search_api import models, reviewing
+from search_api.models import evaluation, trials
+from stores.ledger import studies
+from tests.feed import ADMIN, dicom, ingest, picture, search, status, studies_of, table
+from tests.learning import FINDINGS, fill, report, settle, start_with, tiny
+
+PATIENTS = 70
+
+
+def image(number, finding):
+    noise = np.random.default_rng(number).normal(0, 3, (128, 128))
+    pixels = np.clip(picture(finding % len(FINDINGS)) + noise, 0, 255).astype(np.uint8)
+    return dicom(f"ACC{1000 + number}", f"MRN{5000 + number}", PixelData=pixels.tobytes())
+
+
+@pytest.fixture(scope="module")
+def site(open_site):
+    with open_site(secret="a fixed secret, so that the split is the same each time") as site:
+        start_with(site, tiny("first"))
+        ingest(site, table(*map(report, range(PATIENTS))), *(image(n, n) for n in range(PATIENTS)))
+        yield site
+
+
+@pytest.fixture
+def radkin(site, monkeypatch):
+    monkeypatch.setattr("radkin.commands.models.open_site", lambda: nullcontext(site))
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+def test_no_held_out_patient_is_trained_on(site):
+    with site.ledger.read() as db:
+        parts = [studies.get(db, ids).values() for ids in (split.held_out(db, 999), split.for_training(db, 999))]
+    held_out, learned = ({row.study.facts.patient_id for row in rows} for rows in parts)
+    assert held_out
+    assert held_out.isdisjoint(learned)
+    assert len(held_out | learned) == PATIENTS
+
+
+def test_an_untrained_model_does_not_find_held_out_studies_through_themselves(site):
+    found = [
+        trial.run(site.live_version()) for trial in trials.of_held_out(site) if trial.category == "image to report"
+    ]
+    assert 0.2 < np.mean([each.recall(1) for each in found]) < 0.8
+    figures = evaluation.evaluate(site, ADMIN, None).figures["Image to report"][0]
+    assert 0.2 < figures.metrics["R@1"].mean < 0.8
+
+
+def test_train_evaluate_reembed_audit_and_rollback(site, radkin, tmp_path, monkeypatch):
+    text_hits = search(site, "left pleural effusion")
+    assert radkin("train", "own").exit_code == 0
+    assert status(site).index_version == 1
+    for stored in (site.settings.home / "objects" / "models").rglob("*"):
+        assert stored.is_dir() or not any(word in stored.read_bytes() for word in (b"case1", b"There is"))
+
+    assert "Report to image" in radkin("evaluate", "own", "--output", tmp_path / "own.html").output
+    assert (tmp_path / "own.html").read_text().count("<svg") >= 3
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ImageTower, "encode", lambda *_: pytest.fail("Heads need no tower."))
+        assert "is live" in radkin("reembed", "own", "--force").output
+    assert [hit.study_id for hit in search(site, "left pleural effusion")] == [hit.study_id for hit in text_hits]
+    assert FINDINGS[3] in search(site, files=[image(203, 3)], match="reports")[0].findings
+    assert FINDINGS[1] in search(site, FINDINGS[1], match="images")[0].findings
+
+    ingest(site, *(report(n) for n in range(100, 110)), *(image(n, n + 1 + n % 3) for n in range(100, 110)))
+    mismatched = {studies_of(site, f"ACC{1000 + n}")[0].study_id for n in range(100, 110)}
+    doubted = {pair.study_id for pair in reviewing.waiting(site, ADMIN).doubted}
+    assert len(doubted & mismatched) >= 3
+    assert len(doubted - mismatched) <= 2
+    reviewing.dismiss(site, ADMIN, min(doubted))
+    assert len(reviewing.waiting(site, ADMIN).doubted) == len(doubted) - 1
+
+    radkin("models", "remove", "own")
+    assert search(site, files=[image(203, 3)], match="reports")
+    assert "Index version 1" in radkin("rollback").output
+    assert (status(site).studies, reviewing.waiting(site, ADMIN).doubted) == (PATIENTS + 10, [])
+
+
+def test_one_job_at_a_time_and_a_cancelled_training_leaves_nothing(site):
+    models.train(site, ADMIN, "one")
+    for second in (lambda: models.train(site, ADMIN, "two"), lambda: models.reembed(site, ADMIN, tiny("first"))):
+        with pytest.raises(BadQuery, match="Another job"):
+            second()
+    models.remove(site, ADMIN, "one")
+    settle(site)
+    assert "one" not in [each.name for each in models.trained_models(site, ADMIN)]
+
+
+@pytest.mark.parametrize(("name", "recipe"), [("default", ""), ("../up", ""), ("own2", "[oops"), ("own2", "epocs = 3")])
+def test_a_faulty_name_or_recipe_is_refused_at_once(site, name, recipe):
+    with pytest.raises(BadQuery):
+        models.train(site, ADMIN, name, recipe)
+
+
+def test_too_few_pairs(new_site):
+    fill(small := start_with(new_site(), tiny("first")), range(2), pictured=range(2))
+    models.train(small, ADMIN, "own")
+    assert settle(small) == {1: "live"}
+    (model,) = models.trained_models(small, ADMIN)
+    assert (model.stage, "few" in model.note) == ("failed", True)
+    with pytest.raises(BadQuery, match="not trained"):
+        models.reembed(small, ADMIN, "own")
+    with pytest.raises(BadQuery, match="Too few pairs"):
+        evaluation.evaluate(small, ADMIN, None)
