@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from ingest import keeping, linking, patients, purging
+from ingest import keeping, linking, notes, patients, purging
 from ingest.formats.keys import is_placeholder
 from ingest.patients import canonical
 from ingest.site import Site
 from schemas.errors import Refuse, Skip
-from schemas.identified import Exam, Filed, Identifier, Instance, Patient, PatientMerge, ReportVersion
+from schemas.identified import Exam, Filed, Identifier, ImageNote, Instance, Patient, PatientMerge, ReportVersion
 from schemas.settings import Source
-from stores.ledger import images, records, removal
+from stores.ledger import image_notes, images, records, removal
 from stores.ledger import patients as patient_rows
 from stores.ledger.removal import Cause
 from stores.vault import Vault, adapter
@@ -26,7 +26,8 @@ def accession_key(vault: Vault, accession: str) -> str:
 
 
 def _usable(ids: Collection[Identifier], source: Source) -> tuple[Identifier, ...]:
-    return tuple(replace(one, issuer=one.issuer or source.issuer) for one in ids if not is_placeholder(one.value))
+    real = (one for one in ids if one.is_research or not is_placeholder(one.value))
+    return tuple(replace(one, issuer=one.issuer or source.issuer) for one in real)
 
 
 def _from_source(exam: Exam, source: Source) -> Exam:
@@ -55,8 +56,16 @@ class Clerk:
         content_key = self._vault.key("images", *self._identity(exam, is_report=False))
         record_id = self._enter(content_key, Filed(exam, self._source.department))
         instance_id = self._vault.key("instance", content_key, instance.image.sop_uid)
-        images.hold(self._db, images.InstanceRow(instance_id, record_id, item_id, self._vault.seal(instance)))
+        sealed = self._vault.seal(replace(instance, item_id=item_id))
+        images.hold(self._db, images.InstanceRow(instance_id, record_id, item_id, sealed))
         linking.derive_again(self._db, [record_id], self._arrived_at, self._site.settings.quiet_seconds)
+
+    def file_note(self, note: ImageNote) -> None:
+        row = notes.row_of(self._vault, note)
+        stones = removal.tombstones_at(self._db, None, row.uid_key)
+        # The exclusion of a department can lapse, and a rejection must hold then.
+        if not any(stone.department is None for stone in stones) and image_notes.enter(self._db, row):
+            linking.derive_again(self._db, image_notes.records_at(self._db, row.uid_key), self._arrived_at)
 
     def file_merge(self, merge: PatientMerge) -> None:
         survivor = replace(merge.survivor, ids=_usable(merge.survivor.ids, self._source))

@@ -9,6 +9,7 @@ from pydicom import Dataset
 from ingest.dicom.stamp import Disguise, load, stamp
 from ingest.intake import announce
 from ingest.pixels.selection import choose_key_frames, cover
+from ingest.research.rows import image_of
 from ingest.site import Site
 from schemas.errors import NotFound, Refuse
 from schemas.identified import ImageHeader, Instance
@@ -71,7 +72,7 @@ class _Frames:
     def _cut(self, uid: str, frames: Sequence[int]) -> None:
         site, member = self._site, self.members[uid]
         try:
-            cut = site.decoder.cut(site.vault.unseal_bytes(site.objects.get(member.spool_key or "")), frames)
+            cut = site.decoder.cut(image_of(site.vault.unseal_bytes(site.objects.get(member.spool_key or ""))), frames)
         except (Refuse, NotFound) as refusal:
             self.refused[member.row.held_item_id or ""] = str(refusal)
             return

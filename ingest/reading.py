@@ -1,15 +1,18 @@
 """The read stage: a spooled item becomes records in the ledger, parts to read in turn, or a refusal."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import PurePath
 
 from ingest import formats
 from ingest.filing import Clerk
-from ingest.formats.dialect import Dialect
+from ingest.formats import Dialect, Record
 from ingest.intake import Arrival, Origin, accept, origin_of
+from ingest.research.rows import is_packed, read_row
+from ingest.research.zipped import claim_sets
 from ingest.site import Site
 from schemas.errors import Refuse, Skip
-from schemas.identified import Instance, Part, PatientMerge, ReportVersion
+from schemas.identified import ImageNote, Instance, Part, PatientMerge, ReportVersion
 from stores.ledger import items, jobs
 from stores.ledger.items import Item, State
 from stores.ledger.jobs import Job
@@ -17,8 +20,6 @@ from stores.metrics import ITEMS
 
 _RECORDS_AT_ONCE = 50
 _PART_BYTES_AT_ONCE = 64 * 2**20
-
-Read = ReportVersion | Instance | PatientMerge | Part
 
 
 def read_items(site: Site, leased: Sequence[Job]) -> None:
@@ -32,8 +33,8 @@ def read_items(site: Site, leased: Sequence[Job]) -> None:
             _Reading(site, job, found[job.subject]).run()
 
 
-def _in_batches(reads: Iterator[Read]) -> Iterator[list[Read]]:
-    batch: list[Read] = []
+def _in_batches(reads: Iterator[Record]) -> Iterator[list[Record]]:
+    batch: list[Record] = []
     for read in reads:
         batch.append(read)
         part_bytes = sum(len(each.content) for each in batch if isinstance(each, Part))
@@ -55,11 +56,10 @@ class _Reading:
         self._records = 0
 
     def run(self) -> None:
-        site, source = self._site, self._origin.source
+        site = self._site
         content = site.vault.unseal_bytes(site.objects.get(self._item.spool_key or ""))
-        dialect = Dialect(encoding=source.encoding, day_first=source.day_first, accession_field=source.accession_field)
         try:
-            for batch in _in_batches(formats.read(content, PurePath(self._origin.name).name, dialect)):
+            for batch in _in_batches(self._read(content)):
                 if batch and isinstance(batch[0], Instance):
                     return self._close(State.HELD, instance=batch[0])
                 if site.stopping.is_set():
@@ -75,7 +75,13 @@ class _Reading:
             return self._close(State.SKIPPED, self._skips[0])
         return self._close(State.DONE)
 
-    def _file(self, batch: Sequence[Read], content: bytes) -> None:
+    def _read(self, content: bytes) -> Iterator[Record]:
+        dialect, name = Dialect.of(self._origin.source), PurePath(self._origin.name).name
+        if is_packed(content):
+            return read_row(content, dialect)
+        return formats.read(content, name, dialect, partial(claim_sets, self._site, dialect))
+
+    def _file(self, batch: Sequence[Record], content: bytes) -> None:
         parts = [read for read in batch if isinstance(read, Part)]
         # A faulty row, read again alone, is its own only part.
         self._refusals += [part.refusal for part in parts if part.content == content]
@@ -99,6 +105,8 @@ class _Reading:
                         clerk.file_report(read)
                     elif isinstance(read, PatientMerge):
                         clerk.file_merge(read)
+                    elif isinstance(read, ImageNote):
+                        clerk.file_note(read)
                 except Skip as skip:
                     self._skips.append(str(skip))
                 except Refuse as refusal:

@@ -10,7 +10,9 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ingest.folders import MAX_BACKLOG, File, take, walk
+from ingest.files import walk
+from ingest.folders import MAX_BACKLOG, take
+from ingest.research.gathering import Entry, gather
 from ingest.site import Site
 from schemas.errors import Outage
 from schemas.settings import Source
@@ -63,7 +65,7 @@ class Display:
         self.show(dict.fromkeys((Kind.READ, Kind.DERIVE, Kind.INDEX), 0))
 
 
-def _rounds(files: Sequence[File]) -> Iterator[Sequence[File]]:
+def _rounds(files: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
     """A large archive goes through the spool in rounds, which end between folders so that studies stay whole."""
     start = 0
     for end in range(1, len(files)):
@@ -73,7 +75,7 @@ def _rounds(files: Sequence[File]) -> Iterator[Sequence[File]]:
     yield files[start:]
 
 
-def _take_all(site: Site, files: Sequence[File], source: Source, display: Display) -> list[str]:
+def _take_all(site: Site, files: Sequence[Entry], source: Source, display: Display) -> list[str]:
     ids: list[str] = []
     done = 0
     for files_of_round in _rounds(files):
@@ -101,7 +103,9 @@ def _with_parts(site: Site, ids: set[str]) -> list[Item]:
 def ingest_paths(site: Site, paths: Sequence[Path], source: Source) -> int:
     """Returns how many items are quarantined."""
     began = time.time()
-    files = [file for path in paths for file in walk(path.absolute(), site.settings.home)]
+    # Files before folders, as in a walk: a manifest must be met before the images that it names.
+    walked = (file for path in sorted(paths, key=Path.is_dir) for file in walk(path.absolute(), site.settings.home))
+    files = list(gather(site, walked, source))
     with Display(site) as display:
         display.show({"take": len(files)})
         ids = _take_all(site, files, source, display)

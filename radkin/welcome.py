@@ -51,7 +51,8 @@ def welcome(site: Site, demo: bool) -> None:
 
 
 def _load_demo(site: Site) -> None:
-    from ingest.folders import take, walk
+    from ingest.files import walk
+    from ingest.folders import take
     from radkin.demo import write_demo_feed
     from workers.catchup import catch_up
 

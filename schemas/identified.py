@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from schemas.study import Sex
 
+RESEARCH_ISSUER = "radkin research set "
+
 
 @dataclass(frozen=True, repr=False)
 class Identifier:
@@ -13,6 +15,11 @@ class Identifier:
 
     value: str
     issuer: str = ""
+
+    @property
+    def is_research(self) -> bool:
+        """A research set numbers its own patients and studies, so the id matches none from elsewhere."""
+        return self.issuer.startswith(RESEARCH_ISSUER)
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,6 +97,28 @@ class ImageHeader:
 class Instance:
     exam: Exam
     image: ImageHeader
+    item_id: str = ""
+    """The item that brought it, once it is filed."""
+
+
+class Remark(StrEnum):
+    KEY = "key"
+    REJECTED = "rejected"
+    COPIED = "copied"
+    """A research set has brought the same image under its own ids."""
+    ASKED = "asked"
+    """Its sources have been asked to send it again."""
+
+
+@dataclass(frozen=True, repr=False)
+class ImageNote:
+    """Something said of an image, which need not have arrived."""
+
+    remark: Remark
+    study_uid: str
+    sop_uid: str
+    frame: int | None = None
+    """From 0; None for the whole instance."""
 
 
 @dataclass(frozen=True, repr=False)

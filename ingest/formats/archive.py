@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
@@ -20,6 +20,9 @@ FREE_BYTES = 64 * 2**20
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _DAMAGE = (BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError, OverflowError)
 _DAMAGED = "The archive or Office file is damaged or cut short: copy it again."
+
+Claim = Callable[[ZipFile], Generator[Part, None, Collection[str]]]
+"""Makes parts of the members that belong together, and returns their names."""
 
 
 @dataclass
@@ -70,12 +73,15 @@ def office_kind(archive: ZipFile) -> str:
     return "docx" if "word/document.xml" in names else "xlsx" if "xl/workbook.xml" in names else ""
 
 
-def read_archive(data: bytes, archive: ZipFile, budget: Budget, depth: int = 1) -> Iterator[Part]:
+def read_archive(data: bytes, archive: ZipFile, budget: Budget, claim: Claim | None, depth: int = 1) -> Iterator[Part]:
     """The members, and those of the archives among them: a Part is never itself an archive to unpack."""
     members = [member for member in archive.infolist() if not member.filename.endswith("/")]
     if not members and depth == 1:
         raise Skip("The archive is empty.")
+    claimed = (yield from claim(archive)) if claim else ()
     for number, member in enumerate(members, 1):
+        if member.filename in claimed:
+            continue
         name, content = PureWindowsPath(member.filename).name, b""
         try:
             content = unpack(archive, member)
@@ -87,7 +93,7 @@ def read_archive(data: bytes, archive: ZipFile, budget: Budget, depth: int = 1) 
             elif depth == MAX_DEPTH:
                 raise Refuse(f"Archives are nested more than {MAX_DEPTH} deep: unpack the outer ones.")
             else:
-                yield from read_archive(content, inner, budget, depth + 1)
+                yield from read_archive(content, inner, budget, claim, depth + 1)
         except Refuse as refusal:
             packed = data[member.header_offset : member.header_offset + min(member.compress_size + 30, 2**16)]
             yield Part(content or packed, name, f"Member {number}: {refusal}")

@@ -51,7 +51,7 @@ def find_table(text: str, dialect: Dialect) -> Table | None:
 
 
 def read_table(table: Table, dialect: Dialect) -> Iterator[ReportVersion | Part]:
-    return read_rows(partial(_rows, table, dialect), "row.csv", dialect)
+    return read_rows(partial(table_rows, table, dialect), "row.csv", dialect)
 
 
 def _record(lines: list[str], start: int, delimiter: str) -> tuple[list[str] | None, int]:
@@ -64,7 +64,7 @@ def _record(lines: list[str], start: int, delimiter: str) -> tuple[list[str] | N
         return None, start + 1
 
 
-def _rows(table: Table, dialect: Dialect) -> Iterator[Row]:
+def table_rows(table: Table, dialect: Dialect) -> Iterator[Row]:
     columns = meanings(table.titles, dialect)
     key = next((columns.index(name) for name in ("accession", "study_uid", "patient_id") if name in columns), None)
     start, number = table.header_end, table.header_start + 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from charset_normalizer import CharsetMatch, from_bytes
 
 from schemas.errors import Refuse
+from schemas.settings import Source
 
 _LIKELY = ["utf_8", "gb18030", "utf_16", "cp1252"]
 
@@ -17,6 +18,10 @@ class Dialect:
     """Whether 01/02/2024 is the first of February."""
     accession_field: str | None = None
     """An HL7 field such as `OBR-3`, a column's name or a header's label."""
+
+    @classmethod
+    def of(cls, source: Source) -> "Dialect":
+        return cls(source.encoding, source.day_first, source.accession_field)
 
 
 def is_text(head: bytes) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from ingest.dicom import header
-from ingest.formats.archive import MAGIC, budget_for, office_kind, open_zip, read_archive
+from ingest.formats.archive import MAGIC, Claim, budget_for, office_kind, open_zip, read_archive
 from ingest.formats.delimited import find_table, read_table
 from ingest.formats.dialect import Dialect, decode, is_text
 from ingest.formats.dicom_reports import is_document, read_document
@@ -17,9 +17,9 @@ from ingest.formats.table import NO_HEADER
 from ingest.formats.text import read_text
 from ingest.formats.workbook import read_workbook
 from schemas.errors import Refuse, Skip
-from schemas.identified import Instance, Part, PatientMerge, ReportVersion
+from schemas.identified import ImageNote, Instance, Part, PatientMerge, ReportVersion
 
-Record = ReportVersion | Instance | PatientMerge | Part
+Record = ReportVersion | Instance | ImageNote | PatientMerge | Part
 
 HEAD_BYTES = 4096
 MAX_TEXT_BYTES = 512 * 2**20
@@ -30,6 +30,7 @@ _UNREAD_SUFFIXES = {".doc", ".xls", ".rtf", ".odt", ".ods", ".wps", ".7z", ".rar
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _BINARY_SUFFIXES = {".pdf", ".docx", ".xlsx", ".zip"} | _DICOM_SUFFIXES
 _INPUT_SUFFIXES = {".txt", ".hl7"} | _TABLE_SUFFIXES | _JSON_SUFFIXES | _BINARY_SUFFIXES | _UNREAD_SUFFIXES
+_VOLUME_ENDINGS = (".nii", ".nii.gz")
 _LITTER = re.compile(r"~\$.*|\._.*|\.~lock\..*|\.ds_store|\.git\w*|lockfile|version")
 _OTHER_SUFFIXES = re.compile(
     r"\.(?:exe|dll|so|dylib|jar|class|pyc?|msi|cab|sys|ocx|bat|cmd|sh|lnk|url|inf|ini|cfg|conf|config|manifest|plist"
@@ -39,19 +40,24 @@ _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|\?xml)", re.I
 _XML_REPORT = re.compile(rb"ClinicalDocument|DiagnosticReport|accession|findings", re.IGNORECASE)
 
 
+def is_litter(name: str) -> bool:
+    """What editors and operating systems leave beside a person's files."""
+    return bool(_LITTER.fullmatch(_path(name).name))
+
+
 def is_input(head: bytes, name: str) -> bool:
     """Whether a file is worth reading, from its first 4 KiB and its name."""
     if header.is_dicom(head):
         return True
     path = _path(name)
-    if _LITTER.fullmatch(path.name) or _OTHER_SUFFIXES.fullmatch(path.suffix):
+    if is_litter(name) or path.name.endswith(_VOLUME_ENDINGS) or _OTHER_SUFFIXES.fullmatch(path.suffix):
         return False
     if path.suffix in _INPUT_SUFFIXES or is_pdf(head) or head.startswith(MAGIC):
         return True
     return bool(head) and is_text(head) and (not _MARKUP.match(head) or bool(_XML_REPORT.search(head)))
 
 
-def read(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
+def read(data: bytes, name: str, dialect: Dialect, claim: Claim | None = None) -> Iterator[Record]:
     """The records in a file. Raises Refuse if it is faulty, and Skip if it is sound but nothing Radkin keeps."""
     head, suffix = data[:HEAD_BYTES], _path(name).suffix
     if not is_input(head, name):
@@ -66,7 +72,7 @@ def read(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
     elif suffix in _UNREAD_SUFFIXES or _MARKUP.match(head) or head.startswith(b"{\\rtf"):
         raise Refuse("Radkin does not read this format: save it as DOCX, XLSX, PDF, text or ZIP.")
     elif head.startswith(MAGIC):
-        yield from _read_zip(data, name, dialect)
+        yield from _read_zip(data, name, dialect, claim)
     elif suffix in _BINARY_SUFFIXES or not is_text(head):
         raise Refuse("The file is damaged or encrypted, or is not the format that its name says.")
     elif len(data) > MAX_TEXT_BYTES:
@@ -75,13 +81,13 @@ def read(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
         yield from _read_characters(data, name, dialect)
 
 
-def _read_zip(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:
+def _read_zip(data: bytes, name: str, dialect: Dialect, claim: Claim | None) -> Iterator[Record]:
     budget = budget_for(data)
     archive = open_zip(data, budget)
     kind = office_kind(archive)
     if kind == "docx":
         return read_text(docx_text(archive), name, dialect)
-    return read_workbook(data, dialect) if kind == "xlsx" else read_archive(data, archive, budget)
+    return read_workbook(data, dialect) if kind == "xlsx" else read_archive(data, archive, budget, claim)
 
 
 def _read_characters(data: bytes, name: str, dialect: Dialect) -> Iterator[Record]:

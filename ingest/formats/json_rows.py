@@ -17,15 +17,7 @@ _SIGNS = {"text", "findings", "impression", "accession", "study_uid"}
 
 
 def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
-    """A whole document where it is one, else a document on each line."""
-    faults: list[Part] = []
-    try:
-        items = [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)]
-    except Refuse:
-        items, faults = _lines(text, dialect)
-        # One document over many lines is damaged as a whole, though a line of it may parse.
-        if not items or re.match(r"\s*(?:\[|\{[ \t\r]*\n)", text):
-            raise
+    items, faults = _documents(text, dialect)
     yield from faults
     resources = [item for _, item in items if _is_resource(item)]
     rows = [_row(place, item, dialect) for place, item in items if not _is_resource(item)]
@@ -38,6 +30,25 @@ def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
     if resources:
         bundle = {"resourceType": "Bundle", "entry": [{"resource": resource} for resource in resources]}
         yield from read_resource(resources[0] if len(resources) == 1 else bundle, dialect)
+
+
+def json_rows(text: str, dialect: Dialect) -> list[Row]:
+    items, faults = _documents(text, dialect)
+    broken = ((*part.refusal.split(": ", 1), partial(bytes, part.content)) for part in faults)
+    rows = [_row(place, item, dialect) for place, item in items if not _is_resource(item)]
+    return rows + [Row(place, (), (), alone, fault) for place, fault, alone in broken]
+
+
+def _documents(text: str, dialect: Dialect) -> tuple[list[tuple[str, Any]], list[Part]]:
+    """A whole document where it is one, else a document on each line."""
+    try:
+        return [(f"Record {number}", item) for number, item in enumerate(_items(parse_json(text)), 1)], []
+    except Refuse:
+        items, faults = _lines(text, dialect)
+        # One document over many lines is damaged as a whole, though a line of it may parse.
+        if not items or re.match(r"\s*(?:\[|\{[ \t\r]*\n)", text):
+            raise
+        return items, faults
 
 
 def _lines(text: str, dialect: Dialect) -> tuple[list[tuple[str, Any]], list[Part]]:

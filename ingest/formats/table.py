@@ -87,14 +87,14 @@ def read_rows(rows: Callable[[], Iterable[Row]], part_name: str, dialect: Dialec
 def _all_fields(rows: Iterable[Row], dialect: Dialect) -> Iterator[Fields]:
     for row in rows:
         if not row.fault:
-            columns = _columns(row, dialect)
+            columns = columns_of(row, dialect)
             yield columns
             if not first(columns, "study_date", "date"):
                 with suppress(Refuse):
                     yield header_fields(first(columns, "text"), dialect)
 
 
-def _columns(row: Row, dialect: Dialect) -> Fields:
+def columns_of(row: Row, dialect: Dialect) -> Fields:
     fields: Fields = {}
     for meaning, cell in zip(meanings(tuple(row.titles), dialect), row.cells, strict=False):
         if meaning and cell.strip():
@@ -105,13 +105,13 @@ def _columns(row: Row, dialect: Dialect) -> Fields:
 def _reports(row: Row, dialect: Dialect, day_first: bool | None, settled: bool) -> list[ReportVersion]:
     if row.fault:
         raise Refuse(row.fault)
-    columns = _columns(row, dialect)
-    text = _text(columns)
+    columns = columns_of(row, dialect)
+    text = text_of(columns)
     header = header_fields(text, dialect)
     _check_agreement(columns, header)
     if not settled:
         parse_day(first(columns, "birth_date"))  # An ambiguous one sends for the table's order too.
-    _check_dates(columns, day_first)
+    check_dates(columns, day_first)
     if first(columns, "study_date", "date"):
         header = {meaning: values for meaning, values in header.items() if meaning not in ("study_date", "date")}
     own_order = order_of([header], dialect)
@@ -125,7 +125,7 @@ def _reports(row: Row, dialect: Dialect, day_first: bool | None, settled: bool) 
     return reports
 
 
-def _text(columns: Fields) -> str:
+def text_of(columns: Fields) -> str:
     """The text column as it stands, and under headings whatever the other columns add to it."""
     whole = "\n".join(value for value in columns.get("text", ()) if not is_placeholder(value))
     if not whole and not first(columns, "findings", "impression", "addendum"):
@@ -151,7 +151,7 @@ def _check_agreement(columns: Fields, header: Fields) -> None:
             raise Refuse(f"The report's own header names another {what} than the row does: correct one of them.")
 
 
-def _check_dates(columns: Fields, day_first: bool | None) -> None:
+def check_dates(columns: Fields, day_first: bool | None) -> None:
     for what, meaning in (("study date", "study_date"), ("report time", "issued_at")):
         dates = [
             value for value in columns.get(meaning, ()) if not (is_placeholder(value) or TIME_OF_DAY.fullmatch(value))

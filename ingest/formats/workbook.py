@@ -31,6 +31,13 @@ def read_workbook(data: bytes, dialect: Dialect) -> Iterator[ReportVersion | Par
             yield Part(as_csv((cells for _, cells in sheet), dialect), "sheet.csv", f"Sheet {number}: {NO_HEADER}")
 
 
+def workbook_rows(data: bytes, dialect: Dialect) -> Iterator[Row]:
+    """The rows of every sheet that has a header."""
+    for number, sheet in enumerate(_sheets(data), 1):
+        if any(score := [header_score(cells, dialect) for _, cells in sheet[:MAX_TITLE_ROWS]]):
+            yield from _rows(sheet[score.index(max(score)) :], number, dialect)
+
+
 def _rows(sheet: Sheet, sheet_number: int, dialect: Dialect) -> Iterator[Row]:
     titles = sheet[0][1]
     for number, cells in sheet[1:]:

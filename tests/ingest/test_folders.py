@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.folders import walk
+from ingest.files import walk
 from schemas.errors import Outage
 from stores.ledger import jobs, summary
 from stores.ledger.jobs import Kind
