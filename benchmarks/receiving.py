@@ -159,7 +159,8 @@ def pull(work: Path, folder: Path, studies: int | None) -> None:
                 found, run = filed(site), last_run(site)
                 print(
                     f"{kind}: killed at {killed_at}, {run.state} at {run.fetched}; "
-                    f"{found.paired} of {len(visits)} paired; {found.instances} of {len(files)} instances, in {states(site)['held']} items"
+                    f"{found.paired} of {len(visits)} paired; "
+                    f"{found.instances} of {len(files)} instances, in {states(site)['held']} items"
                 )
 
 

@@ -9,7 +9,7 @@ from ingest.dicom.values import text
 from ingest.formats.dialect import Dialect
 from ingest.intake import Arrival, Origin, SpareKeys, accept
 from ingest.site import Site
-from schemas.errors import Outage, Refuse, Skip
+from schemas.errors import Outage, RadkinError, Refuse, Skip
 from schemas.settings import Source
 from stores.ledger.items import State
 from stores.metrics import ITEMS
@@ -55,13 +55,23 @@ def check_instance(content: bytes) -> Uids:
     return uids
 
 
+def _run(check: Callable[[bytes], object], content: bytes) -> None:
+    """A sender repeats a message that gets no answer, so a fault in a reader would stop its whole feed."""
+    try:
+        check(content)
+    except RadkinError:
+        raise
+    except Exception as error:
+        raise Refuse(f"Radkin failed on it with {type(error).__name__}. Please report this.") from None
+
+
 def receive(
     site: Site, content: bytes, origin: Origin, check: Callable[[bytes], object], spare: SpareKeys | None = None
 ) -> Verdict:
     """What `check` refuses is also quarantined, because few senders keep a message that was refused."""
     try:
         try:
-            check(content)
+            _run(check, content)
         except Refuse as refusal:
             accept(site, [Arrival(content, origin, State.QUARANTINED, str(refusal))])
             return Verdict(Outcome.REFUSED, str(refusal))

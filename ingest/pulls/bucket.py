@@ -15,7 +15,7 @@ from minio.datatypes import Object
 from ingest import formats
 from ingest.intake import Arrival, Origin
 from ingest.pulls.http import open_pool, unreachable
-from ingest.pulls.remote import Entry, Page, Wanted
+from ingest.pulls.remote import Entry, Page, Wanted, unread
 from schemas.errors import Misconfigured, Refuse
 from schemas.settings.network import BucketPull
 from stores.ledger.database import chunks
@@ -69,15 +69,14 @@ class Bucket:
 
     def _fetch(self, name: str, size: int) -> list[Arrival]:
         origin = Origin(f"s3://{self._bucket}/{name}", self._pull)
-        stand_in = f"\0unread\0{origin.name}".encode()
         try:
             with closing(self._client.get_object(self._bucket, name)) as response:
                 head = response.read(_HEAD_BYTES)
                 if not formats.is_input(head, PurePosixPath(name).name):
-                    return [Arrival(stand_in, origin, State.SKIPPED, "It is not a kind of file that Radkin reads.")]
+                    return [unread(origin, State.SKIPPED, "It is not a kind of file that Radkin reads.")]
                 if size > self._limit:
                     reason = f"It has {size:,} bytes; max_file_bytes is {self._limit:,}."
-                    return [Arrival(stand_in, origin, State.QUARANTINED, reason)]
+                    return [unread(origin, State.QUARANTINED, reason)]
                 return [Arrival(head + response.read(), origin)]
         except minio.error.S3Error as error:
             raise Refuse(f"The bucket answers {error.code} for an object that it lists.") from None

@@ -13,6 +13,7 @@ from ingest.intake import Arrival, Origin
 from ingest.listeners.multipart import Parts
 from ingest.pulls.http import open_pool, unreachable
 from ingest.pulls.pacs import FIELDS, Answer, Pacs, Study
+from ingest.pulls.remote import unread
 from schemas.errors import Misconfigured, Outage, Refuse
 from schemas.settings.network import DicomWebPull
 from stores.ledger.items import State
@@ -94,6 +95,7 @@ class DicomWeb(Pacs):
     def fetch(self, study: Study) -> Iterator[Arrival]:
         path = f"studies/{quote(study.uid, safe='')}"
         origin, count = Origin(f"{self._pull.url.rstrip('/')}/{path}/instance.dcm", self._pull), 0
+        too_large = f"An instance of the study is larger than max_file_bytes, which is {self._limit:,}."
         with self._get(path, _AS_STORED) as response:
             if response.status not in (200, 206):
                 raise Refuse(f"The PACS answers {response.status} for a study that it lists.")
@@ -102,13 +104,13 @@ class DicomWeb(Pacs):
                 for data in response.stream(2**20):
                     for content in parts.feed(data):
                         count += 1
-                        yield Arrival(content, origin) if content is not None else self._oversized(origin, count)
+                        yield (
+                            unread(origin, State.QUARANTINED, too_large)
+                            if content is None
+                            else Arrival(content, origin)
+                        )
             except urllib3.exceptions.HTTPError as error:
                 raise Refuse(f"The PACS broke off within a study ({type(error).__name__}).") from None
             parts.close()
             if response.status == 206 or (study.instances.isdecimal() and count < int(study.instances)):
                 raise Refuse("The PACS sent fewer instances of a study than it lists.")
-
-    def _oversized(self, origin: Origin, number: int) -> Arrival:
-        reason = f"It is larger than max_file_bytes, which is {self._limit:,}."
-        return Arrival(f"\0unread\0{origin.name}/{number}".encode(), origin, State.QUARANTINED, reason)

@@ -43,9 +43,12 @@ class Dimse(Pacs):
         self._ae.connection_timeout, self._ae.acse_timeout = min(10, pull.timeout_seconds), pull.timeout_seconds
         self._ae.network_timeout = None
         self._open: Association | None = None
+        self._is_moving = False
 
     def close(self) -> None:
-        if self._open:
+        if self._open and self._is_moving:
+            self._open.abort()
+        elif self._open:
             self._open.release()
 
     def _connected(self, event: Event) -> None:
@@ -112,7 +115,9 @@ class Dimse(Pacs):
     def fetch(self, study: Study) -> Iterable[Arrival]:
         """Gives nothing: the listener has made each instance durable before the PACS counts it as sent."""
         title, identifier = self._destination.ae_title, _identifier("STUDY", {"StudyInstanceUID": study.uid})
-        *_, (last, _) = self._association(MOVE_SECONDS).send_c_move(identifier, title, _MOVE)
+        association, self._is_moving = self._association(MOVE_SECONDS), True
+        *_, (last, _) = association.send_c_move(identifier, title, _MOVE)
+        self._is_moving = False
         status, sent = last.get("Status"), last.get("NumberOfCompletedSuboperations")
         if status is None:
             raise Refuse("The PACS broke off a C-MOVE.")

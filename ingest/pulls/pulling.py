@@ -9,23 +9,25 @@ from datetime import date, datetime
 from enum import StrEnum
 
 from ingest.folders import has_room
-from ingest.intake import Arrival, accept
+from ingest.intake import Arrival, Origin, accept
 from ingest.pulls.cursor import Cursor, first_cursor, next_cursor
-from ingest.pulls.remote import Entry, Page, Remote
+from ingest.pulls.remote import Entry, Page, Remote, unread
 from ingest.pulls.window import seconds_until_open
 from ingest.site import Site
 from schemas.errors import Misconfigured, Outage, Refuse
 from schemas.settings import Settings
 from schemas.settings.network import AnyPull, BucketPull, DicomPull, DicomWebPull
 from stores.ledger import jobs, sources
+from stores.ledger.items import State
 from stores.ledger.jobs import Job
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 600
 TURN_SECONDS = 600
-"""After this long a run lets the other pulls have a turn."""
+"""This long after its first progress, a run lets the other pulls have a turn."""
 ROOM_SECONDS = 15
+PATIENCE_DAYS = 14
 _BATCH_ITEMS, _BATCH_BYTES, _BATCH_SECONDS = 200, 32 * 2**20, 2
 
 
@@ -115,17 +117,30 @@ class _Turn:
         faults = []
         for key, signature, entry in signed:
             if known.get(key) != signature:
-                if fault := self._fetch(entry):
-                    faults.append(fault)
-                else:
+                if not (fault := self._fetch(entry)):
                     self._whole[key] = signature
+                elif not self._gives_up(key, entry, fault):
+                    faults.append(fault)
         cursor = replace(self._cursor, position=page.position, failed=self._cursor.failed + len(faults))
         if faults or page.problem:
             cursor = replace(cursor, owed=cursor.owed or page.day, problem=page.problem or faults[0])
+        if page.position != self._cursor.position:
+            self._start_clock()
         self._cursor = cursor
         self._flush()
         if not (page.entries and page.entries[-1].continues):
             self._may_go_on()
+
+    def _gives_up(self, key: str, entry: Entry, fault: str) -> bool:
+        """One damaged study must not hold the cursor for ever. It goes to review, and a backfill can ask again."""
+        with self._site.ledger.write() as db:
+            since = sources.note_missed(db, key)
+        if self._job.subject != self._source.name or time.time() - since < PATIENCE_DAYS * 24 * 3600:
+            return False
+        origin = Origin(f"{self._source.name}: {entry.key[:200]}", self._source)
+        reason = f"It could not be fetched for {PATIENCE_DAYS} days; once that is mended, backfill it. {fault}"
+        self._arrivals.append(unread(origin, State.QUARANTINED, reason))
+        return True
 
     def _fetch(self, entry: Entry) -> str:
         """Returns why it failed, if it did."""
@@ -138,8 +153,11 @@ class _Turn:
                     raise _Pause(0)
         except Refuse as refusal:
             return str(refusal)
-        self._ends_at = min(self._ends_at, time.monotonic() + TURN_SECONDS)
+        self._start_clock()
         return ""
+
+    def _start_clock(self) -> None:
+        self._ends_at = min(self._ends_at, time.monotonic() + TURN_SECONDS)
 
     def _wait_for_turn(self, entry: Entry) -> None:
         self._flush_if_due(self._next_at)

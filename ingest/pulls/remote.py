@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
-from ingest.intake import Arrival
+from ingest.intake import Arrival, Origin
+from stores.ledger.items import State
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +41,11 @@ class Page:
     """Where the next run must begin if something here is missed."""
     problem: str = ""
     """Why there may be more entries than these."""
+
+
+def unread(origin: Origin, state: State, reason: str) -> Arrival:
+    """What stands in the ledger for something that was not fetched."""
+    return Arrival(f"\0unread\0{origin.name}".encode(), origin, state, reason)
 
 
 class Remote(Protocol):

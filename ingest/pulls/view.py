@@ -53,8 +53,11 @@ class View:
         advice = "Check the url, the account and the network."
         try:
             with self._engine.connect() as db:
-                advice = "Check view and changed_column, and that the account may read them."
-                yield db.execution_options(postgresql_readonly=True, yield_per=_ROWS_AT_ONCE)
+                advice = "Check view and changed_column, that the account may read them, and timeout_seconds."
+                if db.dialect.name == "postgresql":
+                    db.exec_driver_sql("SET TRANSACTION READ ONLY")
+                    db.exec_driver_sql(f"SET LOCAL statement_timeout = {round(1000 * self._pull.timeout_seconds)}")
+                yield db.execution_options(yield_per=_ROWS_AT_ONCE)
         except exc.DBAPIError as error:
             raise Outage(f"The database cannot be read ({type(error.orig).__name__}). {advice}") from None
 
@@ -84,7 +87,7 @@ class View:
             if wanted.last:
                 query = query.where(self._changed < wanted.last + timedelta(days=1))
             for rows in db.execute(query).mappings().partitions():
-                yield Page([self._entry(row, columns) for row in rows], str(self._day(rows[-1])), self._day(rows[0]))
+                yield Page([self._entry(row) for row in rows], str(self._day(rows[-1])), self._day(rows[0]))
 
     def _by_accession(
         self, db: Connection, columns: Mapping[str, str], accessions: Sequence[str], done: int
@@ -94,7 +97,7 @@ class View:
             raise Misconfigured("The view has no column of accession numbers.")
         for start in range(done, len(accessions), _ROWS_AT_ONCE):
             rows = db.execute(self._rows.where(column(name).in_(accessions[start : start + _ROWS_AT_ONCE]))).mappings()
-            yield Page([self._entry(row, columns) for row in rows], str(start + _ROWS_AT_ONCE))
+            yield Page([self._entry(row) for row in rows], str(start + _ROWS_AT_ONCE))
 
     def _changed_at(self, row: Mapping[Any, Any]) -> Any:
         return next(value for name, value in row.items() if name.casefold() == self._pull.changed_column.casefold())
@@ -105,11 +108,10 @@ class View:
         except ValueError:
             raise Misconfigured("changed_column must hold dates or timestamps.") from None
 
-    def _entry(self, row: Mapping[Any, Any], columns: Mapping[str, str]) -> Entry:
-        cells = {name: value for name, value in row.items() if value is not None}
-        if "issued_at" not in columns.values() and self._changed_at(row) is not None:
-            # Of two versions of a report, the later one must win.
-            cells["issued_at"] = self._changed_at(row)
+    def _entry(self, row: Mapping[Any, Any]) -> Entry:
+        # Of two versions of a report the later must win, and an edit seldom moves the report's own date.
+        given = {**row, "last_modified": self._changed_at(row)}
+        cells = {name: value for name, value in given.items() if value is not None}
 
         def fetch() -> list[Arrival]:
             return [Arrival(json.dumps(cells, default=self._as_text).encode() + b"\n", self._origin)]
@@ -122,4 +124,4 @@ class View:
                 return decode(bytes(value), self._pull.encoding) if value else ""
             except Refuse:
                 raise Refuse("A binary column of the view holds no text. Set encoding, or leave it out.") from None
-        return value.isoformat(timespec="seconds") if isinstance(value, datetime) else str(value)
+        return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -92,7 +92,7 @@ def _models(site: "Site") -> str:
     spec = site.live_version().spec
     site.language  # noqa: B018
     text = site.text_tower(spec.text).encode_query("pleural effusion")
-    image = site.image_tower(spec.image).encode([np.zeros((64, 64), np.uint8)])
+    image = site.image_tower(spec.image).encode([np.zeros((64, 64, 3), np.uint8)])
     if not (np.isfinite(text).all() and np.isfinite(image).all()):
         raise Misconfigured("A tower gives vectors that are not numbers. Check the model's files, and `device`.")
     return "The lexicons and both towers load, and the towers encode."

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 
 from stores.ledger.database import add, chunks, put
 from stores.ledger.tables.intake import items
-from stores.ledger.tables.sources import cursors, pull_runs, pulled
+from stores.ledger.tables.sources import cursors, missed, pull_runs, pulled
 from stores.ledger.tables.work import jobs
 
 
@@ -78,3 +78,12 @@ def signatures(db: Connection, entry_keys: Iterable[str]) -> dict[str, str]:
 
 def note_pulled(db: Connection, signed: Mapping[str, str]) -> None:
     put(db, pulled, [{"entry_key": key, "signature_key": signature} for key, signature in signed.items()])
+    for chunk in chunks(signed):
+        db.execute(missed.delete().where(missed.c.entry_key.in_(chunk)))
+
+
+def note_missed(db: Connection, entry_key: str) -> float:
+    """Returns when it first could not be fetched."""
+    add(db, missed, [{"entry_key": entry_key, "since": time.time()}])
+    since: float = db.scalars(select(missed.c.since).where(missed.c.entry_key == entry_key)).one()
+    return since

@@ -20,6 +20,13 @@ pulled = Table(
     Column("signature_key", Text, nullable=False),
 )
 
+missed = Table(
+    "missed",
+    metadata,
+    Column("entry_key", Text, primary_key=True),
+    Column("since", Double, nullable=False),
+)
+
 pull_runs = Table(
     "pull_runs",
     metadata,

@@ -77,6 +77,14 @@ def test_a_store_that_is_full_refuses_and_the_message_is_taken_when_sent_again(s
     assert filed(site).reports == 1
 
 
+def test_a_fault_in_the_reader_does_not_stop_the_feed(start, monkeypatch):
+    site, port = start()
+    monkeypatch.setattr(mllp, "read_message", lambda message, dialect: int(message))
+    with Mllp(port) as ris:
+        assert ris.send(oru())["MSA"][1::2] == ["AE", "Radkin failed on it with ValueError. Please report this."]
+    assert states(site) == {"quarantined": 1}
+
+
 def test_of_adt_only_merges_are_kept(start):
     site, port = start()
     head = b"MSH|^~\\&|HIS||||20240301||ADT^%s|1|P|2.5\rPID|1||MRN5001\r"

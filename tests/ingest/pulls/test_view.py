@@ -1,5 +1,6 @@
 import time
 from datetime import date, datetime, timedelta
+from itertools import takewhile
 
 import pytest
 from sqlalchemy import Column, DateTime, LargeBinary, MetaData, Table, Text, create_engine, select, text
@@ -16,7 +17,7 @@ from tests.sites import production_stores
 REPORTS = Table(
     "reports",
     MetaData(),
-    *(Column(name, Text) for name in ("patient_id", "accession_number")),
+    *(Column(name, Text) for name in ("patient_id", "accession_number", "report_date")),
     Column("report_text", LargeBinary),
     Column("touched", DateTime),
 )
@@ -37,8 +38,12 @@ class Ris:
             db.execute(statement)
 
     def add(self, number, days_ago, words="左侧胸腔积液。"):
-        at = datetime.now().replace(microsecond=0) - timedelta(days=days_ago)
-        self.execute(REPORTS.insert().values((f"00{5000 + number}", f"ACC{7000 + number}", words.encode("gbk"), at)))
+        at = datetime.now() - timedelta(days=days_ago)
+        self.execute(
+            REPORTS.insert().values(
+                (f"00{5000 + number}", f"ACC{7000 + number}", "2024-03-01", words.encode("gbk"), at)
+            )
+        )
 
     def site(self, **more):
         pull = {"name": "ris", "kind": "sql", "url": self.url, "view": "radkin_reports", "changed_column": "touched"}
@@ -77,6 +82,7 @@ def test_new_changed_and_late_rows_are_fetched_once(any_ris):
     first, second = sorted(
         (v for v in versions(site) if v.exam.accession.value == "ACC7001"), key=lambda v: v.issued_at
     )
+    assert first.issued_at < second.issued_at
     assert (first.text, second.text, first.exam.patient.ids[0].value) == ("左侧胸腔积液。", "右侧胸腔积液。", "005001")
 
 
@@ -131,13 +137,26 @@ def test_missed_nights_are_caught_up(ris, monkeypatch):
     assert run(site) == ("done", 0, 0)
 
 
+def test_a_row_that_keeps_failing_holds_the_cursor_and_at_last_goes_to_review(ris, monkeypatch):
+    ris.add(1, 30)
+    ris.add(2, 20, "No effusion.")
+    site = ris.site(since=ago(40), encoding="ascii")
+    assert [run(site), run(site)] == [("incomplete", 1, 1), ("incomplete", 0, 1)]
+    monkeypatch.setattr("ingest.pulls.pulling.PATIENCE_DAYS", 0)
+    assert run(site) == ("done", 0, 0)
+    assert states(site) == {"spooled": 1, "quarantined": 1}
+    assert run(site, Wanted(ago(40), ago(0))) == ("incomplete", 0, 1)
+
+
 def test_a_long_run_goes_on_in_turns(ris, monkeypatch):
     monkeypatch.setattr("ingest.pulls.pulling.TURN_SECONDS", 0)
     monkeypatch.setattr(view, "_ROWS_AT_ONCE", 2)
     for number in range(5):
         ris.add(number, number // 3)
     site = ris.site()
-    assert [run(site)[:2] for _ in range(6)] == [*(("running", count) for count in range(1, 6)), ("done", 5)]
+    turns = list(takewhile(lambda turn: turn[0] == "running", (run(site) for _ in range(12))))
+    assert {fetched for _, fetched, _ in turns} == {1, 2, 3, 4, 5}
+    assert (last_run(site).state, last_run(site).fetched) == ("done", 5)
     assert states(site) == {"spooled": 5}
 
 
