@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ingest.site import Site
+from radkin.session import METRICS_FOLDER
 from schemas.errors import Misconfigured, Outage
 from stores.index.lite import LiteServer
 
@@ -101,6 +102,8 @@ def supervise(site: Site, on_started: Callable[[], None]) -> None:
     settings = site.settings
     with _alone(site):
         _check_port(settings.host, settings.port)
+        for counts in (settings.home / METRICS_FOLDER).glob("*.db"):
+            counts.unlink()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: site.stopping.set())
         os.environ.update(RADKIN_PORT=str(settings.port), RADKIN_SUPERVISOR_PID=str(os.getpid()))

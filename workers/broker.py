@@ -26,7 +26,7 @@ def filesystem_broker(folder: Path) -> dict[str, Any]:
     (folder / "messages").mkdir(parents=True, exist_ok=True)
     options = dict.fromkeys(("data_folder_in", "data_folder_out"), str(folder / "messages"))
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost",
         "broker_transport": f"{__name__}:Transport",
         "broker_transport_options": {**options, "control_folder": str(folder / "control"), "polling_interval": 0.05},
     }

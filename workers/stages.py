@@ -19,7 +19,7 @@ from stores.ledger import jobs
 from stores.ledger.jobs import Job, Kind
 from stores.metrics import ITEMS
 from workers import nightly
-from workers.learning import reembedding, steering
+from workers.learning import reembedding, steering, training
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ STAGES = {
     Kind.SUMMARY: Stage(nightly.summarise, 1),
     Kind.REEMBED: Stage(reembedding.reembed, 16),
     Kind.STEER: Stage(steering.steer, 1),
+    Kind.TRAIN: Stage(training.train, 1),
 }
 
 

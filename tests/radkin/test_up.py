@@ -32,7 +32,7 @@ def test_the_platform_follows_its_inbox_outlives_its_children_and_stops_cleanly(
         inbox.mkdir()
         (inbox / "IM1").write_bytes(dicom())
         (inbox / "broken.dcm").write_bytes(dicom(number=2)[:-900])
-        (inbox / "ris.csv").write_bytes(table(row(text="Left effusion. Call Halmira on 13912345678.")))
+        (inbox / "ris.csv").write_bytes(table(row(text="Left pleural effusion. Call Halmira on 13912345678.")))
         eventually(lambda: paired() == 1)
         (hit,) = client.post("/v1/search", json={"text": "左侧胸腔积液"}).json()["hits"]
         assert client.get(hit["preview_url"]).content.startswith(b"\x89PNG")

@@ -16,7 +16,7 @@ files = Table(
     metadata,
     Column("path_key", Text, primary_key=True),
     Column("signature", Text, nullable=False),
-    Column("item_id", Text, nullable=False),
+    Column("item_id", Text, nullable=False, index=True),
 )
 
 items = Table(

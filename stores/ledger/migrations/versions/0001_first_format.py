@@ -69,12 +69,12 @@ def upgrade() -> None:
     op.create_table(
         "doubted_pairs",
         sa.Column("study_id", sa.Text(), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("similarity", sa.Double(), nullable=False),
         sa.Column("found_at", sa.Double(), nullable=False),
         sa.Column("dismissed", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("study_id"),
+        sa.PrimaryKeyConstraint("study_id", "model"),
     )
     op.create_table(
         "drafts",
@@ -102,6 +102,7 @@ def upgrade() -> None:
         sa.Column("item_id", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("path_key"),
     )
+    op.create_index(op.f("ix_files_item_id"), "files", ["item_id"])
     op.create_table(
         "gate_results",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -140,6 +141,14 @@ def upgrade() -> None:
         sa.Column("searchable", sa.Integer(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("hour"),
+    )
+    op.create_table(
+        "image_notes",
+        sa.Column("uid_key", sa.Text(), nullable=False),
+        sa.Column("image_key", sa.Text(), nullable=False),
+        sa.Column("frame", sa.Integer(), nullable=False),
+        sa.Column("remark", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("uid_key", "image_key", "frame", "remark"),
     )
     op.create_table(
         "index_versions",
@@ -226,6 +235,12 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_merges_survivor"), "merges", ["survivor"])
     op.create_table(
+        "missed",
+        sa.Column("entry_key", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("entry_key"),
+    )
+    op.create_table(
         "nights",
         sa.Column("ended_at", sa.Double(), nullable=False),
         sa.Column("received", sa.Integer(), nullable=False),
@@ -295,6 +310,12 @@ def upgrade() -> None:
     op.create_index(op.f("ix_records_accession_key"), "records", ["accession_key"])
     op.create_index(op.f("ix_records_study_id"), "records", ["study_id"])
     op.create_index(op.f("ix_records_uid_key"), "records", ["uid_key"])
+    op.create_table(
+        "research_marks",
+        sa.Column("mark_key", sa.Text(), nullable=False),
+        sa.Column("issuer", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("mark_key"),
+    )
     op.create_table(
         "saved_searches",
         sa.Column("id", sa.Text(), nullable=False),
@@ -418,7 +439,6 @@ def upgrade() -> None:
         sa.Column("progress", sa.Double(), nullable=False),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("checkpoint_key", sa.Text(), nullable=True),
-        sa.Column("history", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(

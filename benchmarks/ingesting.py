@@ -1,6 +1,6 @@
 """A feed from files to searchable under `radkin up`, against a bare PyTorch loop over the same towers.
 
-python -m benchmarks.ingest FEED_FOLDER [--home FOLDER]
+python -m benchmarks.ingesting FEED_FOLDER [--home FOLDER]
 
 The bare loop is given the key images already decoded and rendered, and the reports already cut into passages.
 """
