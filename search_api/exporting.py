@@ -1,4 +1,4 @@
-"""A search, a cohort or a collection as CSV or as a ZIP. Both are streamed, and each piece is audited before it goes."""
+"""A search, a cohort or a collection as CSV or as a ZIP. Each piece of the stream is audited before it goes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -3,15 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from encoders.language import Language
 from schemas.errors import BadQuery
-from schemas.findings import Ask, Clause, Finding
+from schemas.findings import ABNORMALITY, NORMAL, Ask, Clause, Finding
 from search_api.pages.passages import sentence_around
 from search_api.pages.wording import Tongue, say
 
 _HAN = re.compile("[\u4e00-\u9fff]")
+# Not a semicolon: a query of several sentences is read as a pasted report.
+_JOINERS = {"en": (" or ", ", "), "zh": ("或", "，")}
+# One says 右侧胸腔, but 右肺 and 右上叶.
+_NEEDLESS_SIDE = re.compile("(?<=^[左右双])侧(?=.$|.+叶$)")
+_MOST_LABELS = 200
 _UNSAID: dict[str, dict[str, Any]] = {
     "place": {"side": None, "sites": ()},
     "kind": {"severity": None, "descriptors": ()},
@@ -37,7 +43,8 @@ def _words(language: Language, tongue: Tongue, *names: str | None) -> str:
 def _place(language: Language, tongue: Tongue, said: Clause | Finding) -> str:
     """Without the site that the finding's own name implies."""
     home = language.lexicon.home(said.concept or "")
-    return _words(language, tongue, said.side, *(site for site in said.sites if site != home))
+    place = _words(language, tongue, said.side, *(site for site in said.sites if site != home))
+    return _NEEDLESS_SIDE.sub("", place)
 
 
 def _size(low: float | None, high: float | None) -> str:
@@ -65,22 +72,23 @@ def chip(language: Language, tongue: Tongue, clause: Clause) -> Chip:
     return Chip(_words(language, tongue, clause.concept), said, clause.wanted, typed)
 
 
+def _particulars(finding: Finding) -> frozenset[object]:
+    said = (finding.concept, finding.side, *finding.sites, finding.size_mm, finding.category, finding.trend)
+    return frozenset({finding.assertion, *filter(None, said)})
+
+
 def finding_labels(language: Language, tongue: Tongue, findings: Sequence[Finding]) -> dict[str, list[str]]:
-    """A report's findings by assertion, each once."""
+    """A report's findings by assertion. One that only repeats another, as an impression does, is left out."""
+    stated = (each for each in findings if each.section != "history" and each.concept not in (NORMAL, ABNORMALITY))
+    distinct = dict(islice({_particulars(finding): finding for finding in stated}.items(), _MOST_LABELS))
     labels: dict[str, dict[str, None]] = {"present": {}, "uncertain": {}, "historical": {}, "absent": {}}
-    for finding in findings:
-        if finding.section != "history" and finding.concept not in ("normal", "abnormality"):
+    for particulars, finding in distinct.items():
+        if not any(particulars < other for other in distinct):
             size = f"{finding.size_mm:g} mm" if finding.size_mm else ""
             parts = (_words(language, tongue, finding.concept), _place(language, tongue, finding), size)
             trend = _words(language, tongue, finding.trend)
             labels[finding.assertion][" · ".join(filter(None, (*parts, finding.category, trend)))] = None
-    return {assertion: _fullest(list(group)) for assertion, group in labels.items() if group}
-
-
-def _fullest(labels: list[str]) -> list[str]:
-    """An impression repeats a finding with fewer details."""
-    parts = {label: set(label.split(" · ")) for label in labels[:200]}
-    return [label for label, own in parts.items() if not any(own < other for other in parts.values())]
+    return {assertion: list(group) for assertion, group in labels.items() if group}
 
 
 def _meanings(language: Language, text: str) -> list[Clause]:
@@ -99,22 +107,29 @@ def _spelt(language: Language, tongue: Tongue, clause: Clause) -> str:
     return words if clause.wanted else say(tongue, "no {finding}", finding=words)
 
 
+def _standing_alone(language: Language, tongue: Tongue, text: str, clause: Clause) -> str:
+    """As it was typed, unless it shared a negation or a side with its neighbour."""
+    typed = text[clause.start : clause.end]
+    return (
+        typed if _meanings(language, typed) == [replace(clause, start=0, end=0)] else _spelt(language, tongue, clause)
+    )
+
+
 def _rewritten(language: Language, text: str, asks: Sequence[Ask], number: int, detail: str) -> str:
-    """Each clause stands alone, so that none loses a negation or a side that it shared with the one taken out."""
+    """Exclusions go last, where their "no" reaches nothing else."""
     tongue: Tongue = "zh" if _HAN.search(text) else "en"
-    rewritten, joined = "", False
+    wanted: list[list[str]] = []
+    excluded: list[list[str]] = []
     for index, ask in enumerate(asks):
-        clause, words = ask.clause, text[ask.clause.start : ask.clause.end]
-        joined = ask.alternative and (joined or index != number + 1 or bool(detail))
-        if index == number:
-            if not detail:
-                continue
-            words = _spelt(language, tongue, replace(clause, **_UNSAID[detail]))
-        elif _meanings(language, words) != [replace(clause, start=0, end=0)]:
-            words = _spelt(language, tongue, clause)
-        joiner = say(tongue, " or ") if joined and clause.wanted else say(tongue, "; ")
-        rewritten += (joiner if rewritten else "") + words
-    return rewritten
+        groups = wanted if ask.clause.wanted else excluded
+        if not (groups is wanted and groups and ask.alternative):
+            groups.append([])
+        if index != number:
+            groups[-1].append(_standing_alone(language, tongue, text, ask.clause))
+        elif detail:
+            groups[-1].append(_spelt(language, tongue, replace(ask.clause, **_UNSAID[detail])))
+    either, also = _JOINERS[tongue]
+    return also.join(either.join(group) for group in (*wanted, *excluded) if group)
 
 
 def _cut(language: Language, text: str, unwanted: Clause) -> str:
@@ -136,4 +151,7 @@ def without(language: Language, text: str, number: int, detail: str = "") -> str
         raise BadQuery("part", "The query has no such part.")
     if query.pasted:
         return _cut(language, text, query.asks[number].clause)
-    return _rewritten(language, text, query.asks, number, detail)
+    rewritten = _rewritten(language, text, query.asks, number, detail)
+    if _meanings(language, rewritten) == _meanings(language, text):
+        raise BadQuery("part", "The rest of the query implies that. Change its words instead.")
+    return rewritten

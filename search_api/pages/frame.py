@@ -16,10 +16,11 @@ POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+STORE_DOWN = "Radkin is starting, or one of its stores is down. Try again soon."
 _OWN_WORDS = {
     401: "Your sign-in has expired. Sign in again; what you typed is still here.",
     413: "That is more than can be uploaded at once. Choose fewer or smaller files.",
-    503: "Radkin is starting, or one of its stores is down. Try again soon.",
+    503: STORE_DOWN,
 }
 
 

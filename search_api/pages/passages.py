@@ -10,6 +10,7 @@ from schemas.study import Report
 _ENDS = re.compile(r"[。；！？\n]|[.;!?](?=\s|$)")
 _REACH = 160
 _HEADLINE = 260
+_CONTEXT = 200
 _SENTENCES = 2
 
 
@@ -49,6 +50,8 @@ class Excerpt:
     """The impression, or else the start of the findings."""
     sentences: list[Passage]
     """Those that matched elsewhere."""
+    context: str
+    """The start of the findings, where they are not the headline."""
 
 
 def excerpt(report: Report, matches: Sequence[Marked]) -> Excerpt:
@@ -63,4 +66,6 @@ def excerpt(report: Report, matches: Sequence[Marked]) -> Excerpt:
             first, last = sentence_around(text, match.start, match.end)
             heading_ends = max((s.start for s in written if s.start <= match.start), default=0)
             spans.append((max(first, heading_ends), last))
-    return Excerpt(headline, [passage(text, *span, matches) for span in sorted(spans[:_SENTENCES])])
+    findings = report.section("findings") if lead and lead.name == "impression" else ""
+    context = findings[:_CONTEXT] + "…" * (len(findings) > _CONTEXT)
+    return Excerpt(headline, [passage(text, *span, matches) for span in sorted(spans[:_SENTENCES])], context)

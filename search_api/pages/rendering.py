@@ -38,7 +38,7 @@ def _templates(tongue: Tongue) -> Environment:
     return templates
 
 
-def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     # The gate sets no visit when the ledger is down.
     visit = getattr(request.state, "visit", None)
     frame = {

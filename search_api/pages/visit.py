@@ -65,7 +65,7 @@ class Guest:
         typed = {name: self.field(name) for name in model.model_fields if self.field(name)}
         return validated(model, typed | given, self.tongue)
 
-    def render(self, template: str, status: int = 200, **values: Any) -> Response:
+    def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
         return render(self.request, template, status, **values)
 
     def go(self, path: str, said: str = "") -> Response:

@@ -16,7 +16,9 @@ def keep(db: Connection, owner: str, sealed: bytes, hours: float) -> str:
 
 def find(db: Connection, owner: str, draft_id: str) -> bytes | None:
     c = drafts.c
-    return db.scalar(select(c.sealed).where(c.id == draft_id, c.owner == owner, c.expires_at > time.time()))
+    query = select(c.sealed).where(c.id == draft_id, c.owner == owner, c.expires_at > time.time())
+    sealed: bytes | None = db.scalar(query)
+    return sealed
 
 
 def expire(db: Connection) -> None:

@@ -15,8 +15,8 @@ router = APIRouter(prefix="/collections")
 
 @router.get("")
 def overview(page: ThePage) -> Response:
-    kept = {"collections": collecting.listed(page.site, page.caller), "saved": saving.listed(page.site, page.caller)}
-    return page.render("collections.html", **kept, departments=departments_of(page))
+    listed, saved = collecting.listed(page.site, page.caller), saving.listed(page.site, page.caller)
+    return page.render("collections.html", collections=listed, saved=saved, departments=departments_of(page))
 
 
 @router.post("")

@@ -27,9 +27,9 @@ def train(page: ThePage) -> Response:
     return page.back(page.say("Started."))
 
 
-@router.post("/models/cancel")
-def cancel_training(page: ThePage) -> Response:
-    models.cancel_training(page.site, page.caller, page.read(TrainRequest).name)
+@router.post("/models/remove")
+def remove(page: ThePage) -> Response:
+    models.remove(page.site, page.caller, page.read(TrainRequest).name)
     return page.back(page.say("Done."))
 
 

@@ -13,6 +13,7 @@ from search_api.pages import asking, chips
 from search_api.pages.asking import Asked
 from search_api.pages.cards import cards
 from search_api.pages.departments import departments_of
+from search_api.pages.frame import STORE_DOWN
 from search_api.pages.pictures import Upload
 from search_api.pages.visit import Page, ThePage
 from search_api.routes.search import Png
@@ -23,7 +24,6 @@ PAGE = 20
 PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**7)]
 View = Literal["list", "grid"]
 _STATUS = {BadQuery: 422, NotFound: 404, TooSlow: 504, Outage: 503}
-_DOWN = "Radkin is starting, or one of its stores is down. Try again soon."
 
 
 def to_results(page: Page, asked: Asked) -> Response:
@@ -43,8 +43,10 @@ def _form(page: Page, asked: Asked) -> dict[str, Any]:
 
 @router.get("/")
 def start(page: ThePage) -> Response:
-    kept = {"saved": saving.listed(page.site, page.caller), "collections": collecting.names(page.site, page.caller)}
-    return page.render("start.html", **_form(page, Asked(one_per_patient="on")), **kept, view="list")
+    saved, names = saving.listed(page.site, page.caller), collecting.names(page.site, page.caller)
+    return page.render(
+        "start.html", **_form(page, Asked(one_per_patient="on")), saved=saved, collections=names, view="list"
+    )
 
 
 @router.post("/search")
@@ -78,11 +80,11 @@ def _found(page: Page, asked: Asked, request: SearchRequest, number: int) -> dic
 @router.get("/search/{draft}")
 def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "list") -> Response:
     asked = asking.kept(page, Asked, draft)
-    shown = _form(page, asked) | {"draft": draft, "number": number, "view": view}
+    shown: dict[str, Any] = _form(page, asked) | {"draft": draft, "number": number, "view": view}
     try:
         found = _found(page, asked, asked.request(page.tongue), number)
     except (BadQuery, NotFound, TooSlow, Outage) as error:
-        problem = _DOWN if isinstance(error, Outage) else str(error)
+        problem = STORE_DOWN if isinstance(error, Outage) else str(error)
         return page.render("unanswered.html", _STATUS[type(error)], **shown, problem=problem)
     return page.render("results.html", **shown, **found)
 

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Response
 from ingest.readings import reading_of
 from schemas.access import FindRequest, ReasonedRequest
 from schemas.errors import BadQuery, NotFound
+from schemas.findings import NORMAL
 from schemas.search import MAX_LIMIT, Filters, SearchRequest, StudyView
 from search_api import collecting, hits, reading, reidentifying, searching
 from search_api.pages import chips, pictures
@@ -34,7 +35,7 @@ class Opened:
 def _opened(page: Page, study_id: str, image: int | None = None) -> Opened:
     row = reading.opened(page.site, page.caller, study_id)
     study, findings = row.study, reading_of(page.site, row).findings
-    marks = [finding for finding in findings if finding.concept != "normal"]
+    marks = [finding for finding in findings if finding.concept != NORMAL]
     sections = [
         (str(part.name), passage(study.report.text, part.start, part.end, marks))
         for part in (study.report.sections if study.report else ())

@@ -1,0 +1,105 @@
+"""What a results page costs beside its API search, and the memory that a long export adds.
+
+RADKIN_TEST_DATA=FOLDER python -m benchmarks.pages [--reports 3000] [--rows 50000]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import httpx
+import psutil
+
+from benchmarks.corpora import as_table, records
+from ingest.sections import split_sections
+from ingest.site import Site
+from schemas.selection import FOREVER
+from schemas.settings import Settings
+from schemas.study import Facts, Scrubbed, Study
+from search_api.auth import sessions
+from search_api.pages.routes.search import PAGE
+from stores.ledger import studies
+from stores.ledger.database import chunks
+from tests.platform import Radkin
+
+ROUNDS = 3
+
+
+@contextmanager
+def browser_of(site: Site, api: httpx.Client) -> Iterator[httpx.Client]:
+    cookie = sessions.open_with_token(site, api.headers["Authorization"].removeprefix("Bearer "))
+    with httpx.Client(base_url=api.base_url, cookies={sessions.COOKIE: cookie}, trust_env=False, timeout=30) as browser:
+        yield browser
+
+
+def page_cost(api: httpx.Client, browser: httpx.Client) -> None:
+    csrf, seconds = browser.get("/session").json()["csrf"], defaultdict(list)
+    for text in [query[language] for query in records("openi/queries.jsonl") for language in ("en", "zh")] * ROUNDS:
+        began = time.perf_counter()
+        api.post("/v1/search", json={"text": text, "limit": PAGE}).raise_for_status()
+        searched = time.perf_counter()
+        url = browser.post("/search", data={"csrf": csrf, "text": text, "one_per_patient": "on"}).headers["location"]
+        posted = time.perf_counter()
+        browser.get(url).raise_for_status()
+        seconds["API search"].append(searched - began)
+        seconds["results page"].append(time.perf_counter() - posted)
+        seconds["form and results page"].append(time.perf_counter() - searched)
+    medians = {name: statistics.median(each) for name, each in seconds.items()}
+    for name, median in medians.items():
+        print(f"{name:24}median {1000 * median:4.0f} ms, ratio {median / medians['API search']:.2f}")
+
+
+def add_cohort(site: Site, size: int) -> None:
+    """Straight into the ledger, which is all that an export of a cohort reads."""
+    texts = [
+        f"FINDINGS: {case['findings']}\nIMPRESSION: {case['impression']}" for case in records("medpix/cases.jsonl")
+    ]
+    reports = cycle(split_sections(Scrubbed(text)) for text in texts)
+    for numbers in chunks(range(size)):
+        with site.ledger.write() as db:
+            for number, report in zip(numbers, reports, strict=False):
+                facts = Facts(f"P-{number:016}", "cohort", ("CT",), ("CHEST",), "F", 60, None)
+                studies.revise(db, Study(f"S-{number:016}", facts, report, ()), FOREVER, "", None, [])
+
+
+def export_cost(api: httpx.Client, server: psutil.Process, size: int) -> None:
+    before = peak = server.memory_info().rss
+    began, received, rows = time.perf_counter(), 0, 0
+    with api.stream("POST", "/v1/export", json={"filters": {"departments": ["cohort"]}}) as answer:
+        for piece in answer.raise_for_status().iter_bytes():
+            received, rows, peak = (
+                received + len(piece),
+                rows + piece.count(b",cohort,"),
+                max(peak, server.memory_info().rss),
+            )
+    print(
+        f"Export of {rows:,} rows of {size:,}: {received / 1e6:.0f} MB in {time.perf_counter() - began:.1f} s; "
+        f"the API process grew by {(peak - before) / 1e6:.0f} MB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--reports", type=int, default=3000)
+    parser.add_argument("--rows", type=int, default=50_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        radkin, table = Radkin(Path(scratch, "home"), {}), Path(scratch, "reports.csv")
+        table.write_bytes(as_table(records("openi/reports.jsonl")[: arguments.reports]))
+        radkin.run("ingest", table)
+        with radkin.up(Path(scratch, "up.log")) as (supervisor, api), Site(Settings(home=radkin.home)) as site:
+            with browser_of(site, api) as browser:
+                page_cost(api, browser)
+            add_cohort(site, arguments.rows)
+            server = next(child for child in supervisor.children() if "serve" in child.cmdline())
+            export_cost(api, server, arguments.rows)
+
+
+if __name__ == "__main__":
+    main()
