@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from sqlalchemy import Connection
+
 from ingest.pulls.remote import Wanted
 from ingest.site import Site
 from schemas.errors import BadQuery
@@ -51,14 +53,18 @@ def _check(pull: AnyPull, backfill: Wanted) -> None:
 
 
 def ask(site: Site, pull: AnyPull, backfill: Wanted | None = None, urgent: bool = False) -> str:
+    with site.ledger.write() as db:
+        return ask_within(site, db, pull, backfill, urgent)
+
+
+def ask_within(site: Site, db: Connection, pull: AnyPull, backfill: Wanted | None, urgent: bool = False) -> str:
     """Ask for a run now, and return its job's subject. A backfill that is asked for again goes on where it was."""
     subject, cursor = pull.name, first_cursor(pull)
     if backfill:
         _check(pull, backfill)
         subject += f"/{site.vault.key('backfill', adapter(Wanted).dump_json(backfill))}"
         cursor = Cursor(backfill)
-    with site.ledger.write() as db:
-        sources.open_cursor(db, subject, site.vault.seal(cursor), urgent)
-        jobs.enqueue(db, jobs.Kind.PULL, [subject])
-        sources.make_due(db, jobs.Kind.PULL, subject)
+    sources.open_cursor(db, subject, site.vault.seal(cursor), urgent)
+    jobs.enqueue(db, jobs.Kind.PULL, [subject])
+    sources.make_due(db, jobs.Kind.PULL, subject)
     return subject

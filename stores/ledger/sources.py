@@ -82,6 +82,12 @@ def note_pulled(db: Connection, signed: Mapping[str, str]) -> None:
         db.execute(missed.delete().where(missed.c.entry_key.in_(chunk)))
 
 
+def forget_pulled(db: Connection, entry_keys: Iterable[str]) -> None:
+    """So that a backfill fetches them again."""
+    for chunk in chunks(entry_keys):
+        db.execute(pulled.delete().where(pulled.c.entry_key.in_(chunk)))
+
+
 def note_missed(db: Connection, entry_key: str) -> float:
     """Returns when it first could not be fetched."""
     add(db, missed, [{"entry_key": entry_key, "since": time.time()}])
