@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ingest.intake import origin_of
-from ingest.patients import identify, known, pseudonym, value_key
+from ingest.patients import identify, known, pseudonym, value_keys
 from ingest.purging import REASONS, erase_patients
 from ingest.site import Site
 from schemas.errors import BadQuery, NotFound
@@ -29,7 +29,7 @@ def find_patient(site: Site, identifier: Identifier) -> str | None:
     """The patient with this pseudonym or real id."""
     with site.ledger.read() as db:
         exact = patients.get(db, [identifier.value, pseudonym(site.vault, identifier)])
-        namesakes = patients.with_values(db, [value_key(site.vault, identifier)])
+        namesakes = patients.with_values(db, value_keys(site.vault, identifier))
     if identifier.issuer:
         namesakes = [*exact.values()] or ([] if any(one.has_issuer for one in namesakes) else namesakes)
     found = {one.patient_id for one in (*exact.values(), *namesakes)}

@@ -25,6 +25,7 @@ def _claim(vault: Vault, record: Record) -> Claim:
         uid=record.uid_key or "",
         study_date=exam.study_date,
         birth_date=exam.patient.birth_date,
+        is_research=bool(exam.accession and exam.accession.is_research),
     )
 
 

@@ -44,6 +44,7 @@ class Claim:
     uid: str = ""
     study_date: date | None = None
     birth_date: date | None = None
+    is_research: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def compare(a: Claim, b: Claim) -> Verdict:
     same_number = bool(a.accession) and a.accession == b.accession
     same_accession = same_number and a.issuer == b.issuer
     if not (same_uid or same_accession):
-        return Verdict.NO_ISSUER if same_number and not (a.issuer and b.issuer) else Verdict.UNRELATED
+        in_doubt = same_number and not ((a.issuer and b.issuer) or a.is_research or b.is_research)
+        return Verdict.NO_ISSUER if in_doubt else Verdict.UNRELATED
     if a.identified and b.identified and not _same_patient(a, b):
         return Verdict.OTHER_PATIENT
     if _differ(a.birth_date, b.birth_date):
@@ -91,9 +93,10 @@ def _with_issuers(claims: Sequence[Claim]) -> list[Claim]:
     """An accession number without an issuer takes one where only one issuer has that number."""
     issuers = defaultdict(set)
     for claim in claims:
-        if claim.issuer:
+        if claim.issuer and not claim.is_research:
             issuers[claim.accession].add(claim.issuer)
-    return [replace(c, issuer=min(issuers[c.accession])) if len(issuers[c.accession]) == 1 else c for c in claims]
+    sole = {accession: min(named) for accession, named in issuers.items() if len(named) == 1}
+    return [replace(c, issuer=sole[c.accession]) if c.accession in sole and not c.issuer else c for c in claims]
 
 
 class _Verdicts:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from schemas.identified import Identifier, Patient
+from schemas.identified import RESEARCH_ISSUER, Identifier, Patient
 from stores.ledger import patients, records
 from stores.ledger.patients import PatientId
 from stores.vault import Vault
@@ -24,7 +24,13 @@ def pseudonym(vault: Vault, identifier: Identifier) -> str:
 
 
 def value_key(vault: Vault, identifier: Identifier) -> str:
-    return vault.key("patient", canonical(identifier.value))
+    """A research set's ids are keyed apart, so that none is taken for a hospital's id that names no issuer."""
+    return vault.key("research patient" if identifier.is_research else "patient", canonical(identifier.value))
+
+
+def value_keys(vault: Vault, identifier: Identifier) -> list[str]:
+    """For an id that a person gives, which may be a hospital's or a research set's."""
+    return [value_key(vault, identifier), value_key(vault, Identifier(identifier.value, RESEARCH_ISSUER))]
 
 
 def combined(sightings: Sequence[Patient]) -> Patient:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from ingest import keeping, linking
-from ingest.patients import forget_patients, pseudonym, value_key
+from ingest.patients import forget_patients, pseudonym, value_keys
 from ingest.site import Site
 from schemas.identified import Filed
-from stores.ledger import audit, jobs, patients, records, removal, studies
+from stores.ledger import audit, image_notes, jobs, patients, records, removal, studies
 from stores.ledger.records import Record
 from stores.ledger.removal import Cause, Tombstone
 
@@ -34,6 +34,8 @@ def _remove(site: Site, db: Connection, study_ids: Collection[str], gone: Sequen
     touched = {study for _, study in records.links_of(db, ids)} - set(study_ids)
     names = sorted({*study_ids, *(record.study_id for record in gone)})
     removal.remove_records(db, ids, REASONS[cause])
+    if cause is not Cause.EXCLUDED:  # An exclusion can lapse, and a rejection must hold then.
+        image_notes.forget(db, {record.uid_key for record in gone})
     if studies.revisions(db, names) or cause is Cause.ERASED:
         # Rewriting the stores is dear, so a night's expiries share one.
         jobs.enqueue(db, jobs.Kind.SHRED, [cause], delay=0 if cause is Cause.ERASED else _SHRED_DELAY)
@@ -82,7 +84,9 @@ def _is_anothers_images(site: Site, record: Record, patient_ids: Collection[str]
 def due_for_purging(site: Site, db: Connection) -> set[str]:
     """The studies that have expired, or that a rule may now exclude. Deriving them settles it by today's settings."""
     settings = site.settings
-    opted_out = patients.with_values(db, {value_key(site.vault, one) for one in keeping.opt_outs(settings)})
+    opted_out = patients.with_values(
+        db, {key for one in keeping.opt_outs(settings) for key in value_keys(site.vault, one)}
+    )
     theirs = records.links_of(db, records.of_patients(db, {one.patient_id for one in opted_out}))
     ruled_out = studies.ruled_out(db, keeping.excluded_departments(settings), keeping.excluded_modalities(settings))
     return {study for _, study in theirs} | set(ruled_out)

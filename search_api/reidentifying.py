@@ -61,7 +61,7 @@ def study(site: Site, caller: Caller, study_id: str, reason: str) -> StudyIdenti
 
 def _studies_of(site: Site, db: Connection, real_id: str) -> set[str]:
     """Under whatever issuer, as a patient id and as an accession number."""
-    theirs = {one.patient_id for one in patients.with_values(db, [people.value_key(site.vault, Identifier(real_id))])}
+    theirs = {one.patient_id for one in patients.with_values(db, people.value_keys(site.vault, Identifier(real_id)))}
     numbered = {record.id for record in records.with_accessions(db, [accession_key(site.vault, real_id)])}
     return {study_id for _, study_id in records.links_of(db, numbered | records.of_patients(db, theirs))}
 

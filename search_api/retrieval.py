@@ -115,11 +115,10 @@ class Retriever:
             limit *= 4
 
     def _candidates(self, sparse: dict[str, Neighbour], dense: dict[str, Neighbour]) -> list[Candidate]:
-        def score(found: dict[str, Neighbour], study_id: str) -> float | None:
-            return found[study_id].score if study_id in found else None
-
         return [
-            Candidate(study_id, report, reading_of(self.site, row), score(sparse, study_id), score(dense, study_id))
+            Candidate(
+                study_id, report, reading_of(self.site, row), dense[study_id].score if study_id in dense else None
+            )
             for study_id in sparse | dense
             if (report := (row := self.rows[study_id]).study.report)
         ]

@@ -29,7 +29,7 @@ NOTHING = "No study matches. Try fewer conditions, other words or wider filters.
 
 
 def search(site: Site, caller: Caller, request: SearchRequest, files: Sequence[Upload] = ()) -> SearchResponse:
-    """`files` are the query's images: DICOM, PNG or JPEG."""
+    """`files` are the query's images: DICOM, NIfTI, PNG or JPEG."""
     kinds = {"text": request.text, "image": files, "like": request.like}
     kind, outcome, began = (
         "+".join(name for name, given in kinds.items() if given) or "cohort",

@@ -5,10 +5,12 @@ import os
 import socket
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 from sqlalchemy import Connection
 
@@ -82,6 +84,8 @@ def run_worker(site: Site, queues: Sequence[str]) -> None:
         for queue in queues:
             jobs.beat(db, queue, 3 * HEARTBEAT_SECONDS)
 
+    # Celery's page about running as root concerns pickled messages, and these are JSON.
+    warnings.simplefilter("ignore", SecurityWarning)
     signals.worker_shutting_down.connect(stop, weak=False)
     with site.ledger.write() as db:
         beat(db)

@@ -66,7 +66,7 @@ def listed(
 def add(
     expect: Annotated[list[str], typer.Option(help="The id of a study that it should find. May be repeated.")],
     text: Annotated[str | None, typer.Argument()] = None,
-    image: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="DICOM, PNG or JPEG.")] = None,
+    image: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="DICOM, NIfTI, PNG or JPEG.")] = None,
     like: Annotated[str | None, typer.Option(help="The id of a stored study.")] = None,
     match: Annotated[str | None, typer.Option(help="The side to compare: reports, images or both.")] = None,
     category: str = "general",

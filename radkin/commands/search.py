@@ -20,7 +20,9 @@ def _filter(*names: str, about: str) -> Any:
 @app.command()
 def search(
     text: Annotated[str | None, typer.Argument(help="Words or a pasted report, in English or Chinese.")] = None,
-    image: Annotated[list[Path] | None, typer.Option(exists=True, dir_okay=False, help="DICOM, PNG or JPEG.")] = None,
+    image: Annotated[
+        list[Path] | None, typer.Option(exists=True, dir_okay=False, help="DICOM, NIfTI, PNG or JPEG.")
+    ] = None,
     like: Annotated[str | None, typer.Option(help="The id of a stored study.")] = None,
     match: Annotated[str | None, typer.Option(help="The side to compare: reports, images or both.")] = None,
     limit: int = 10,

@@ -39,7 +39,7 @@ async def search(request: SearchRequest, site: TheSite, caller: TheCaller) -> Se
 
 @router.post("/search/image", responses=problems(413, 504))
 async def search_by_image(
-    file: Annotated[list[UploadFile], File(description="DICOM, PNG or JPEG. Repeat it for several slices.")],
+    file: Annotated[list[UploadFile], File(description="DICOM, NIfTI, PNG or JPEG. Repeat it for several slices.")],
     site: TheSite,
     caller: TheCaller,
     query: Annotated[str, Form(description="The JSON that `POST /v1/search` takes.")] = "{}",

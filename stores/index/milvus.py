@@ -50,7 +50,9 @@ class Index:
             with self._lock:
                 if self._client is None:
                     uri = self._server if isinstance(self._server, str) else self._server.start(self._on_doubt)
-                    self._client = MilvusClient(uri, token=self._token, timeout=3, dedicated=True)
+                    # Lite hangs up on a client that pings as often as pymilvus does.
+                    quiet = {"grpc.keepalive_time_ms": 2**31 - 1} if self._generations else {}
+                    self._client = MilvusClient(uri, token=self._token, timeout=3, dedicated=True, grpc_options=quiet)
                 client = self._client
             yield client
         except (MilvusException, grpc.RpcError) as error:
