@@ -5,13 +5,16 @@ import time
 from collections.abc import Sequence
 
 from encoders.language import cohort_keys
-from ingest import anonymise, keeping, purging
+from ingest import anonymise, keeping, purging, recalling
 from ingest.dicom.stamp import Disguise
 from ingest.dossier import Dossier, dossier_of
 from ingest.keyimages import Kept, keep_key_images
+from ingest.mentions import mentions
+from ingest.notes import named_frames
 from ingest.scrub import RULES_VERSION
 from ingest.site import Site
 from schemas.findings import Reading
+from schemas.identified import ReportVersion
 from schemas.study import Study
 from stores.ledger import images, items, jobs, studies, versions
 from stores.ledger.database import chunks
@@ -40,6 +43,20 @@ def refresh(site: Site) -> int:
     return len(outdated)
 
 
+def _key_images(site: Site, dossier: Dossier, standing: Sequence[ReportVersion], disguise: Disguise) -> Kept:
+    unwanted, notes, has_report = keeping.excluded_modalities(site.settings), dossier.notes, bool(dossier.reports)
+    wanted = {
+        member.row.id: member
+        for member in dossier.members
+        if member.instance.exam.modality not in unwanted and not notes.hide(member.instance.image, has_report)
+    }
+    frames = [frame for frame in dossier.frames if frame.instance_id in wanted]
+    mentioned = [mention for version in standing for mention in mentions(version.text)] if wanted else []
+    return keep_key_images(
+        site, [*wanted.values()], frames, disguise, lambda these: named_frames(these, notes, mentioned)
+    )
+
+
 def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
     sent, image_exams = dossier.reports, dossier.image_exams
     standing = anonymise.standing_versions(sent)
@@ -48,10 +65,7 @@ def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
     scrubber = anonymise.scrubber(dossier.patient, exams, shift)
     disguise = Disguise(dossier.patient_id, study_id, shift, site.vault.uid, scrubber.scrub)
-    unwanted = keeping.excluded_modalities(site.settings)
-    wanted = [member for member in dossier.members if member.instance.exam.modality not in unwanted]
-    frames = [frame for frame in dossier.frames if frame.instance_id in {member.row.id for member in wanted}]
-    kept = keep_key_images(site, wanted, frames, disguise)
+    kept = _key_images(site, dossier, standing, disguise)
     named = [exam.department for exam in (*report_exams, *image_exams)]
     by_source = [filed.source_department for filed in sorted(dossier.filed, key=lambda filed: not filed.report)]
     department = anonymise.department(
@@ -114,8 +128,10 @@ def _commit(site: Site, job: Job, dossier: Dossier, study: Study, kept: Kept) ->
         if kept.images:
             items.settle(db, held, State.DONE)
         else:
-            items.settle(db, held, State.SKIPPED, "Its study has only documents, screens of text or localisers.")
+            items.settle(db, held, State.SKIPPED, "Its study has only rejected images, copies or screens of text.")
         images.replace_frames(db, dossier.frames, kept.frames)
+        if kept.missed:
+            recalling.recall(site, db, kept.missed)
         if study.report or study.images:
             studies.revise(db, study, expiry, rules(site), stored_reading, cohort_keys(reading) if reading else ())
         else:

@@ -6,9 +6,10 @@ from sqlalchemy import Connection
 
 from ingest import patients
 from ingest.keyimages import Member
+from ingest.notes import Notes
 from ingest.site import Site
 from schemas.identified import Exam, Filed, Instance, Patient, ReportVersion
-from stores.ledger import decisions, images, items, records
+from stores.ledger import decisions, image_notes, images, items, records
 from stores.ledger.images import KeyFrame
 
 
@@ -21,6 +22,7 @@ class Dossier:
     filed: list[Filed]
     members: list[Member]
     frames: list[KeyFrame]
+    notes: Notes
     assigned_department: str
     arrived_at: float
 
@@ -53,4 +55,6 @@ def dossier_of(site: Site, db: Connection, study_id: str) -> Dossier | None:
     owner, _ = min(zip(linked, filed, strict=True), key=lambda each: (not each[1].exam.patient.ids, each[0].is_report))
     patient = patients.known(db, site.vault, {patient_id for record in linked for patient_id in record.patient_ids})
     assigned = decisions.assigned(db, {record.study_id for record in linked})
-    return Dossier(owner.patient_ids[0], patient, filed, members, frames, assigned, linked[0].arrived_at)
+    noted = image_notes.of_studies(db, {record.uid_key for record in linked if record.uid_key})
+    notes = Notes.on(site.vault, [member.instance for member in members], noted)
+    return Dossier(owner.patient_ids[0], patient, filed, members, frames, notes, assigned, linked[0].arrived_at)

@@ -1,14 +1,14 @@
 """A study's key images: chosen from its instances, cut out of the spool, and stored de-identified."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from pydicom import Dataset
 
 from ingest.dicom.stamp import Disguise, load, stamp
 from ingest.intake import announce
-from ingest.pixels.selection import choose_key_frames, cover
+from ingest.pixels.selection import Frame, choose_key_frames, cover
 from ingest.research.rows import image_of
 from ingest.site import Site
 from schemas.errors import NotFound, Refuse
@@ -33,6 +33,8 @@ class Kept:
     frames: tuple[KeyFrame, ...] = ()
     refused: dict[str, str] = field(default_factory=dict)
     """The items whose pixels could not be decoded, with the reason."""
+    missed: tuple[tuple[Instance, int], ...] = ()
+    """Frames that are named, but whose originals are gone."""
 
 
 class _Frames:
@@ -58,6 +60,9 @@ class _Frames:
             return key in self.pixels
         may_try = len(self._unfit) < _TRIES_FOR_EACH_IMAGE * self._site.settings.key_images
         return key in self.earlier or (may_try and self._is_held(image.sop_uid))
+
+    def is_gone(self, image: ImageHeader, frame: int) -> bool:
+        return not self.members[image.sop_uid].spool_key and (image.sop_uid, frame) not in self.earlier
 
     def fetch(self, chosen: Sequence[tuple[ImageHeader, int]]) -> bool:
         """Get the pixels of the chosen frames. False if any of them dropped out."""
@@ -87,14 +92,31 @@ class _Frames:
             self.pixels[uid, frame] = load(self._site.objects.get(self.earlier[uid, frame].object_key))
 
 
-def keep_key_images(site: Site, members: Sequence[Member], earlier: Sequence[KeyFrame], disguise: Disguise) -> Kept:
+def _choose(
+    frames: _Frames, headers: Sequence[ImageHeader], named: Sequence[Frame], limit: int
+) -> tuple[list[Frame], int]:
+    """The named frames, then a spread of the others; and which of them is the cover."""
+    first = [frame for frame in named if frames.at_hand(*frame)][:limit]
+    rest = choose_key_frames(headers, limit - len(first), lambda *frame: frame not in first and frames.at_hand(*frame))
+    return [*first, *rest], 0 if first else cover(rest)
+
+
+def keep_key_images(
+    site: Site,
+    members: Sequence[Member],
+    earlier: Sequence[KeyFrame],
+    disguise: Disguise,
+    name: Callable[[Sequence[ImageHeader]], list[Frame]],
+) -> Kept:
     """Store the key images that differ from the earlier ones. The caller's commit claims the new objects."""
     if not members:
         return Kept()
-    frames = _Frames(site, members, earlier)
+    frames, limit = _Frames(site, members, earlier), site.settings.key_images
     headers = [member.instance.image for member in frames.members.values()]
-    while not frames.fetch(chosen := choose_key_frames(headers, site.settings.key_images, frames.at_hand)):
-        pass
+    named = name(headers)
+    chosen, cover_index = _choose(frames, headers, named, limit)
+    while not frames.fetch(chosen):
+        chosen, cover_index = _choose(frames, headers, named, limit)
     stamped = []
     for image, number in chosen:
         member, dataset = frames.members[image.sop_uid], frames.pixels[image.sop_uid, number]
@@ -113,4 +135,9 @@ def keep_key_images(site: Site, members: Sequence[Member], earlier: Sequence[Key
         KeyImage(frame.image_id, frame.object_key, image.modality, disguise.scrub(image.series_description))
         for frame, (image, _) in zip(kept, chosen, strict=True)
     )
-    return Kept(shown, cover(chosen) if chosen else 0, kept, frames.refused)
+    gone = [
+        (frames.members[image.sop_uid].instance, number)
+        for image, number in named[:limit]
+        if frames.is_gone(image, number)
+    ]
+    return Kept(shown, cover_index, kept, frames.refused, tuple(gone))

@@ -9,6 +9,21 @@ from schemas.errors import Refuse
 from schemas.settings import Source
 
 _LIKELY = ["utf_8", "gb18030", "utf_16", "cp1252"]
+_AMBIGUOUS = (
+    "The text reads as both GB18030 and {}, and a garbled name could not be scrubbed: "
+    "save it as UTF-8 with a byte order mark, or set the source's encoding."
+)
+# Western text has its bytes above ASCII singly, as two letters in a word, or beside a quotation mark, dash or space.
+_NOT_WESTERN = re.compile(
+    rb"[\xa1-\xff]{3}|(?<![A-Za-z\xa1-\xff])[\xa1-\xff]{2}(?![a-z])|[\xa1-\xbf][\xa1-\xff]|\xa8"
+    rb"|[\x81-\x84\x86-\x90\x98][0-9\x80-\xff]|[\xa1-\xff][\x80-\xa0][\xa1-\xff]|[\xe0-\xfe][@-Z][\x81-\xff]"
+)
+_ACCENT_IN_WORD = re.compile(rb"[A-Za-z][\xc0-\xff][a-z]")
+# Some Chinese names are also valid UTF-8, for two or three letters of other alphabets. Greek small letters are meant.
+_LONE_NAME = re.compile(
+    r"(?<![A-Za-z\x80-\U0010ffff])(?![\xa0-\xffα-ω]++(?![^\0-\x7f]))"
+    r"[\x80-\u07ff\U00030000-\U0010ffff][^\0-\x7f]{1,2}(?![^\0-\x7f]|[A-Za-z]{2})"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,17 @@ def decode(data: bytes, encoding: str | None) -> str:
 
 
 def _likeliest(data: bytes) -> CharsetMatch:
-    # Left to its defaults the library gives up on text that is mostly ids and rules, as an HL7 message is,
-    # and takes sound UTF-8 with one accent for cp1252.
-    return min(from_bytes(data, cp_isolation=_LIKELY, threshold=1.0), key=lambda match: match.encoding != "utf_8")
+    """The library judges by the bulk of a text, so one name in an English report weighs nothing with it."""
+    # Left to its defaults it also gives up on text that is mostly ids and rules, as an HL7 message is.
+    matches = {match.encoding: match for match in from_bytes(data, cp_isolation=_LIKELY, threshold=1.0)}
+    if "utf_8" in matches:
+        only_utf8 = matches["utf_8"].bom or data.isascii() or re.search(rb"[\x80-\xa0]", data)
+        if not only_utf8 and _LONE_NAME.search(str(matches["utf_8"])):
+            raise Refuse(_AMBIGUOUS.format("UTF-8"))
+        return matches["utf_8"]
+    if not {"gb18030", "cp1252"} <= matches.keys():
+        return min(matches.values())
+    chinese, western = (len(signs.findall(data)) for signs in (_NOT_WESTERN, _ACCENT_IN_WORD))
+    if 0 < chinese <= western:
+        raise Refuse(_AMBIGUOUS.format("Windows-1252"))
+    return matches["gb18030" if chinese else "cp1252"]

@@ -1,6 +1,6 @@
 """Reports that come as DICOM: structured reports (PS3.3 C.17) and encapsulated PDFs (C.24)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,16 +12,16 @@ from ingest.formats.dialect import Dialect
 from ingest.formats.documents import pdf_text
 from ingest.formats.fields import distinct
 from ingest.formats.header import completed, header_fields
+from ingest.formats.key_objects import REJECTIONS, image_notes, references
 from ingest.formats.text import heading_for, stated_status, under_heading, versions
 from schemas.errors import RadkinError, Refuse, Skip
-from schemas.identified import Exam, ReportStatus, ReportVersion
+from schemas.identified import Exam, ImageNote, ReportStatus, ReportVersion
 
 _REPORTS = {uid.BasicTextSRStorage, uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage}
 _DOCUMENTS = _REPORTS | {uid.EncapsulatedPDFStorage}
 # Dose and CAD results that older devices store under the general classes (PS3.16 TID 10001, 10011, 10021, 4000, 4100).
 _MACHINE_TITLES = {"113701", "113500", "111036", "112000", "112220"}
 _MEASUREMENT_TITLES = {"126000", "126001", "126002", "126003", "125000", "125100", "125200"}
-_REJECTIONS = {"113001", "113037", "113038"}  # For quality, for patient safety, or for a wrong worklist entry.
 _CONTEXT = {"HAS OBS CONTEXT", "HAS ACQ CONTEXT"}
 
 
@@ -29,7 +29,7 @@ def is_document(ds: Dataset) -> bool:
     return str(ds.get("SOPClassUID", "")) in {*_DOCUMENTS, uid.KeyObjectSelectionDocumentStorage}
 
 
-def read_document(ds: Dataset, dialect: Dialect) -> list[ReportVersion]:
+def read_document(ds: Dataset, dialect: Dialect) -> Sequence[ReportVersion | ImageNote]:
     try:
         return _read(ds, dialect)
     except RadkinError:
@@ -38,13 +38,10 @@ def read_document(ds: Dataset, dialect: Dialect) -> list[ReportVersion]:
         raise Refuse("The DICOM document is damaged: send it again.") from None
 
 
-def _read(ds: Dataset, dialect: Dialect) -> list[ReportVersion]:
+def _read(ds: Dataset, dialect: Dialect) -> Sequence[ReportVersion | ImageNote]:
     title = _code(ds, "ConceptNameCodeSequence", "CodeValue")
     if ds.SOPClassUID == uid.KeyObjectSelectionDocumentStorage:
-        references = (str(item.value) for item in ds.iterall() if item.keyword == "ReferencedSOPClassUID")
-        if title not in _REJECTIONS or _DOCUMENTS.isdisjoint(references):
-            raise Skip("A key object selection is not a report.")
-        return versions(_exam(ds), (), "", ReportStatus.WITHDRAWN, _issued(ds))
+        return _selection(ds, title)
     if title in _MACHINE_TITLES:
         raise Skip("A dose or CAD result is not a report.")
     if ds.SOPClassUID == uid.EncapsulatedPDFStorage:
@@ -58,6 +55,15 @@ def _read(ds: Dataset, dialect: Dialect) -> list[ReportVersion]:
     is_draft = is_draft or ds.get("VerificationFlag") == "UNVERIFIED" or ds.get("CompletionFlag") == "PARTIAL"
     status = ReportStatus.PRELIMINARY if is_draft else stated_status(header_fields(text, Dialect()))
     return versions(completed(_exam(ds), text, dialect), (), text, status, _issued(ds))
+
+
+def _selection(ds: Dataset, title: str) -> Sequence[ReportVersion | ImageNote]:
+    notes, named = image_notes(ds, title), (values.text(each, "ReferencedSOPClassUID") for _, each in references(ds))
+    if title in REJECTIONS and not _DOCUMENTS.isdisjoint(named):
+        return [*notes, *versions(_exam(ds), (), "", ReportStatus.WITHDRAWN, _issued(ds))]
+    if not notes:
+        raise Skip("The key object selection points out no image.")
+    return notes
 
 
 def _exam(ds: Dataset) -> Exam:

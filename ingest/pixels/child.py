@@ -16,6 +16,7 @@ from ingest.pixels.ocr import load_models
 from ingest.pixels.render import Picture, tower_picture
 from ingest.pixels.selection import choose_key_frames
 from ingest.pixels.uploads import frame_of_picture
+from ingest.pixels.volumes import is_nifti, query_frames
 from schemas.errors import Refuse, Skip
 
 _QUERY_FRAMES = 3
@@ -40,6 +41,8 @@ def query_pictures(data: bytes) -> list[Picture]:
         ds = parse(data)
         chosen = choose_key_frames([image_header(ds)], _QUERY_FRAMES, lambda image, index: True)
         frames = [cut_frame(ds, index) for _, index in chosen]
+    elif is_nifti(data):
+        frames = query_frames(data)
     else:
         frames = [frame_of_picture(data)]
     pictures = [tower_picture(frame) for frame in map(mask_text, frames) if frame]

@@ -73,7 +73,7 @@ class Decoder:
         return [load(frame) if frame else None for frame in packed]
 
     def query_pictures(self, data: bytes) -> list[Picture]:
-        """What the image tower should see of an uploaded DICOM, PNG or JPEG."""
+        """What the image tower should see of an uploaded DICOM, NIfTI, PNG or JPEG."""
         pictures: list[Picture] = self._call("query_pictures", (data,), 1)
         return pictures
 

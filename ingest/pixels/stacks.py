@@ -96,7 +96,7 @@ def _is_aside(stack: Stack, acquired: set[str], has_ct_slices: bool) -> bool:
     first = stack[0]
     if _is_capture(first):
         return first.modality in acquired or (first.modality == "OT" and bool(acquired))
-    return first.modality == "CT" and has_ct_slices and not _is_ct_slices(stack)
+    return first.modality == "CT" and has_ct_slices and not _is_ct_slices(stack) and "MIP" not in first.image_type
 
 
 def _display_order(stack: Stack) -> tuple[int, str, int, str]:

@@ -17,7 +17,7 @@ def frame_of_picture(data: bytes) -> Dataset:
     try:
         opened = Image.open(BytesIO(data), formats=("PNG", "JPEG"))
     except UnidentifiedImageError:
-        raise Refuse("The file is not a DICOM image, a PNG or a JPEG.") from None
+        raise Refuse("The file is not a DICOM image, a NIfTI volume, a PNG or a JPEG.") from None
     except Image.DecompressionBombError:
         raise Refuse(_TOO_LARGE) from None
     if opened.width * opened.height > MAX_FRAME_PIXELS:

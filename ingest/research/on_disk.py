@@ -56,7 +56,7 @@ def _found(path: Path) -> Found:
 def _read(path: Path, checked: os.stat_result) -> bytes:
     """A link may have taken the file's place since it was checked."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             if not os.path.samestat(os.fstat(file.fileno()), checked):
                 raise Refuse("Its file was replaced while the set was read: ingest it again.")
             return file.read(checked.st_size)

@@ -12,7 +12,7 @@ from ingest.dicom import header
 from ingest.formats import Dialect, Record
 from ingest.formats.fields import filled
 from ingest.pixels.uploads import frame_of_picture
-from ingest.research.volumes import frames_of_volume, is_nifti
+from ingest.pixels.volumes import frames_of_volume, is_nifti
 from schemas.errors import Refuse, Skip
 from schemas.identified import Exam, ImageNote, Instance, Part, Remark, ReportStatus, ReportVersion
 from stores.vault import adapter

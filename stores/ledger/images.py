@@ -9,6 +9,8 @@ from stores.ledger import items, jobs
 from stores.ledger.database import put
 from stores.ledger.tables.archive import key_frames
 from stores.ledger.tables.identity import instances
+from stores.ledger.tables.intake import files, item_parts
+from stores.ledger.tables.intake import items as item_rows
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,12 @@ def discard_unclaimed(db: Connection, old: Sequence[KeyFrame], new: Sequence[Key
     unclaimed = {frame.object_key for frame in new} - {frame.object_key for frame in old}
     jobs.cancel(db, jobs.Kind.DISCARD, unclaimed)
     jobs.enqueue(db, jobs.Kind.DISCARD, unclaimed)
+
+
+def expect_again(db: Connection, item_ids: Collection[str]) -> None:
+    """Forget that these items, and the archives that held them, were read: a scan or a re-send then takes them anew."""
+    ids = fresh = set(item_ids)
+    while fresh := set(db.scalars(select(item_parts.c.item_id).where(item_parts.c.part_id.in_(fresh)))) - ids:
+        ids = ids | fresh
+    db.execute(item_rows.delete().where(item_rows.c.id.in_(ids), item_rows.c.state == items.State.DONE))
+    db.execute(files.delete().where(files.c.item_id.in_(ids)))

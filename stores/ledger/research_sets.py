@@ -13,9 +13,8 @@ from stores.ledger.tables.images import research_marks
 
 def issuer_of(db: Connection, marks: Sequence[str]) -> str | None:
     """By the first of the marks that is known."""
-    known = {
-        mark: issuer for mark, issuer in db.execute(select(research_marks).where(research_marks.c.mark_key.in_(marks)))
-    }
+    rows = db.execute(select(research_marks).where(research_marks.c.mark_key.in_(marks)))
+    known = {row.mark_key: row.issuer for row in rows}
     return next((known[mark] for mark in marks if mark in known), None)
 
 

@@ -53,6 +53,25 @@ def test_chinese_header_in_any_encoding(encoding):
     assert "13800138000" in exam.details
 
 
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        *((words, "gb18030") for words in ("冯静", "陈玥", "黃英", "a “mass”", "3–4 cm", "3×4 cm")),
+        *((words, "cp1252") for words in ("Müller", "João Conceição", "the patient’s", "•\xa0Item", "MUÑOZ")),
+        *((words, "utf-8") for words in ("张三", "José", "αβ", "±2°", "Иван", "Łukasz")),
+    ],
+)
+def test_a_few_foreign_characters_in_an_english_report_are_not_garbled(words, encoding):
+    text = f"{HEADER}{BODY}\nSeen with {words}\n"
+    assert one(text.encode(encoding), "a.txt").text == text
+
+
+@pytest.mark.parametrize("words", ["郑伟".encode("gb18030"), "Müller, ".encode("cp1252") + "冯静".encode("gb18030")])
+def test_text_that_reads_two_ways_is_refused(words):
+    with pytest.raises(Refuse, match="reads as both"):
+        records(f"{HEADER}{BODY}\nSeen with ".encode() + words, "a.txt")
+
+
 def test_configured_encoding_is_obeyed():
     text = "姓名：陳誠\n檢查號：RA1001\n影像所見：正常"
     assert one(text.encode("big5"), "a.txt", encoding="big5").exam.patient.names == ("陳誠",)

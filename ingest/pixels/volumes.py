@@ -78,6 +78,13 @@ def frames_of_volume(data: bytes, modality: str = "") -> list[Dataset]:
     return frames
 
 
+def query_frames(data: bytes) -> list[Dataset]:
+    """The projection, and three of the eleven slices that a study of this volume keeps by default."""
+    *slices, last = frames_of_volume(data)
+    places = sorted({part * len(slices) // 22 for part in (5, 11, 17)}) if slices else []
+    return [last, *(slices[place] for place in places)]
+
+
 def _read(data: bytes) -> _Volume:
     from nibabel import Nifti1Header, Nifti2Header
 
@@ -87,7 +94,8 @@ def _read(data: bytes) -> _Volume:
         kind: Any = Nifti2Header if head[4:8] == b"n+2\0" else Nifti1Header
         # Checking would log what it finds, and quietly mend it.
         header = kind(head[: kind.sizeof_hdr], check=False)
-        return _oriented(_voxels(file, header), header)
+        with np.errstate(all="ignore"):
+            return _oriented(_voxels(file, header), header)
     except Refuse:
         raise
     except Exception:  # nibabel, gzip and numpy each fail in their own way.
