@@ -1,6 +1,6 @@
 """Measure the scrubber: planted identifiers removed, real text left alone, and speed.
 
-    RADKIN_TEST_DATA=... python benchmarks/scrubbing.py [--presidio ENV/bin/python]
+    RADKIN_TEST_DATA=... python -m benchmarks.scrubbing [--presidio ENV/bin/python]
 
 Presidio runs on the English texts, from an environment of its own:
 
@@ -17,8 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from scrubbing_plants import SHIFT_DAYS, Case, make_cases
-
+from benchmarks.scrubbing_plants import SHIFT_DAYS, Case, make_cases
 from ingest.scrub import Scrubber
 
 HERE = Path(__file__).parent

@@ -14,8 +14,9 @@ SHIFT_DAYS = -23
 KINDS = {
     "patient": "known name", "mrn": "id", "id": "id", "national": "id", "extension": "id", "ip": "web",
     "person": "other name", "listed": "other name", "spaced": "other name", "given": "other name",
-    "surname": "other name", "hospital": "place", "town": "place", "address": "address", "phone": "phone",
-    "email": "web", "url": "web", "date": "date", "birth": "date", "age": "age",
+    "surname": "other name", "lower": "other name", "whole": "other name", "hospital": "place", "town": "place",
+    "address": "address", "phone": "phone", "email": "web", "url": "web", "date": "date", "birth": "date",
+    "age": "age",
 }  # fmt: skip
 
 
@@ -96,6 +97,10 @@ class Planter:
         )
         if slot in ("given", "surname"):
             return given if slot == "given" else surname
+        if slot == "whole":
+            return self.pick("wholes")
+        if slot == "lower":
+            return f"{given} {surname}".lower()
         if self.language == "zh":
             return (" " if slot == "spaced" else "").join(surname + given)
         forms = [f"{given} {surname}"] * 3 + [f"{given} R. {surname}", f"{given[0]}. {surname}"]

@@ -28,11 +28,14 @@ _ADDRESSES = [
         rf"\b(?i:p\.? ?o\.? box) \d{{1,6}}{_LOCALITY}?",
         rf"{_HOUSE}(?i:{any_of(EN['street_prefixes'])})\b(?: \d{{1,3}})?"
         rf"(?: (?:de|del|la|du))?(?: {_TOWN})?{_LOCALITY}?",
-        r"\b(?![CTLS]\d+ )[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}\b",
-        r"\b(?![CTLS]\d[CTLS])[A-Z]\d[A-Z] \d[A-Z]\d\b",
         r"(?<=\b(?:on|at|of) )(?:[A-Z][a-z]{1,20} ){1,2}(?:Street|Avenue|Road|Boulevard|Lane|Drive)\b",
     )
 ]
+_COMMONWEALTH_CODE = re.compile(
+    r"\b(?:(?![CTLS]\d+ )[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}|(?![CTLS]\d[CTLS])[A-Z]\d[A-Z] \d[A-Z]\d"
+    r"|(?:NSW|VIC|QLD|TAS) \d{4})\b"
+)
+_LINES_BEFORE = re.compile(rf"\b(?:\d{{1,5}} )?(?:{PROPER_WORDS}, ){{0,3}}{PROPER_WORDS},? \Z")
 _STATE_AND_ZIP = re.compile(
     rf" (?P<state>{any_of(EN['state_codes'] | EN['states'])}),? \d{{5}}(?:-\d{{4}})?(?![\d.]\d)"
 )
@@ -41,14 +44,16 @@ _TOWN_BEFORE = re.compile(rf"\b{_TOWN},?\Z|(?<=, )[a-z]{{3,20}}(?: [a-z]{{3,20}}
 _TOWN_AND_STATE = re.compile(
     rf"\b(?P<town>{_TOWN}), (?P<state>{_STATE})\b"
     rf"|\b(?:[A-Z][a-z]{{2,20}} ){{1,2}}{any_of(kind.title() for kind in EN['town_kinds'])}\b"
-    r"|\b(?:Lake|Fort|Mount|San|Santa|Los|Las) [A-Z][a-z]{2,20}\b"
+    r"|\b(?:Lake|Fort|Mount|San|Santa|Los|Las) [A-Z][a-z]{2,20}\b|\b(?:LAKE|FORT|SANTA|LOS|LAS) [A-Z]{4,20}\b"
 )
-_PREPOSITION = re.compile(r"\b(?:in|of|to|from|near|outside) \Z")
+_PREPOSITION = re.compile(r"\b(?:in|of|to|from|near|outside|the) \Z")
 _HOME = re.compile(
     rf"\b(?i:{any_of(EN['home_verbs'])} (?:alone |here )?"
     rf"(?:in|at|near|outside|by|of|from|to) (?:the )?)(?P<town>{_TOWN})"
 )
-_UNKNOWN_PLACE = re.compile(rf"(?:\b(?i:from|at|near|in|outside) |\((?=[A-Z][a-z]+, \d))(?P<town>{_TOWN})")
+_UNKNOWN_PLACE = re.compile(
+    rf"(?:\b(?:(?:from|at) the|(?i:from|at|near|in|outside)) |\((?=[A-Z][a-z]+, \d))(?=(?P<town>{_TOWN}))"
+)
 _LISTED = re.compile(rf"(?<![a-z]){any_of(filter(str.isascii, PLACES))}(?![a-z])")
 _PLAIN_STREETS = {"street", "avenue", "ave", "road", "boulevard", "blvd", "lane", "parkway"}
 _NOT_IN_STREETS = EN["stops"] - {"medical", "hospital", "center"}
@@ -57,6 +62,9 @@ _NOT_IN_STREETS = EN["stops"] - {"medical", "hospital", "center"}
 def find_english_addresses(text: Text) -> Iterator[Span]:
     yield from (Span(*match.span(), ADDRESS) for match in _STREET.finditer(text.folded) if _is_street(text, match))
     yield from (Span(*match.span(), ADDRESS) for pattern in _ADDRESSES for match in pattern.finditer(text.folded))
+    for match in _COMMONWEALTH_CODE.finditer(text.folded):
+        lines = _LINES_BEFORE.search(text.folded, max(0, match.start() - 70), match.start())
+        yield Span((lines or match).start(), match.end(), ADDRESS)
     for match in _STATE_AND_ZIP.finditer(text.lower):
         window = max(0, match.start() - 70), match.start()
         town = _TOWN_BEFORE.search(text.folded, *window)
@@ -85,11 +93,13 @@ def _towns(text: Text) -> Iterator[Span]:
     for match in _TOWN_AND_STATE.finditer(text.folded):
         if _is_town(text, match) if match["town"] else not names_a_thing(text, *match.span()):
             yield Span(*match.span(), PLACE)
-    for pattern, belongs in ((_HOME, _can_be_home), (_UNKNOWN_PLACE, _is_unknown)):
+    for pattern in (_HOME, _UNKNOWN_PLACE):
         for match in pattern.finditer(text.folded):
+            words = list(takewhile(_can_be_in_a_place, match["town"].split()))
             start = match.start("town")
-            end = start + len(" ".join(takewhile(belongs, match["town"].split())))
-            if end > start and not names_a_thing(text, start, end):
+            end = start + len(" ".join(words))
+            named = words and (pattern is _HOME or _is_unknown_place(words, match[0]))
+            if named and not names_a_thing(text, start, end):
                 yield Span(start, end, PLACE)
     yield from (
         Span(*match.span(), PLACE) for match in _LISTED.finditer(text.lower) if not names_a_thing(text, *match.span())
@@ -109,14 +119,21 @@ def _is_town(text: Text, match: re.Match[str]) -> bool:
     return state != "md" and not (plain and (town.isupper() or state in ("pa", "ct", "ms", "mi", "or")))
 
 
-def _can_be_home(written: str) -> bool:
+def _can_be_in_a_place(written: str) -> bool:
     word = written.lower()
-    return not is_generic_place(word) and not (written.isupper() and (is_ordinary(word) or len(word) < 4))
+    plain = written.isupper() and (is_ordinary(word) or len(word) < 4) and word.count("-") < 2
+    return word in EN["particles"] or not (is_generic_place(word) or plain)
+
+
+def _is_unknown_place(words: list[str], preposition: str) -> bool:
+    """Whether one of the words is in no list, or several proper nouns stand where only a place would."""
+    proper = len(words) > 1 and (preposition.startswith("at ") or words[1].islower())
+    return (proper and not is_eponym(words[0].lower())) or any(map(_is_unknown, words))
 
 
 def _is_unknown(written: str) -> bool:
     """After "from" or "in", a word that no list holds is taken for a place, unless it ends as drugs and Latin do."""
     word = written.lower().removesuffix("'s")
-    spelled_out = len(word) > (3 if written[1:].islower() else 6)
+    spelled_out = len(word) > (3 if written[1:].islower() else 4)
     known = is_ordinary(word) or is_eponym(word) or word in EN["states"] or word in GIVEN_NAMES
     return spelled_out and not known and not word.endswith((*EN["drug_endings"], *EN["latin_endings"]))

@@ -17,7 +17,8 @@ _AFTER = re.compile(
 )
 _BEFORE = re.compile(
     r"(?:\bage[ds]?(?: of| is| at [a-z|]{3,12}| ?\(y[a-z]*\))?"
-    r"|年 {0,2}龄(?:\(岁\))?|\bturn(?:ed|s|ing)|[现享]年|age/(?:sex|gender))"
+    r"|年 {0,2}龄(?:\(岁\))?|\bturn(?:ed|s|ing)|[现享]年|age/(?:sex|gender)"
+    r"|\b(?:lady|(?:gentle|wo)?man|(?:fe)?male|widow(?:er)?|patient) of)"
     r"[ \t:=]{0,6}\Z"
 )
 # "92M", "F/94" and "she is 93" are ages; a temperature of "99 F" and "she is 93 kg" are not.

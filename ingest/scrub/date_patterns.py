@@ -42,6 +42,7 @@ _ENGLISH = [
     rf"(?<![a-z]){_WEEKDAY}{_NAMED}\.?(?:\s{{1,2}}(?:the )?|[-/]|){_NTH}{_UNTIL}(?!\d){_THEN_YEAR}",
     rf"(?<![a-z]){_NAMED}(?:\.?,?\s(?:of )?|[-/.]|)(?:'|(?=\d{{4}})){_ANY_YEAR}(?!\d)",
     rf"(?<![a-z:/-]){_START}{_NTH} {_NAMED} (?P<year>\d\d)(?![\d:]|st|nd|rd|th| (?:hours|days|weeks|months|years))",
+    rf"(?<![a-z\d-]){_NAMED}[-/](?P<year>\d\d)(?![-/.]?\d|[a-z])",
     rf"(?<![a-z]){_WEEKDAY}{_NAMED}\.?\s(?:the )?{_NTH}{_UNTIL}(?![a-z:]\w){_END}",
     rf"(?<![a-z]){_START}{_WEEKDAY}{_NTH}(?:[- ]| of |){_NAMED}",
 ]

@@ -18,9 +18,12 @@ _FIELD = re.compile(
 _KIND = re.compile(rf"(?<![a-z]){any_of(EN['institutions'])}(?![a-z]| ?:| course| day| stay| admission)")
 _NAME_BEFORE = re.compile(rf"(?<![A-Za-z'-])(?:{PROPER_WORD} (?:(?:and|&|of|of the) )?){{1,6}}\Z")
 _NAME_AFTER = re.compile(rf" (?:of|for|OF) (?:the )?{PROPER_WORDS}(?![A-Za-z]*:)")
-_SAINT = re.compile(r"\b(?:St\.?|Saint) [A-Z][a-z]{2,20}'s\b|\bMemorial [A-Z][a-z]{2,20}(?<! Day)\b")
+_BY_FIRST_WORD = re.compile(
+    r"\b(?:St\.?|Saint) [A-Z][a-z]{2,20}'s\b|\bMemorial [A-Z][a-z]{2,20}(?<! Day)\b"
+    rf"|\b(?=[A-Z])(?i:{any_of(EN['leading_institutions'])}) {PROPER_WORDS}"
+)
 _WORD = re.compile(r"[a-z'&.-]+")
-_AT = re.compile(r"\b(?:at|from|to) (?:the )?\Z")
+_AT = re.compile(r"\b(?:at|from|(?<!prior )(?<!due )to) (?:the )?\Z")
 _JOINTS = ("and", "of", "the")
 _INSIDE_NAMES = {"medical", "hospital", "center", "centre", "clinic", "radiology", "our"}
 
@@ -34,7 +37,7 @@ def find_english_institutions(text: Text) -> Iterator[Span]:
         start, end = _extent(text, kind)
         if _is_named(text, kind, start, end) and not names_a_thing(text, start, end):
             yield Span(start, end, PLACE)
-    for match in _SAINT.finditer(text.folded):
+    for match in _BY_FIRST_WORD.finditer(text.folded):
         if not names_a_thing(text, *match.span()):
             yield Span(*match.span(), PLACE)
 
@@ -63,4 +66,4 @@ def _is_named(text: Text, kind: re.Match[str], start: int, end: int) -> bool:
         return True
     proper = [word for word in own if not is_ordinary(word) and not word.endswith(tuple(EN["latin_endings"]))]
     named = any(is_listed(word) or (len(word) > 4 and not is_eponym(word)) for word in proper)
-    return named and (capitalised or "hospital" in kind[0] or "clinic" in kind[0])
+    return named and (capitalised or kind[0].startswith(("hospital", "clinic", "police")))

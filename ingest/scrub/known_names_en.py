@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from ingest.scrub.known_names import KnownNames
 from ingest.scrub.lexicon import EN, any_of, is_eponym, is_in_dictionary, is_mostly_a_name, is_ordinary
 from ingest.scrub.text import NAME, Span, Text
-from ingest.scrub.words_en import CREDENTIAL, PERSON_VERB, WORD, names_a_thing
+from ingest.scrub.words_en import CLINICAL_NOUN, CREDENTIAL, PERSON_VERB, WORD, names_a_thing
 
 _JOINT = re.compile(r"[.,]? {0,3}|[\^_/-]|\r?\n")
 _TITLES = any_of(EN["titles"] - {"mr", "ms"})
 _TITLE_BEFORE = re.compile(rf"\b(?:{_TITLES}\.?|m[rs]\.|name ?:|patient ?:) {{0,3}}\Z")
 _SENTENCE_START = re.compile(r"(?:\A|[.:;!?\n\r•*)-])[ \t\"(]{0,8}\Z")
-_CLINICAL_NOUN = re.compile(rf"[ -]{any_of(EN['clinical_nouns'] | EN['eponym_heads'])}(?![a-z]| ?:)|-[a-z]")
 _AS_PERSON = re.compile(
     r"'s\b| (?:was|has|had|is) (?:an? \d|scanned|imaged|seen (?:by|in clinic)|a history|no history)"
 )
@@ -94,7 +93,7 @@ def _is_meant(text: Text, run: list[re.Match[str]], parts: int) -> bool:
     if any(len(word) > 2 and not is_in_dictionary(word) and word not in EN["particles"] for word in words):
         return True
     if len(words) > 1:
-        return not (_CLINICAL_NOUN.match(text.lower, end) and (parts == 1 or text.folded[start + 1 : end].islower()))
+        return not (CLINICAL_NOUN.match(text.lower, end) and (parts == 1 or text.folded[start + 1 : end].islower()))
     return _is_meant_alone(text, start, end)
 
 
@@ -110,7 +109,7 @@ def _is_meant_alone(text: Text, start: int, end: int) -> bool:
         )
     if as_person:
         return not written.islower() or is_mostly_a_name(word)
-    if written.islower() or _CLINICAL_NOUN.match(text.lower, end):
+    if written.islower() or CLINICAL_NOUN.match(text.lower, end):
         return False
     if word not in EN["clinical_names"] and (len(word) > 2 or written.istitle()):
         return True

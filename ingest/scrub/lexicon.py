@@ -23,8 +23,8 @@ def _table(name: str) -> dict[str, frozenset[str]]:
 EN = _table("english.toml")
 ZH = _table("chinese.toml")
 WORDS = _entries(_read("english.txt")) | _entries(_read("clinical.txt"))
-GIVEN_NAMES = _entries(_read("given_names.txt"))
-NAMES = GIVEN_NAMES | _entries(_read("surnames.txt"))
+GIVEN_NAMES = _entries(_read("given_names.txt")) | EN["given_words"]
+NAMES = GIVEN_NAMES | _entries(_read("surnames.txt")) | EN["everyday_names"]
 EPONYMS = _entries(_read("eponyms.txt"))
 PLACES = _entries(_read("places.txt"))
 DISTRICTS = _entries(_read("districts.txt"))
@@ -32,6 +32,7 @@ CHINESE_WORDS = _entries(_read("chinese.txt")) | ZH["ordinary_words"]
 _SECTIONS = tomllib.loads((files("ingest") / "formats" / "headings.toml").read_text("utf-8"))["headings"]
 HEADINGS = frozenset(" ".join(heading.split()) for listed in _SECTIONS.values() for heading in listed.split(","))
 ZH["given_characters"] |= _entries(_read("given_characters.txt"))
+ZH["traditional"] = _entries(_read("traditional.txt"))
 ZH["unlikely_characters"] = _entries(_read("unlikely_characters.txt"))
 
 
@@ -88,5 +89,10 @@ def is_mostly_a_name(word: str) -> bool:
     return not is_ordinary(word) or (is_listed(word) and word not in EN["clinical_names"] and word not in EN["stops"])
 
 
+def can_be_a_surname(word: str) -> bool:
+    """Whether a lower-case word is a name if it stands where one is expected: "Stone" is, and "Chest" is not."""
+    return is_mostly_a_name(word) or word in EN["everyday_names"]
+
+
 def is_eponym(word: str) -> bool:
-    return all(part in EPONYMS for part in word.split("-"))
+    return word in EPONYMS or all(part in EPONYMS for part in word.split("-"))

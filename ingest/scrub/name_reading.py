@@ -5,9 +5,19 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from ingest.scrub.lexicon import EN, GIVEN_NAMES, ZH, any_of, is_in_dictionary, is_listed, is_mostly_a_name, is_ordinary
+from ingest.scrub.lexicon import (
+    EN,
+    GIVEN_NAMES,
+    ZH,
+    any_of,
+    can_be_a_surname,
+    is_eponym,
+    is_in_dictionary,
+    is_listed,
+    is_ordinary,
+)
 from ingest.scrub.text import Text
-from ingest.scrub.words_en import CREDENTIAL, LETTER
+from ingest.scrub.words_en import CLINICAL_NOUN, CREDENTIAL, LETTER
 
 
 class Cue(IntEnum):
@@ -67,7 +77,7 @@ def read_words(text: Text, position: int, cue: Cue) -> list[Word]:
     after_comma = False
     while len(words) < _MAX_WORDS and (match := _WORD.match(text.folded, position)):
         word = Word(*match.span(), match[0], text.lower[match.start() : match.end()])
-        if not _fits(text, word, words, cue) or (after_comma and not _can_follow_surname(word, cue)):
+        if not _fits(text, word, words, cue) or (after_comma and not _can_follow_surname(word, words[0], cue)):
             break
         words.append(word)
         between = _BETWEEN.match(text.folded, word.end)
@@ -96,13 +106,16 @@ def _fits(text: Text, word: Word, before: list[Word], cue: Cue) -> bool:
     is_label = text.folded.startswith(":", word.end)
     if word.lower in EN["stops"]:
         wanted = after_given or (cue >= Cue.LABEL and len(full) < 2) or word.lower in ("will", "may")
-        return wanted and word.is_capitalised and is_listed(word.lower) and not is_label
+        written_so = word.is_capitalised or (word.is_given and cue > Cue.NONE and _before_surname(text, word))
+        return wanted and written_so and is_listed(word.lower) and not is_label
     if word.written.islower():
         if not all(other.written.islower() for other in before):
             return False
         if not is_ordinary(word.lower):
-            return cue >= Cue.ROLE or is_listed(word.lower)
-        return is_listed(word.lower) if opens else after_given and is_mostly_a_name(word.lower)
+            return cue >= Cue.HINT or after_given or is_listed(word.lower)
+        if opens or not full:
+            return is_listed(word.lower) if opens else cue >= Cue.HINT and word.is_given
+        return len(full) == 1 and can_be_a_surname(word.lower) and not CLINICAL_NOUN.match(text.lower, word.end)
     if opens or not is_ordinary(word.lower):
         return True
     if is_label:
@@ -111,10 +124,20 @@ def _fits(text: Text, word: Word, before: list[Word], cue: Cue) -> bool:
     return is_listed(word.lower) or (cue >= Cue.LABEL and after_given and word.is_capitalised)
 
 
-def _can_follow_surname(word: Word, cue: Cue) -> bool:
+def _before_surname(text: Text, word: Word) -> bool:
+    following = _WORD.match(text.lower, word.end + 1)
+    return bool(following and not is_ordinary(following[0]))
+
+
+def _can_follow_surname(word: Word, surname: Word, cue: Cue) -> bool:
     if word.is_initial:
         return cue == Cue.LABEL
-    return word.is_given or (cue >= Cue.LABEL and not is_in_dictionary(word.lower))
+    expected = cue >= Cue.LABEL or (_is_rare(word) and _is_rare(surname))
+    return word.is_given or (expected and not is_in_dictionary(word.lower))
+
+
+def _is_rare(word: Word) -> bool:
+    return not (word.written.islower() or is_ordinary(word.lower) or is_eponym(word.lower)) and len(word.lower) > 3
 
 
 def _dangles(text: Text, last: Word) -> bool:

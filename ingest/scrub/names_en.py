@@ -8,6 +8,7 @@ from ingest.scrub.lexicon import (
     EN,
     GIVEN_NAMES,
     any_of,
+    can_be_a_surname,
     is_eponym,
     is_listed,
     is_mostly_a_name,
@@ -15,7 +16,7 @@ from ingest.scrub.lexicon import (
 )
 from ingest.scrub.name_reading import Cue, Word, find_cues, full_words, read_words
 from ingest.scrub.text import NAME, Span, Text
-from ingest.scrub.words_en import CREDENTIAL, PERSON_VERB, names_a_thing
+from ingest.scrub.words_en import CREDENTIAL, PERSON_VERB, is_generic_place, names_a_thing
 
 _CAPITAL = re.compile(r"(?<![A-Za-z\d'/\[-])[A-Z]")
 _LOWER_CASE = re.compile(r"(?<![A-Za-z'-])[a-z]{2,20}+(?= [A-Za-z]{2})")
@@ -24,10 +25,18 @@ _OPENERS = GIVEN_NAMES | EN["particles"]
 _COORDINATED = re.compile(r"(?:,? and|,| &|;) |/")
 _FIELD_END = re.compile(r"[ .]?(?:$|[\n\r\t,;(|]|  | ?[a-z ]{2,20}[:#]| on \d| \d)")
 _LETTERED = re.compile(rf"(?:\b{any_of(EN['lettered_things'])}[ -]|\d ?°?|\.)\Z")
-_CLAUSE_END = re.compile(r" ?[,(]| from ")
-_PHRASE_END = re.compile(rf"[.,;)]|\Z|\r?\n| {any_of(EN['stops'])}(?![a-z])")
-_LOWER_CASE_BEFORE = re.compile(r"[a-z],? \Z")
-_VERB_OR_PREPOSITION = re.compile(r"(?:\b(?:to|by|for|per|that|when)|ed) \Z")
+_CLAUSE_END = re.compile(r" ?[,()]|\.(?!\w)| from ")
+_PHRASE_END = re.compile(
+    rf"[.,;)]|'s\b|\Z|\r?\n|  | ?[(|]| (?:{any_of(EN['stops'] | EN['verbs'])}|[a-z]{{2,20}}(?:ed|ly))(?![a-z])"
+)
+_IN_SENTENCE = re.compile(r"(?:\b[a-z]{1,30}|\b(?:Per|As|By|To|Dear|Hi))(?:, | \(?)\Z")
+_THING_BEFORE = re.compile(rf"(?:\b{any_of(EN['thing_words'])}|\d|%) \Z")
+_BEFORE_PERSON = re.compile(r"\b(?:by|per|to|for) \Z")
+_BEFORE_AGENT = re.compile(r"\b(?:by|per) \Z")
+_WORD_BEFORE = re.compile(r"(?<![\w'-])([A-Z][a-z]{2,15})(?<!ed)(?<!ing)(?<!ly)(?<!ist) \Z")
+_NOT_GIVEN = frozenset().union(
+    *(EN[key] for key in ("stops", "titles", "relations", "contacts", "name_labels", "generic_places", "verbs"))
+)
 _LATIN = re.compile(rf"[a-z]{{3,}}{any_of(EN['latin_endings'])}(?<![oe]vic)")
 
 
@@ -40,9 +49,15 @@ def find_english_names(text: Text) -> Iterator[Span]:
         words = read_words(text, start, cue) if start >= position else []
         if words and _is_name(text, words, cue):
             position = words[-1].end
-            yield Span(start, position, NAME)
+            yield Span(_with_given_name(text, start) if len(words) == 1 else start, position, NAME)
             if joint := _COORDINATED.match(text.lower, position):
                 cues[joint.end()] = max(cues.get(joint.end(), Cue.NONE), min(cue, Cue.ROLE))
+
+
+def _with_given_name(text: Text, start: int) -> int:
+    """Any word can be a given name, so a capitalised one goes with the surname after it unless it is a cue."""
+    before = _WORD_BEFORE.search(text.folded, max(0, start - 22), start)
+    return before.start() if before and before[1].lower() not in _NOT_GIVEN else start
 
 
 def _is_name(text: Text, words: list[Word], cue: Cue) -> bool:
@@ -51,13 +66,14 @@ def _is_name(text: Text, words: list[Word], cue: Cue) -> bool:
         return not words[0].lower.startswith("xx")
     if not full:
         return False
-    if CREDENTIAL.match(text.lower, end) and text.folded[end : end + 4].strip(", (")[:1].isupper():
-        return any(is_listed(word.lower) or _is_telling(word) for word in full)
+    written_out = len(full) > 1 or text.folded[end : end + 4].strip(", (")[:1].isupper()
+    if CREDENTIAL.match(text.lower, end) and written_out:
+        return any(is_listed(word.lower) or _is_telling(word) or _is_unknown(word) for word in full)
     if any(names_a_thing(text, start, word.end) for word in full):
         return False
     if cue == Cue.LABEL:
         stands_alone = len(words) > 1 or bool(_FIELD_END.match(text.lower, end))
-        return stands_alone or not is_ordinary(full[0].lower)
+        return stands_alone or not is_ordinary(full[0].lower) or _is_lone_name(text, full[0], Cue.ROLE)
     if verb := PERSON_VERB.match(text.lower, end):
         if verb[0].startswith(" was ") and is_listed(full[-1].lower) and not full[-1].written.islower():
             return True
@@ -69,25 +85,30 @@ def _is_name(text: Text, words: list[Word], cue: Cue) -> bool:
 
 
 def _is_lone_name(text: Text, word: Word, cue: Cue) -> bool:
-    listed = is_listed(word.lower)
+    listed, telling = is_listed(word.lower), _is_telling(word)
+    if word.written.islower():
+        return cue == Cue.ROLE and telling and len(word.lower) > 2
     # A capital within a sentence marks a proper noun; one that no noun follows is seldom a brand or an eponym.
-    stands_out = word.is_capitalised and bool(
-        _LOWER_CASE_BEFORE.search(text.folded, max(0, word.start - 3), word.start)
-    )
+    stands_out = word.is_capitalised and bool(_IN_SENTENCE.search(text.folded, max(0, word.start - 34), word.start))
     stands_free = bool(_PHRASE_END.match(text.lower, word.end))
     if cue == Cue.ROLE and word.is_capitalised:
-        return word.is_given or is_mostly_a_name(word.lower) or (listed and stands_out and stands_free)
+        return word.is_given or is_mostly_a_name(word.lower) or (listed and stands_free)
     if cue == Cue.ROLE:
-        given = word.written.isupper() and word.is_given and is_mostly_a_name(word.lower)
-        return len(word.lower) > 2 and (given or _is_telling(word))
-    if is_eponym(word.lower) or not _is_telling(word) or word.written.islower():
-        return False
+        likely = word.lower in EN["everyday_names"] or _is_unknown(word)
+        given = word.is_given and is_mostly_a_name(word.lower)
+        return len(word.lower) > 2 and (telling or given or (likely and stands_free))
+    introduced = stands_free and text.follows(_BEFORE_PERSON if word.is_capitalised else _BEFORE_AGENT, word.start)
+    unexplained = stands_out and not text.follows(_THING_BEFORE, word.start)
+    if is_eponym(word.lower) or not telling:
+        surname = listed and can_be_a_surname(word.lower) and not is_generic_place(word.lower)
+        return surname and stands_out and introduced
     if word.is_given and len(word.lower) > 3:
         return True
     if listed:
-        return word.is_capitalised and (cue == Cue.HINT or stands_free)
-    spelled_out = len(word.lower) > 3 and word.written.istitle() and not word.lower.endswith(tuple(EN["drug_endings"]))
-    return spelled_out and stands_out and stands_free and text.follows(_VERB_OR_PREPOSITION, word.start)
+        return introduced or (word.is_capitalised and (cue == Cue.HINT or stands_free or unexplained))
+    if len(word.lower) < 4 or word.lower.endswith(tuple(EN["drug_endings"])):
+        return False
+    return introduced or (unexplained and stands_free and word.written.istitle())
 
 
 def _is_initialled_name(text: Text, initial: Word, word: Word, cue: Cue) -> bool:
@@ -115,7 +136,7 @@ def _is_full_name(words: list[Word], full: list[Word], cue: Cue) -> bool:
     plain = sum(not is_mostly_a_name(word.lower) for word in full)
     has_initial = any(word.is_initial for word in words)
     if full[0].written.islower():
-        return bool(telling) and (given_first or cue == Cue.ROLE)
+        return _is_typed_name(full, cue)
     if cue == Cue.ROLE:
         return bool(telling) or given_first or (listed > 0 and full[0].is_capitalised)
     if given_first:
@@ -126,7 +147,27 @@ def _is_full_name(words: list[Word], full: list[Word], cue: Cue) -> bool:
         return not plain and not all(is_eponym(word.lower) for word in full) and (bool(telling) or cue == Cue.HINT)
     if not listed:
         return len(telling) + has_initial > 1 and (full[0].is_capitalised or has_initial or cue == Cue.HINT)
+    if all((word.is_capitalised or is_listed(word.lower)) and can_be_a_surname(word.lower) for word in full):
+        return True
     return cue == Cue.HINT or has_initial or not plain or any(word.is_given for word in telling)
+
+
+def _is_typed_name(full: list[Word], cue: Cue) -> bool:
+    """In lower case, a word that no list holds may as well be a slip of the keys, so it needs a cue or a given name."""
+    unknown = sum(map(_is_unknown, full))
+    telling = [word for word in full if _is_telling(word) and not is_eponym(word.lower)]
+    given_first = full[0].is_given and all(is_listed(word.lower) for word in full)
+    if cue == Cue.ROLE:
+        return bool(unknown) or given_first or any(map(_is_telling, full))
+    if given_first:
+        return any(map(_is_telling, full)) or (cue == Cue.HINT and is_mostly_a_name(full[0].lower))
+    if cue == Cue.HINT:
+        return bool(telling) or (_is_unknown(full[0]) and full[1].lower in EN["everyday_names"])
+    return full[0] in telling
+
+
+def _is_unknown(word: Word) -> bool:
+    return len(word.lower) > 4 and not is_ordinary(word.lower) and not _LATIN.fullmatch(word.lower)
 
 
 def _is_telling(word: Word) -> bool:

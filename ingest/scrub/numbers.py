@@ -13,6 +13,12 @@ _CODE = (
     r"(?:[a-z]{1,4}[ -])?(?=[a-z_/-]{0,12}\d)[a-z\d]++(?:[-/._][a-z\d]++){0,12}"
     r"(?: \d{2,}+x?(?![/:.-]\w| ?[a-z]{0,2}[岁年]| ?y|[a-z])){0,6}"
 )
+# After a word such as "policy" or "exam", which a date or a count may follow too, a code must be long.
+_PLAIN_CODE = (
+    r"(?!(?:19|20)\d\d|\d{1,2}[-/.]\d|\d{3}/\d|\d{1,2}[- ]?(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))"
+    rf"(?=(?:[a-z]{{3}} (?=\d{{3}} \d{{4}}))?(?:[a-z/-]{{0,6}}\d(?: (?=\d{{3}}))?){{5}}){_CODE}"
+)
+_SHORT_DIAL = r"(?!19|20)\d{4,5}(?![-/.]?\d)"
 _DIAL = r"[+(]{0,2}\d(?:[ ().-]{0,2}\d){2,16}+"
 _EXTENSION = r"(?:,? ?(?:x|ext\.?|extension|转|分机) ?\d{1,6})?"
 
@@ -24,6 +30,8 @@ def _after_label(key: str, value: str, more: str = "") -> re.Pattern[str]:
 
 _LABELLED = [
     (_after_label("id_labels", _CODE, more=f"{any_of(EN['numbered_things'])}{_NUMBER_WORD}|"), ID),
+    (_after_label("numbered_things", _PLAIN_CODE), ID),
+    (re.compile(rf"\b{any_of(EN['phone_labels'])}(?: [a-z.'-]{{1,20}}){{1,5}}? on (?P<value>{_SHORT_DIAL})"), PHONE),
     (_after_label("phone_labels", _DIAL + _EXTENSION), PHONE),
     (_after_label("postcode_labels", r"\d{5,6}(?:-\d{4})?"), ADDRESS),
     (_after_label("birth_labels", r"\d{1,8}+(?:[-/.]\d{1,4}+){0,2}(?! ?[a-z年]{1,9}[ -]?\d|[-/a-z\d])"), DATE),
@@ -47,6 +55,7 @@ _PHONES = [
 _IDS = [
     r"\d{6} ?[\d*]{8} ?\d{3}[\dx]|[a-z]{1,2}\d{6}\([\da]\)",  # Chinese and Hong Kong resident ids
     r"[\dx*]{3}[ -][\dx*]{2}[ -]\d{4}",  # US social security
+    r"\d{1,6}-[a-z]{1,3}-\d{4,8}|\d{4} \d{4} \d\d",  # in groups
     r"\d{3,6}(?: \d{3,6}){2,5}+x?(?<!00 \d00)(?<!00 \d\d00)|\d(?: \d){6,24}+(?: x)?",  # spaced out
     r"\d{1,3}(?:\.\d{1,3}){3}(?::\d{2,5})?(?!\.\d)|[0-2](?:\.\d++){4,}+",  # IPv4, UID
     r"[\da-f]{2}(?::[\da-f]{2}){5}|[\da-f]{4}(?::[\da-f]{0,4}){3,7}",  # MAC, IPv6
@@ -65,8 +74,8 @@ _QUANTITY = re.compile(
     r"|\d{1,3}000|\d{2,3}000-\d{2,3}000|g\d{1,2}p\d{1,4}|b-?\d{1,4}(?:[-_][a-z]?\d{1,4}){0,4}|(?:[ctls]\d{1,2}-?)+"
 )
 _DATE_AND_MORE = re.compile(r"[a-z]{0,4}(?:19|20)\d\d-\d\d?-\d\d?(?:t\d{2,6}z?|[a-z]*)")
+_SERIAL = re.compile(r"[a-z]{2,4}\d{4}[a-z]{1,2}")
 _IMAGES = re.compile(r"\b(?:images?|series|slices?) \Z")
-_NUMBERED = re.compile(rf"\b{any_of(EN['numbered_things'])}:? \Z|#\Z")
 
 
 def find_labelled_numbers(text: Text) -> Iterator[Span]:
@@ -94,9 +103,11 @@ def _is_code(text: Text, match: re.Match[str]) -> bool:
     """Whether a word holds more digits than a level, a size, a count or a range of years would."""
     token = match[0]
     runs = [len(run) for run in re.findall(r"\d+", token)]
-    if sum(runs) < 5 or _QUANTITY.fullmatch(token) or _DATE_AND_MORE.fullmatch(token):
+    if sum(runs) < 4 or _QUANTITY.fullmatch(token) or _DATE_AND_MORE.fullmatch(token):
         return False
     if token.isdecimal():
-        return len(token) > 5 or text.follows(_NUMBERED, match.start())
-    grouped = len(runs) > 2 and (max(runs) == 4 or (sum(runs) > 7 and min(runs) > 1))
+        return len(token) > 5 or (len(token) == 5 and text.lower.endswith("#", 0, match.start()))
+    if sum(runs) == 4:
+        return bool(_SERIAL.fullmatch(token))
+    grouped = len(runs) > 2 and (max(runs) == 4 or (sum(runs) + token[0].isalpha() > 7 and min(runs) > 1))
     return max(runs) > 4 or grouped or (max(runs) == 4 and token[0].isalpha())

@@ -19,7 +19,7 @@ from ingest.scrub.text import Span, Text
 from schemas.errors import Refuse
 from schemas.study import Scrubbed
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it with any change to a rule or a lexicon, so that stored texts are derived again."""
 
 MAX_CHARACTERS = 200_000

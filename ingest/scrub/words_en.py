@@ -8,7 +8,7 @@ from ingest.scrub.text import HAN, Text
 LETTER = rf"[^\W\d_{HAN}]"
 WORD = re.compile(rf"{LETTER}+(?:'(?!s\b){LETTER}+)?")
 PROPER_WORD = r"(?:(?:St|ST|Mt|MT|Ft|[NSEW])\. ?)?[A-Z][A-Za-z'-]{0,24}+"
-PROPER_WORDS = rf"{PROPER_WORD}(?: {PROPER_WORD}){{0,2}}"
+PROPER_WORDS = rf"{PROPER_WORD}(?: (?:(?:du|de|del|la|upon) )?{PROPER_WORD}){{0,2}}"
 
 CREDENTIAL = re.compile(rf",? ?\(?{any_of(EN['credentials'])}(?![a-z\d]| anderson)")
 PERSON_VERB = re.compile(
@@ -17,6 +17,7 @@ PERSON_VERB = re.compile(
     rf"|'s {any_of(EN['relations'])}\b|, (?:the patient's|his|her) {any_of(EN['relations'])}\b"
     r"| ?(?:医生|医师|主任|教授|先生|女士|护士)"
 )
+CLINICAL_NOUN = re.compile(rf"[ -]{any_of(EN['clinical_nouns'] | EN['eponym_heads'])}(?![a-z]| ?:)|-[a-z]")
 
 _EPONYM_HEAD = re.compile(
     rf"(?:-[a-z]{{2,20}}){{0,2}}(?:'s?)?(?: [abc]| i{{1,3}})?[\s-]{{1,2}}{any_of(EN['eponym_heads'])}(?![a-z]|:)"
