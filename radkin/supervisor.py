@@ -27,6 +27,7 @@ SERVICES = {
     "beat": ["beat"],
 }
 _STOP_SECONDS = 15
+_SUPERVISOR = "RADKIN_SUPERVISOR_PID"
 
 
 @dataclass
@@ -50,7 +51,7 @@ class _Service:
 
 def end_with_supervisor() -> None:
     """Called by a service: if `radkin up` is killed, do not linger and hold its port."""
-    if parent := os.environ.get("RADKIN_SUPERVISOR_PID"):
+    if parent := os.environ.get(_SUPERVISOR):
 
         def watch() -> None:
             while os.getppid() == int(parent):
@@ -58,6 +59,11 @@ def end_with_supervisor() -> None:
             os.kill(os.getpid(), signal.SIGTERM)
 
         threading.Thread(target=watch, daemon=True).start()
+
+
+def metrics_port(site: Site) -> int | None:
+    """Under `radkin up`, the API serves every process's metrics."""
+    return None if _SUPERVISOR in os.environ else site.settings.metrics_port
 
 
 @contextmanager
@@ -106,7 +112,7 @@ def supervise(site: Site, on_started: Callable[[], None]) -> None:
             counts.unlink()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: site.stopping.set())
-        os.environ.update(RADKIN_PORT=str(settings.port), RADKIN_SUPERVISOR_PID=str(os.getpid()))
+        os.environ.update({"RADKIN_PORT": str(settings.port), _SUPERVISOR: str(os.getpid())})
         wanted = SERVICES | ({"listener": ["listen"]} if settings.socket_listeners else {})
         services = [_Service(name, [sys.executable, "-P", "-m", "radkin", *words]) for name, words in wanted.items()]
         milvus = None if settings.milvus_uri else LiteServer(settings.home / "milvus")

@@ -57,13 +57,14 @@ def worker(
     with _service() as site:
         from prometheus_client import start_http_server
 
+        from radkin.supervisor import metrics_port
         from stores import metrics
         from stores.ledger.jobs import QUEUES
         from workers.tasks import run_worker
 
         if not set(queue or ()) <= QUEUES.keys():
             raise typer.BadParameter(f"The queues are {' and '.join(QUEUES)}.", param_hint="--queue")
-        if port := site.settings.metrics_port:
+        if port := metrics_port(site):
             start_http_server(port, site.settings.host, metrics.registry())
         run_worker(site, queue or list(QUEUES))
 
