@@ -23,6 +23,7 @@ from search_api import models
 from stores.ledger import studies, versions
 from stores.ledger.jobs import Kind
 from stores.ledger.tables.index import vectors
+from workers.catchup import catch_up
 from workers.stages import run_batch
 
 
@@ -39,6 +40,8 @@ def bare_seconds(site: Site, spec: ModelSpec, ids: Collection[str]) -> tuple[flo
 
 
 def measure(site: Site, batches: int | None) -> None:
+    # Bulk work would give way to any ingest that was left.
+    catch_up(site)
     spec = site.live_version().spec
     with site.ledger.write() as db:
         # Or the kept vectors would spare the towers.

@@ -15,7 +15,7 @@ from ingest.dicom.stamp import load
 from ingest.pixels.render import Picture, tower_picture
 from ingest.readings import reading_of
 from ingest.site import Site
-from schemas.errors import Misconfigured
+from schemas.errors import Misconfigured, Outage
 from schemas.findings import Reading
 from schemas.learning import Stage
 from schemas.model import ModelSpec
@@ -42,6 +42,8 @@ def _vectors(
     with site.ledger.read() as db:
         known = versions.cached_vectors(db, wanted)
     for keys in chunks((key for key in wanted if key not in known), _AT_ONCE[side]):
+        if site.stopping.is_set():
+            raise Outage("This process is stopping.")
         with ENCODING.labels(side).time():
             known.update(zip(keys, np.asarray(encode([wanted[key] for key in keys])), strict=True))
     return {study_id: [(key, known[key]) for key, _ in keyed] for study_id, keyed in contents.items()}

@@ -51,6 +51,20 @@ def fuse(rankings: Sequence[Sequence[Scored]]) -> list[Scored]:
     return best_first(_joined(hits[study_id], score) for study_id, score in scores.items())
 
 
+def behind(own: Sequence[Scored], guessed: Sequence[Scored]) -> list[Scored]:
+    """A study whose own report has the words, or that has the very picture, beats any guess."""
+    listed, ceiling = {hit.study_id for hit in own}, _HEARSAY * own[-1].score if own else 1.0
+    return [*own, *(replace(hit, score=ceiling * hit.score) for hit in guessed if hit.study_id not in listed)]
+
+
+def blended(own: Sequence[Scored], guessed: Sequence[Scored]) -> list[Scored]:
+    """The best match by its own side stays first, so that what is in the archive finds its other half."""
+    if not own:
+        return list(guessed)
+    rest = [hit for hit in fuse([own, guessed]) if hit.study_id != own[0].study_id]
+    return [replace(own[0], score=1.0), *rest]
+
+
 def through_pairs(own: Sequence[Scored], votes: Sequence[tuple[float, Sequence[Scored]]]) -> list[Scored]:
     """Across the two sides of the archive: the studies that matched by their other side, then those like them.
 

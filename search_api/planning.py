@@ -1,6 +1,6 @@
 """Which rankings a search needs: each part of the query against the sides of the archive that are wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -10,13 +10,16 @@ from ingest import space
 from schemas.findings import Query
 from schemas.search import Match
 from schemas.selection import Selection
-from search_api.fusion import Scored, best_first, fuse, through_pairs
+from search_api.fusion import Scored, behind, best_first, blended, fuse, through_pairs
 from search_api.retrieval import Retriever
 from stores.index.rows import SIDES, Side, Vector
 from stores.ledger import versions
 
 SEEDS = 5
 """How many of the best pairs lead from one side of the archive to the other."""
+
+Direct = Callable[[], list[Scored]]
+"""A probe's ranking of its own side, made when it is first needed."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,21 @@ def _asking(retriever: Retriever, probe: Probe, side: Side) -> list[Vector]:
     return list(space.queries(retriever.site, retriever.version.spec, probe.side, side, vectors, probe.query))
 
 
+def _same_pictures(retriever: Retriever, probe: Probe) -> list[Scored] | None:
+    """Trained heads rank by what pictures show, so a picture's own study is looked for apart. None without heads."""
+    heads = retriever.site.tools.heads(retriever.version.spec, retriever.site.objects)
+    if heads is None or probe.side != "images":
+        return None
+    rankings = retriever.by_each("images", list(heads.lookalikes(np.stack(probe.vectors))))
+    same = best_first(hit for ranking in rankings for hit in ranking if hit.score >= heads.same_picture)
+    return best_first({hit.study_id: hit for hit in reversed(same)}.values())
+
+
 def _directly(retriever: Retriever, probe: Probe) -> list[Scored]:
     vectors = _asking(retriever, probe, probe.side)
-    return retriever.by_words(probe.query, vectors[0]) if probe.query else retriever.by_all(probe.side, vectors)
+    if probe.query:
+        return retriever.by_words(probe.query, vectors[0])
+    return behind(_same_pictures(retriever, probe) or [], retriever.by_all(probe.side, vectors))
 
 
 def _in_one_space(retriever: Retriever, probe: Probe, side: Side) -> list[Scored]:
@@ -56,20 +71,25 @@ def _in_one_space(retriever: Retriever, probe: Probe, side: Side) -> list[Scored
     return [*best_first(reranked), *ranking[heads.RERANK_DEPTH :]]
 
 
-def _across(retriever: Retriever, scope: Selection, probe: Probe, side: Side, direct: Sequence[Scored]) -> list[Scored]:
-    """Towers that were not trained together share no space, so the way to the other side is through paired studies."""
+def _paired(retriever: Retriever, scope: Selection, ranking: Sequence[Scored]) -> list[Scored]:
+    # The gate leaves its patients out of the scope, so that none is found through its own pair.
+    shown = (
+        (hit, retriever.rows[hit.study_id].study) for hit in ranking if hit.patient_id not in scope.except_patients
+    )
+    return [hit for hit, study in shown if study.report and study.images and hit.score > 0]
 
-    def paired(ranking: Sequence[Scored]) -> list[Scored]:
-        # The gate leaves its patients out of the scope, so that none is found through its own pair.
-        shown = (
-            (hit, retriever.rows[hit.study_id].study) for hit in ranking if hit.patient_id not in scope.except_patients
-        )
-        return [hit for hit, study in shown if study.report and study.images and hit.score > 0]
 
-    own = seeds = paired(direct)
+def _across(retriever: Retriever, scope: Selection, probe: Probe, side: Side, direct: Direct) -> list[Scored]:
+    """Towers that were not trained together share no space, so they reach the other side through paired studies."""
+    if (same := _same_pictures(retriever, probe)) is not None:
+        return behind(_paired(retriever, scope, same), _in_one_space(retriever, probe, side))
+    own = seeds = _paired(retriever, scope, direct())
+    if retriever.version.spec.aligned:
+        by_words = probe.query is not None and not probe.query.pasted
+        return (behind if by_words else blended)(own, _in_one_space(retriever, probe, side))
     if len(own) < SEEDS:
         # The filters say what to return, not what may lead there; but nothing out of scope may.
-        seeds = paired(_directly(replace(retriever, selection=scope, wanted=10 * SEEDS), probe))
+        seeds = _paired(retriever, scope, _directly(replace(retriever, selection=scope, wanted=10 * SEEDS), probe))
     with retriever.site.ledger.read() as db:
         leads = [
             (seed.score, typical(vectors, side))
@@ -95,8 +115,6 @@ def rank(retriever: Retriever, scope: Selection, probes: Sequence[Probe], match:
         for side in sides:
             if side == probe.side:
                 rankings.append(direct())
-            elif side not in covered and retriever.version.spec.aligned:
-                rankings.append(_in_one_space(retriever, probe, side))
             elif side not in covered:
-                rankings.append(_across(retriever, scope, probe, side, direct()))
+                rankings.append(_across(retriever, scope, probe, side, direct))
     return fuse(rankings)

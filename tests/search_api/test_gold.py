@@ -14,6 +14,7 @@ from search_api import gold, models
 from search_api.models import trials
 from tests.feed import ADMIN, studies_of
 from tests.learning import fill, image, start_with, tiny
+from tests.search_api.auth.callers import client_of
 
 READER = Caller("reader", Role.READER, ("chest",))
 
@@ -91,3 +92,18 @@ def test_a_file_of_queries_with_an_image(site, ids, tmp_path, monkeypatch):
     assert [trial.run(site.live_version()).places for trial in trials.of_gold(site)] == [(1,), (1,)]
     (tmp_path / "gold.jsonl").write_text('{"text": "cyst"}')
     assert "Line 1" in str(CliRunner().invoke(app, ["gold", "load", str(tmp_path / "gold.jsonl")]).exception)
+
+
+def test_over_http(site, ids):
+    admin, reader = client_of(site, ADMIN), client_of(site, READER)
+    query = {"image": b64encode(image(0)).decode(), "expected": ids[:1]}
+    (number,) = admin.post("/v1/gold", json=[query]).json()
+    assert reader.post("/v1/gold/offers", json={"text": "cyst", "study_id": ids[1], "right": True}).status_code == 204
+    assert [each["has_image"] for each in admin.get("/v1/gold").json()] == [True, False]
+    assert admin.delete(f"/v1/gold/{number}").status_code == 204
+    assert admin.delete(f"/v1/gold/{number}").status_code == 404
+    assert admin.post("/v1/gold", json=[{"expected": ids}]).status_code == 422
+    assert reader.get("/v1/models").status_code == 403
+    assert [each["stage"] for each in admin.get("/v1/models").json()["versions"]] == ["live"]
+    assert admin.post("/v1/versions/rollback").status_code == 422
+    assert admin.post("/v1/versions", json={"name": "nonesuch"}).status_code == 422

@@ -88,6 +88,7 @@ class _Run:
             here,
             recipe,
             folder=folder,
+            device=site.settings.device,
             checkpoint=site.objects.get(model.checkpoint_key) if model.checkpoint_key else None,
             on_checkpoint=self._keep_checkpoint,
             on_progress=lambda progress, note: self._tell(_GATHERING + (1 - _GATHERING) * progress, note),
