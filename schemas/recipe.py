@@ -70,7 +70,7 @@ class Schedule(_Table):
 class HeadTraining(Schedule):
     width: int = _within(256, 8, 1024)
     start: Literal["ridge", "random"] = "ridge"
-    ridge: float = _within(1.0, 0.001, 1000)
+    ridge: float = _within(0.4, 0.001, 1000)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -84,8 +84,7 @@ def largest_input(spec: TextSpec | ImageSpec) -> tuple[Tensor, ...]:
     return ids, torch.ones_like(ids)
 
 
-def load_tokenizer(spec: TextSpec) -> Tokenizer:
-    """It neither pads nor truncates; its padding settings only name the pad token."""
+def pretrained_tokenizer(spec: TextSpec) -> Any:
     _silence()
     folder = model_folder(spec)
     # tokenizer.json is the whole definition, while a model's own class may need further packages.
@@ -93,9 +92,14 @@ def load_tokenizer(spec: TextSpec) -> Tokenizer:
         transformers.PreTrainedTokenizerFast if (folder / "tokenizer.json").is_file() else transformers.AutoTokenizer
     )
     try:
-        wrapper = kind.from_pretrained(folder)
+        return kind.from_pretrained(folder)
     except Exception as error:
         raise Misconfigured(NO_TOKENIZER) from error
+
+
+def load_tokenizer(spec: TextSpec) -> Tokenizer:
+    """It neither pads nor truncates; its padding settings only name the pad token."""
+    wrapper = pretrained_tokenizer(spec)
     tokenizer: Tokenizer | None = getattr(wrapper, "backend_tokenizer", None)
     # Without a vocabulary file, transformers makes a tokenizer that reads every word as unknown.
     if tokenizer is None or len(wrapper) <= len(wrapper.all_special_ids):

@@ -1,0 +1,119 @@
+"""A trained model at work, in numpy: from the towers' vectors to rows of the index, and to queries for them.
+
+    a report's row     the passage's own vector | the report in the shared space | its hubness | 1
+    a picture's row    the picture's own vector | the picture in the shared space | its topics | 1
+
+A query is zero in the parts that it does not ask about.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+import safetensors.numpy
+
+from encoders.training import features
+from encoders.training.attention import attend, padded
+from encoders.training.features import Described, Vocabulary, likeness, unit
+from schemas.findings import Query, Reading
+
+Side = Literal["reports", "images"]
+
+HUB_DEVIATIONS = 1.25
+_LOOKS = 0.15
+"""Between two pictures, the share of the tower's own cosine beside their topics."""
+
+
+@dataclass(frozen=True)
+class Heads:
+    arrays: dict[str, np.ndarray]
+
+    RERANK_DEPTH: ClassVar[int] = 50
+
+    @classmethod
+    def load(cls, artefact: bytes) -> "Heads":
+        return cls(safetensors.numpy.load(artefact))
+
+    def dump(self) -> bytes:
+        return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in self.arrays.items()})
+
+    @property
+    def same_picture(self) -> float:
+        """A cosine of the image tower that pictures of different patients seldom reach."""
+        return float(self.arrays["same_picture"].item())
+
+    @property
+    def reranks(self) -> bool:
+        return "rerank.share" in self.arrays
+
+    def width(self, side: Side) -> int:
+        shared = len(self.arrays["hub_mean"])
+        if side == "reports":
+            return len(self.arrays["text_centre"]) + shared + 2
+        return len(self.arrays["image_centre"]) + shared + int(self.arrays["topic_weights"].shape[1]) + 1
+
+    def rows(self, side: Side, vectors: np.ndarray, reading: Reading | None) -> np.ndarray:
+        if not len(vectors):
+            return np.empty((0, self.width(side)), np.float32)
+        if side == "images":
+            return _joined(vectors, *self.of_images(vectors), 1)
+        report = self.of_report(vectors, features.of_reading(reading) if reading else ({}, {}, {}))
+        return _joined(vectors, report, self._hubness(report), 1)
+
+    def queries(self, source: Side, target: Side, vectors: np.ndarray, query: Query | None) -> np.ndarray:
+        """Between reports the inner product is the tower's cosine. Otherwise it is about 0.5 for what is unrelated."""
+        if source == target == "reports":
+            return self._filled(target, vectors)
+        if source == "reports":
+            report = self.of_report(vectors, features.of_query(query) if query else ({}, {}, {}))
+            blank = np.zeros((len(vectors), len(self.arrays["image_centre"])))
+            return _joined(blank, report, np.zeros(self.arrays["topic_weights"].shape[1]), 1) / 2
+        shared, topics = self.of_images(vectors)
+        if target == "reports":
+            return _joined(np.zeros((len(vectors), len(self.arrays["text_centre"]))), shared, -1, 1) / 2
+        # Only the query's topics are scaled, so a picture that plainly shows them comes before one that barely does.
+        return _joined(_LOOKS * vectors, 0 * shared, (1 - _LOOKS) * unit(topics), 1) / 2
+
+    def lookalikes(self, images: np.ndarray) -> np.ndarray:
+        """Queries whose inner product with a picture's row is the tower's cosine."""
+        return self._filled("images", images)
+
+    def similarity(self, passages: np.ndarray, reading: Reading | None, images: np.ndarray) -> float:
+        queries = self.queries("images", "reports", images, None)
+        return float((queries @ self.rows("reports", passages, reading)[0]).mean())
+
+    def rerank(
+        self, source: Side, vectors: np.ndarray, candidates: Sequence[np.ndarray], scores: Sequence[float]
+    ) -> np.ndarray:
+        """The same scores, dealt out again in the order that the re-ranker finds."""
+        weights = {name.removeprefix("rerank."): array for name, array in self.arrays.items()}
+        asked, offered = padded([vectors]), padded(candidates)
+        fits = attend(np, weights, *((asked, offered) if source == "images" else (offered, asked)))
+        order = np.argsort(np.asarray(scores) + weights["share"] * fits.ravel(), kind="stable")
+        return np.sort(scores)[np.argsort(order)]
+
+    def of_images(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In the shared space, and as topics."""
+        near = likeness(vectors, self.arrays["image_centre"], self.arrays["landmarks"])
+        return unit(near @ self.arrays["image_weights"]), near @ self.arrays["topic_weights"]
+
+    def of_report(self, passages: np.ndarray, described: Described) -> np.ndarray:
+        vocabulary = Vocabulary(self.arrays["term_ids"], self.arrays["term_idf"])
+        meaning = unit(unit(passages.mean(0)) - self.arrays["text_centre"])
+        read = np.concatenate([vocabulary.weighted(vocabulary.counts(described)), meaning])
+        return unit(read @ self.arrays["text_weights"] + self.arrays["text_bias"])
+
+    def _hubness(self, report: np.ndarray) -> float:
+        """How well many of the archive's pictures fit a report. One that fits them all would lead every answer."""
+        spread = np.sqrt(max(report @ self.arrays["hub_covariance"] @ report, 0))
+        return float(report @ self.arrays["hub_mean"] + HUB_DEVIATIONS * spread)
+
+    def _filled(self, side: Side, vectors: np.ndarray) -> np.ndarray:
+        return _joined(vectors, np.zeros(self.width(side) - vectors.shape[1]))
+
+
+def _joined(first: np.ndarray, *others: np.ndarray | float) -> np.ndarray:
+    """Side by side. A number or a single vector is repeated in every row."""
+    parts = (np.atleast_2d(part) for part in others)
+    return np.hstack([first, *(np.broadcast_to(part, (len(first), part.shape[1])) for part in parts)], dtype=np.float32)

@@ -1,0 +1,93 @@
+"""Which studies a model learns from, and which it is checked on."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from encoders.language.keys import abnormalities
+from encoders.towers.passages import SENTENCE_END, reading_order
+from schemas.errors import Refuse
+from schemas.findings import Reading
+from schemas.recipe import Data
+from schemas.study import Report
+
+FEWEST_PATIENTS = 20
+_FEWEST_TO_VALIDATE = 5
+_MOST_TO_VALIDATE = 1000
+_FEWEST_FOR_A_TEMPLATE = 10
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A de-identified study with its towers' vectors. An unpaired one has none on one side."""
+
+    study_id: str
+    patient_id: str
+    report: Report | None
+    reading: Reading | None
+    passages: np.ndarray
+    images: np.ndarray
+    pictures: Callable[[], Sequence[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A pair that is worth learning from."""
+
+    pair: Pair
+    reading: Reading
+    text: str
+    """What the report says beyond the site's templates. Lessons with equal texts are never each other's negatives."""
+    weight: float = 1.0
+
+    @property
+    def findings(self) -> frozenset[str]:
+        return findings_of(self.reading)
+
+
+def findings_of(reading: Reading) -> frozenset[str]:
+    return frozenset(finding.concept for finding in abnormalities(reading))
+
+
+def lessons_of(pairs: Sequence[Pair], data: Data) -> list[Lesson]:
+    """One for each report that is long enough, with or without images."""
+    read = [
+        (pair, pair.reading, _sentences(pair.report))
+        for pair in sorted(pairs, key=lambda pair: pair.study_id)
+        if pair.report and pair.reading and len(pair.passages)
+        if len(reading_order(pair.report).encode()) >= data.shortest_report
+    ]
+    holders = defaultdict(set)
+    for pair, _, sentences in read:
+        for sentence in sentences:
+            holders[sentence.casefold()].add(pair.patient_id)
+    most = max(data.template_share * len({pair.patient_id for pair, _, _ in read}), _FEWEST_FOR_A_TEMPLATE)
+
+    def own(sentences: list[str]) -> str:
+        # A normal report can be all template, and what is normal must be learnt too.
+        return "\n".join([each for each in sentences if len(holders[each.casefold()]) <= most] or sentences)
+
+    return [Lesson(pair, reading, own(sentences)) for pair, reading, sentences in read]
+
+
+def _sentences(report: Report) -> list[str]:
+    return [" ".join(part.split()) for part in SENTENCE_END.split(reading_order(report) + "\n") if part.strip()]
+
+
+def split(lessons: Sequence[Lesson], share: float, seed: int) -> tuple[list[Lesson], list[Lesson]]:
+    """Those to learn from, and those to validate on. No patient is in both."""
+    patients = {lesson.pair.patient_id for lesson in lessons}
+    if len(patients) < FEWEST_PATIENTS:
+        raise Refuse(
+            f"Too few pairs: training needs images with a report from at least {FEWEST_PATIENTS} patients, "
+            f"and has them from {len(patients)}."
+        )
+    if len({lesson.text for lesson in lessons}) < 2:
+        raise Refuse("All the paired reports say the same, so there is nothing to learn from them.")
+    shuffled = sorted(patients, key=lambda patient: hashlib.sha256(f"{seed}/{patient}".encode()).digest())
+    apart = set(shuffled[: min(max(round(share * len(patients)), _FEWEST_TO_VALIDATE), _MOST_TO_VALIDATE)])
+    latest = {lesson.pair.patient_id: lesson for lesson in lessons if lesson.pair.patient_id in apart}
+    return [lesson for lesson in lessons if lesson.pair.patient_id not in apart], list(latest.values())

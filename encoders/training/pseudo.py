@@ -1,0 +1,32 @@
+"""Self-training: reports for the pictures that have none."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from encoders.training import features
+from encoders.training.features import unit
+from encoders.training.heads import Heads
+from encoders.training.pairs import Lesson, Pair, lessons_of
+from schemas.recipe import Recipe
+
+
+def pseudo_lessons(heads: Heads, paired: Sequence[Lesson], studies: Sequence[Pair], recipe: Recipe) -> list[Lesson]:
+    """Pictures get the report that the heads choose, if a paired study that looks like them has the same finding."""
+    reports = lessons_of(studies, recipe.data)
+    said = np.stack([heads.of_report(each.pair.passages, features.of_reading(each.reading)) for each in reports])
+    looks = unit(np.stack([lesson.pair.images.mean(0) for lesson in paired]))
+    found = []
+    for study in sorted(studies, key=lambda study: study.study_id):
+        if study.report or not len(study.images):
+            continue
+        cosines = looks @ unit(study.images.mean(0))
+        witness = paired[int(cosines.argmax())]
+        chosen = reports[int((said @ heads.of_images(study.images)[0].mean(0)).argmax())]
+        agreed = chosen.findings & witness.findings or chosen.findings == witness.findings
+        if agreed and cosines.max() > recipe.pseudo_pairs.similarity:
+            # It goes under the report's patient, so that a borrowed report never counts as a second one.
+            pair = replace(chosen.pair, images=study.images, pictures=study.pictures)
+            found.append(replace(chosen, pair=pair, weight=recipe.pseudo_pairs.weight))
+    return found
