@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ingest.site import Site
-from radkin.session import METRICS_FOLDER
+from radkin.session import METRICS_FOLDER, open_site
 from schemas.errors import Misconfigured, Outage
 from stores.index.lite import LiteServer
 
@@ -49,21 +49,25 @@ class _Service:
             self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL)
 
 
-def end_with_supervisor() -> None:
-    """Called by a service: if `radkin up` is killed, do not linger and hold its port."""
-    if parent := os.environ.get(_SUPERVISOR):
-
-        def watch() -> None:
-            while os.getppid() == int(parent):
-                time.sleep(0.5)
-            os.kill(os.getpid(), signal.SIGTERM)
-
-        threading.Thread(target=watch, daemon=True).start()
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
-def metrics_port(site: Site) -> int | None:
-    """Under `radkin up`, the API serves every process's metrics."""
-    return None if _SUPERVISOR in os.environ else site.settings.metrics_port
+def open_service(serves_metrics: bool = False) -> Site:
+    """Open the site for a service. One of `radkin up` ends if that is killed, and leaves its metrics to the API."""
+    parent = os.environ.get(_SUPERVISOR)
+    if parent:
+        threading.Thread(target=_end_with, args=(int(parent),), daemon=True).start()
+    site = open_site()
+    if serves_metrics and site.settings.metrics_port and not parent:
+        from prometheus_client import start_http_server
+
+        from stores import metrics
+
+        start_http_server(site.settings.metrics_port, site.settings.host, metrics.registry())
+    return site
 
 
 @contextmanager

@@ -1,14 +1,11 @@
 """The commands that keep running: the whole platform, and each of its services alone."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from radkin.session import open_site
 from schemas.settings import load_settings
-
-if TYPE_CHECKING:
-    from ingest.site import Site
 
 app = typer.Typer()
 _SERVICES = "Services, for production"
@@ -33,17 +30,12 @@ def up(
         supervise(site, lambda: welcome(site, demo))
 
 
-def _service() -> "Site":
-    from radkin.supervisor import end_with_supervisor
-
-    end_with_supervisor()
-    return open_site()
-
-
 @app.command(rich_help_panel=_SERVICES)
 def serve() -> None:
     """Run the API alone."""
-    with _service() as site:
+    from radkin.supervisor import open_service
+
+    with open_service() as site:
         from search_api.server import serve_api
 
         serve_api(site)
@@ -54,25 +46,23 @@ def worker(
     queue: Annotated[list[str] | None, typer.Option(help="intake or encode.", show_default="both")] = None,
 ) -> None:
     """Run a Celery worker alone."""
-    with _service() as site:
-        from prometheus_client import start_http_server
+    from radkin.supervisor import open_service
 
-        from radkin.supervisor import metrics_port
-        from stores import metrics
+    with open_service(serves_metrics=True) as site:
         from stores.ledger.jobs import QUEUES
         from workers.tasks import run_worker
 
         if not set(queue or ()) <= QUEUES.keys():
             raise typer.BadParameter(f"The queues are {' and '.join(QUEUES)}.", param_hint="--queue")
-        if port := metrics_port(site):
-            start_http_server(port, site.settings.host, metrics.registry())
         run_worker(site, queue or list(QUEUES))
 
 
 @app.command(rich_help_panel=_SERVICES)
 def beat() -> None:
     """Run Celery beat alone. A site needs one."""
-    with _service() as site:
+    from radkin.supervisor import open_service
+
+    with open_service() as site:
         from workers.app import create_app
 
         create_app(site.settings).Beat(quiet=True, loglevel="WARNING").run()

@@ -17,21 +17,15 @@ _DAY = ["%Y-%m-%d"]
 @app.command(rich_help_panel="Services, for production")
 def listen() -> None:
     """Run the DICOM and HL7 listeners alone."""
-    from radkin.supervisor import end_with_supervisor
+    from radkin.supervisor import open_service
 
-    end_with_supervisor()
-    with open_site() as site, ExitStack() as running:
-        from prometheus_client import start_http_server
-
+    with open_service(serves_metrics=True) as site, ExitStack() as running:
         from ingest.listeners.running import listening
-        from stores import metrics
 
         if not site.settings.socket_listeners:
             raise Misconfigured("radkin.toml has no [[listeners]] of kind dicom or hl7.")
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: site.stopping.set())
-        if port := site.settings.metrics_port:
-            start_http_server(port, site.settings.host, metrics.registry())
         for listener in site.settings.socket_listeners:
             running.enter_context(listening(site, listener))
             print(f"Listener '{listener.name}' takes {listener.kind} on {listener.host}:{listener.port}.", flush=True)
