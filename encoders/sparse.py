@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from encoders.language.keys import category_keys, is_normal, key, keys_of
-from encoders.language.matching import ASSERTION_WEIGHT, SECTION_WEIGHT
+from encoders.language.matching import ASSERTION_WEIGHT, SECTION_WEIGHT, kindred
 from encoders.language.terms import NEGATED
 from schemas.findings import ABNORMALITY, NORMAL, Ask, Clause, Finding, Query, Reading
 
@@ -93,7 +93,7 @@ def _ask_features(ask: Ask) -> Iterator[tuple[str, float]]:
     places = {key(ask.base, site, side) for site in (None, *sites) for side in (None, clause.side)}
     yield from ((place, 1.0) for place in sorted(places) if place != ABNORMALITY)
     yield from ((key(ask.base, outer, clause.side), 0.3) for site in ask.sites for outer in site.within[:1])
-    yield from ((parent, 0.2) for parent in ask.parents)
+    yield from ((parent, 0.2) for parent in kindred(ask)[1:])
     if clause.trend:
         yield from ((f"{place}:{clause.trend}", 0.7) for place in sorted(places))
     if clause.category:

@@ -82,6 +82,8 @@ class Site:
     """The organs that hold it, nearest first."""
     regions: tuple[str, ...]
     """The regions of the body that hold it."""
+    zone: bool
+    """It is a part of any organ, such as the upper pole."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ class Ask:
     terms: tuple[str, ...] = ()
     alternative: bool = False
     """Joined to the ask before it by "or"."""
+    assertion: Assertion = "present"
+    """A query for a history or a suspicion of a finding is met in full by one."""
 
 
 @dataclass(frozen=True)

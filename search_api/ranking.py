@@ -15,10 +15,12 @@ _PROSE = (0.15, 0.27, 0.38, 0.2)
 """The shares of findings, terms, wording and dense similarity: where the lexicon knew every word, and for prose."""
 _FULL_BM25 = 1.5
 """A report that has every term scores about this, for each unit of IDF."""
+_MAX_PASTED_ASKS = 12
+"""Comparing findings is most of the time that ranking takes."""
 _DOUBT = 0.2
 _ENOUGH_FIT = 0.2
 _ENOUGH_WORDS = 0.45
-_ENOUGH_PROSE = 0.12
+_ENOUGH_PROSE = 0.1
 _PARAPHRASE = 0.6
 """The default text tower's cosine from which two texts are taken to say the same."""
 
@@ -28,10 +30,8 @@ class Candidate:
     study_id: str
     report: Report
     reading: Reading
-    sparse: float | None
-    """The inner product, or None where the sparse search did not return it."""
     dense: float | None
-    """The cosine, likewise."""
+    """The cosine, or None where the dense search did not return it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class _Plan:
     query: Query
     wording: Mapping[str, float]
     """Weights that add up to 1, the higher the fewer candidates have the words."""
-    ask_weights: Sequence[float]
+    asks: Sequence[tuple[Ask, float]]
+    """With their weights."""
     strict: bool
     """A few findings and little else: a report that contradicts one of them is no match."""
     shares: Sequence[float]
@@ -76,11 +77,19 @@ def _plan(
     return _Plan(
         query=query,
         wording={words: weight / total for words, weight in rarity.items()},
-        ask_weights=[_ask_weight(ask, query, weights) for ask in query.asks],
+        asks=_weighted_asks(query, weights),
         strict=not query.pasted and findings <= 3 and words <= 2,
         shares=[(1 - query.prose) * terse + query.prose * prose for terse, prose in zip(_TERSE, _PROSE, strict=True)],
         unlisted_dense=min(cosines, default=0.0) - 0.05,
     )
+
+
+def _weighted_asks(query: Query, weights: Mapping[int, float]) -> list[tuple[Ask, float]]:
+    asks = [(ask, _ask_weight(ask, query, weights)) for ask in query.asks]
+    if not query.pasted:
+        return asks
+    rarest = sorted((pair for pair in asks if pair[1]), key=lambda pair: -pair[1])[:_MAX_PASTED_ASKS]
+    return sorted(rarest, key=lambda pair: pair[0].clause.start)
 
 
 def _ask_weight(ask: Ask, query: Query, weights: Mapping[int, float]) -> float:
@@ -95,7 +104,7 @@ def _ask_weight(ask: Ask, query: Query, weights: Mapping[int, float]) -> float:
 def _rank(plan: _Plan, candidate: Candidate, evidence: Evidence) -> Ranked | None:
     if evidence.breaks_a_condition():
         return None
-    groups = evidence.groups(plan.ask_weights)
+    groups = evidence.groups(plan.asks)
     if plan.strict and any(group.fit.contradicted for group in groups):
         return None
     if not _really_matches(plan, candidate, groups, evidence.coverage):
@@ -112,12 +121,13 @@ def _rank(plan: _Plan, candidate: Candidate, evidence: Evidence) -> Ranked | Non
 
 def _really_matches(plan: _Plan, candidate: Candidate, groups: list[Group], coverage: float) -> bool:
     wanted = [group for group in groups if group.ask.clause.wanted] or groups
-    if any(group.fit.score >= _ENOUGH_FIT for group in wanted if group.ask.clause.kind != "words"):
+    fits = (group.fit for group in wanted if group.ask.clause.kind != "words")
+    if any(fit.possible or fit.score >= _ENOUGH_FIT for fit in fits):
         return True
     dense = candidate.dense or 0.0
     if plan.query.pasted:
         return dense >= _PARAPHRASE or coverage >= _ENOUGH_PROSE
-    if wanted and all(group.ask.base for group in wanted):
+    if wanted and plan.query.prose < 0.5 and all(group.ask.base for group in wanted):
         # The lexicon knew every word of the query. Only wording that it does not know can still be a match.
         return dense >= _PARAPHRASE + (0.25 if abnormalities(candidate.reading) else 0.1)
     return dense >= _PARAPHRASE or coverage >= _ENOUGH_WORDS * (1.0 if plan.strict else 0.6)

@@ -1,7 +1,7 @@
 """Binds places and attributes to the findings that they describe."""
 
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from encoders.language.entries import SITES
 from encoders.language.mentions import MAX_PLACES, Mention, listed_places, plurality
@@ -31,7 +31,7 @@ class Binder:
 
     def take(self, sentence: list[Token]) -> None:
         phrases = split_phrases(sentence)
-        self._topic.start_sentence()
+        self._topic.start_sentence(phrases)
         self._previous = []
         waiting: list[Phrase] = []
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
@@ -65,7 +65,7 @@ class Binder:
         return heads or self._unwritten_head(phrase)
 
     def _unwritten_head(self, phrase: Phrase) -> list[Token]:
-        """A statement of normality, another of the findings just described, or a lesion named by its look alone."""
+        """A statement of normality, another of the findings just described, or one named by its look alone."""
         has_subject = phrase.has_organ or phrase.joiner in ("start", "colon") or self._asking
         host = self._hosts[0].head if self._hosts else None
         for token in phrase.tokens:
@@ -75,11 +75,13 @@ class Binder:
                 return [replace(token, kind="finding", name=host.name)]
             if token.kind == "descriptor" and self._is_look_of_lesion(token, phrase):
                 return [replace(token, kind="finding", name="lesion")]
-        return []
+        shadows = (two for one, two in pairwise(phrase.tokens) if one.kind == "descriptor" and two.text == "影")
+        return [replace(token, kind="finding", name="opacity") for token in shadows][:1]
 
     def _is_look_of_lesion(self, token: Token, phrase: Phrase) -> bool:
         """As in 可见一强回声 and "high signal in the pons"."""
         located = has(phrase.tokens, {"seen"} if token.han and not self._asking else {"site"})
+        located = located or (token.text.endswith("信号") and phrase.has_organ)
         return located and not phrase.leads_to_finding and self._lexicon.is_a(token.name, "altered signal")
 
     def _is_other_side(self, token: Token, phrase: Phrase) -> bool:
@@ -153,6 +155,10 @@ class Binder:
         last = self._previous[-1] if self._previous else None
         if not phrase.heads and self._hosts and not phrase.han and (last or has(phrase.tokens, {"member"})):
             return self._hosts[0].places[:1] or self._hosts[0].setting
+        explains = phrase.joiner == "link" or phrase.tokens[-1].stance == "uncertain"
+        if last and explains and not phrase.place and self._lexicon.is_a(last.head.name, "lymphadenopathy"):
+            # Enlarged nodes that may be metastases are metastases in nodes.
+            return [Place((*place.sites, "lymph node"), place.side) for place in last.places or [Place()]]
         if phrase.han or (phrase.place.sites and not phrase.has_organ):
             return [self._topic.around(phrase)]
         if last and phrase.joiner in _LISTS and not (phrase.is_statement and last.phrase.is_statement):
@@ -236,7 +242,8 @@ class Binder:
             said = next((token for token in phrase.tokens if token.kind in kinds), None)
             alone = phrase.joiner == "start" and not following and not has(phrase.tokens, CONTENT - {"site", "side"})
             if (following and following.joiner == "colon") or (alone and not self._asking):
-                self._topic.heading = phrase.place
+                sites = dict.fromkeys(site for part in phrases for site in part.place.sites)
+                self._topic.heading = Place(tuple(sites), phrase.place.side)
             elif said and not (
                 self._asking and any(token.kind == "word" and not token.name for token in phrase.tokens)
             ):

@@ -12,6 +12,7 @@ from encoders.language.matching import (
     fit_finding,
     fit_normal,
     fit_same_words,
+    kindred,
 )
 from encoders.language.spans import Locator
 from encoders.language.terms import NEGATED
@@ -45,9 +46,9 @@ class Evidence:
         """It lacks a quoted phrase, or has something excluded."""
         return not self._query.pasted and any(map(self._breaks, self._query.asks))
 
-    def groups(self, weights: Sequence[float]) -> list[Group]:
+    def groups(self, asks: Sequence[tuple[Ask, float]]) -> list[Group]:
         groups: list[Group] = []
-        for ask, weight in zip(self._query.asks, weights, strict=True):
+        for ask, weight in asks:
             group = Group(ask, self._fit(ask), weight)
             if ask.alternative and ask.clause.wanted and groups and groups[-1].ask.clause.wanted:
                 best = max(groups[-1], group, key=lambda one: (one.fit.score, not one.fit.contradicted))
@@ -92,7 +93,7 @@ class Evidence:
             return Fit(max(weights, default=0.0))
         if ask.clause.kind == "words":
             return self._fit_words(ask)
-        if ask.base != ABNORMALITY and self._concepts.isdisjoint((ask.base, *ask.parents)):
+        if ask.base != ABNORMALITY and self._concepts.isdisjoint(kindred(ask)):
             return Fit(0.0) if self._query.pasted or not ask.clause.wanted else fit_same_words(ask, self._reading)
         if ask.clause.wanted:
             return fit_finding(ask, self._reading)

@@ -14,6 +14,16 @@ from encoders.language.words import millimetres
 from schemas.findings import ABNORMALITY, Assertion, Finding, Severity, Side, Trend
 from schemas.study import SectionName
 
+_LOOKS = {
+    "hypodensity": "hypodense",
+    "hyperdensity": "hyperdense",
+    "hypoechoic area": "hypoechoic",
+    "hyperechoic area": "hyperechoic",
+    "anechoic area": "anechoic",
+}
+"""The findings that are no more than a lesion of that look."""
+_WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified"}
+
 
 def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, spoken_of: Counter[str]) -> Iterator[Finding]:
     """`spoken_of` counts the sites of the whole report, by which a finding without one gets its usual site."""
@@ -23,6 +33,9 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, spoken
         concept, broader = _classify(lexicon, head.name, sites)
         sites = _most_exact(lexicon, (*sites, lexicon.home(concept)) if lexicon.home(concept) else sites)
         size = _first(mention, "size")
+        descriptors = _descriptors(lexicon, mention)
+        if "lesion" in (concept, *broader):
+            broader += tuple(name for name, look in _LOOKS.items() if look in descriptors and name != concept)
         yield Finding(
             concept=concept,
             start=mention.start,
@@ -37,7 +50,7 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, spoken
             size_mm=max(millimetres(size)) if size else None,
             severity=cast(Severity | None, _first(mention, "severity")),
             trend=cast(Trend | None, _first(mention, "trend")),
-            descriptors=_descriptors(lexicon, mention),
+            descriptors=descriptors,
             category=_first(mention, "category"),
         )
 
@@ -47,11 +60,11 @@ def _first(mention: Mention, kind: str) -> str | None:
 
 
 def _descriptors(lexicon: Lexicon, mention: Mention) -> tuple[str, ...]:
-    said = [
-        token.name
-        for token in mention.attributes
-        if token.kind in ("descriptor", "feature") and (token.stance != "absent" or mention.head.stance == "absent")
-    ]
+    words = [token for token in mention.attributes if token.kind in ("descriptor", "feature")]
+    denied = [token for token in words if token.stance == "absent" != mention.head.stance]
+    said = [token.name for token in words if token not in denied]
+    said += [_WITHOUT[token.name] for token in denied if token.name in _WITHOUT and token.name not in said]
+    said += [_LOOKS[mention.head.name]] if mention.head.name in _LOOKS else []
     lineages = [name for word in said for name in lexicon.lineage(word) if lexicon.entries[name].kind != "finding"]
     return tuple(name for name in dict.fromkeys(lineages) if name != "altered signal")
 
@@ -117,6 +130,8 @@ def _complete(lexicon: Lexicon, place: Place, setting: Place, home: str, *, topi
     organs = tuple(site for site in setting.sites if lexicon.entries[site].kind != "zone")
     if place.sites and all(lexicon.entries[site].kind == "tissue" for site in place.sites) and (place.side or topical):
         return Place((*organs, *place.sites), place.side or setting.side)
+    if levels := lexicon.levels_for(place.sites or ([home] if home else []), organs):
+        return Place((*levels, *place.sites), place.side)
     if any(lexicon.entries[site].kind != "zone" for site in place.sites):
         inside = any(lexicon.is_a(site, organ) for site in place.sites for organ in organs)
         return Place(place.sites, place.side or (setting.side if inside or not organs else None))

@@ -10,10 +10,14 @@ SECTION_WEIGHT: dict[SectionName, float] = {"impression": 1.0, "findings": 0.93,
 ASSERTION_WEIGHT: dict[Assertion, float] = {"present": 1.0, "uncertain": 0.83, "historical": 0.6, "absent": 0.0}
 _UNSAID = 0.6
 """The report does not give an attribute that the query does."""
+_ZONE_UNSAID = 0.7
+_PART_OF_IT = 0.95
 _OTHER = 0.3
 """The report gives another value."""
 _SAME_WORDS = 0.25
 """The report has no such finding, but has its words or its site."""
+_PARENT = 0.25
+"""The report names only what the finding is a kind of."""
 _GRADES = ("borderline", "mild", "moderate", "severe")
 
 
@@ -23,6 +27,8 @@ class Fit:
     findings: tuple[Finding, ...] = ()
     contradicted: bool = False
     """The report speaks of the concept, but only to deny it, or on the other side, or at another size."""
+    possible: bool = False
+    """It has the finding, and gives no other place for it. However much it leaves unsaid, it is a match."""
 
 
 def fit_finding(ask: Ask, reading: Reading) -> Fit:
@@ -33,8 +39,17 @@ def fit_finding(ask: Ask, reading: Reading) -> Fit:
         )
         if left.score and right.score:
             both = tuple(dict.fromkeys(left.findings + right.findings))
-            return max(Fit(min(left.score, right.score), both), _fit(ask, related, reading), key=lambda fit: fit.score)
+            return max(
+                Fit(min(left.score, right.score), both, possible=left.possible and right.possible),
+                _fit(ask, related, reading),
+                key=lambda fit: fit.score,
+            )
     return _fit(ask, related, reading)
+
+
+def kindred(ask: Ask) -> tuple[str, ...]:
+    """The concepts that can meet the ask. A cavity is a cavitary lesion."""
+    return (ask.base, *(ask.clause.descriptors if ask.base == "lesion" else ask.parents))
 
 
 def fit_same_words(ask: Ask, reading: Reading) -> Fit:
@@ -44,25 +59,46 @@ def fit_same_words(ask: Ask, reading: Reading) -> Fit:
 
 
 def _fit(ask: Ask, related: list[tuple[Finding, float]], reading: Reading) -> Fit:
-    scored, contradicted = [], False
+    scored, contradicted, possible = [], False, False
     for finding, concept in related:
-        place = _site_fit(ask, finding, reading)
-        resolved = ask.clause.trend == finding.trend == "resolved"
-        stated = (1.0 if resolved else ASSERTION_WEIGHT[finding.assertion]) * _attribute_fit(ask.clause, finding)
-        if place and stated:
+        if not (place := _site_fit(ask, finding, reading)):
+            continue
+        if stated := _assertion_fit(ask, finding) * _attribute_fit(ask.clause, finding):
             scored.append((concept * place * stated * SECTION_WEIGHT[finding.section], finding))
-        elif place and (finding.assertion != "absent" or _denies(ask, finding)):
+            there = place >= _UNSAID or (concept == 1 and not finding.sites and _in_view(ask, reading))
+            possible = possible or (there and concept > _PARENT and finding.section != "history")
+        elif finding.assertion != "absent" or _denies(ask, finding):
             contradicted = True
+    if not possible and ask.base != ABNORMALITY and _called_normal(ask, reading):
+        return Fit(0.0, contradicted=True)
     if not scored:
         if ask.base == ABNORMALITY and not ask.clause.category and ask.sites:
             return Fit(_SAME_WORDS * all(site.name in reading.sites for site in ask.sites))
         return Fit(0.0, contradicted=contradicted)
     best = max(score for score, _ in scored)
-    if contradicted and all(finding.section == "history" for _, finding in scored):
+    if contradicted and not possible and best <= SECTION_WEIGHT["history"]:
         return Fit(0.0, contradicted=True)
     good = tuple(finding for score, finding in scored if score >= 0.7 * best)
     # A finding that the report comes back to is more likely what the case is about.
-    return Fit(best * (1.0 if len(good) > 1 else 0.96), good)
+    return Fit(best * (1.0 if len(good) > 1 else 0.96), good, possible=possible)
+
+
+def _in_view(ask: Ask, reading: Reading) -> bool:
+    """The report is of that part of the body, or does not say of which."""
+    around = (name for site in ask.sites for name in (site.name, *site.within, *site.regions))
+    return not reading.sites or any(name in reading.sites for name in around)
+
+
+def _called_normal(ask: Ask, reading: Reading) -> bool:
+    asked = {site.name for site in ask.sites}
+    statements = (finding for finding in reading.findings if finding.concept == NORMAL)
+    return bool(asked) and any(not normal.side and asked.issubset(normal.sites) for normal in statements)
+
+
+def _assertion_fit(ask: Ask, finding: Finding) -> float:
+    if ask.clause.trend == finding.trend == "resolved" or ask.assertion == finding.assertion != "absent":
+        return 1.0
+    return ASSERTION_WEIGHT[finding.assertion]
 
 
 def affirmed(ask: Ask, reading: Reading) -> bool:
@@ -120,20 +156,29 @@ def _concept_fit(ask: Ask, finding: Finding) -> float:
     if "enlargement" in ask.parents and "enlargement" in (finding.concept, *finding.broader):
         # Widened, prominent and enlarged are near enough the same thing.
         return 0.7
-    return 0.25 if finding.concept in ask.parents else 0.0
+    if ask.base == "lesion" and finding.concept in ask.clause.descriptors:
+        return 0.8
+    return _PARENT if finding.concept in ask.parents else 0.0
 
 
 def _site_fit(ask: Ask, finding: Finding, reading: Reading) -> float:
-    fits = [_one_site_fit(site, finding, reading) for site in ask.sites]
-    if not fits:
+    if not ask.sites:
         return 1.0
+    organs = [site for site in ask.sites if not site.zone] or ask.sites
+    fits = [_one_site_fit(site, finding, reading) for site in organs]
     fit = (min(fits) + sum(fits) / len(fits)) / 2
-    return 0.0 if ask.base == ABNORMALITY and max(fits) < 1 else fit
+    for site in ask.sites:
+        if site not in organs and site.name not in finding.sites and site.name not in finding.within:
+            fit *= _ZONE_UNSAID
+    return 0.0 if ask.base == ABNORMALITY and max(fits) < _PART_OF_IT else fit
 
 
 def _one_site_fit(site: Site, finding: Finding, reading: Reading) -> float:
-    if site.name in finding.sites or site.name in finding.within:
+    if site.name in finding.sites:
         return 1.0
+    if site.name in finding.within:
+        # A lobe is in the lung, and says so more exactly. But an apex is only roughly what "upper lobe" asks for.
+        return _PART_OF_IT if site.within else 1.0
     if any(name in site.within for name in finding.sites):
         # An upper lung may well mean the upper lobe; a lung says less.
         return 0.75 if site.within[0] in finding.sites and site.within[1:] else _UNSAID
@@ -158,8 +203,12 @@ def _attribute_fit(clause: Clause, finding: Finding) -> float:
     if clause.severity and clause.severity != finding.severity:
         apart = abs(_GRADES.index(clause.severity) - _GRADES.index(finding.severity)) if finding.severity else 0
         fit *= (_UNSAID, 0.55, _OTHER, _OTHER)[apart]
+    if not clause.severity and finding.severity == "borderline":
+        fit *= 0.85
     if clause.descriptors:
-        met = sum(name in finding.descriptors or name in finding.broader for name in clause.descriptors)
+        met = sum(
+            name in finding.descriptors or name in (finding.concept, *finding.broader) for name in clause.descriptors
+        )
         fit *= 0.55 + 0.45 * met / len(clause.descriptors)
     if clause.category:
         fit *= (

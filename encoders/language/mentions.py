@@ -9,6 +9,7 @@ from encoders.language.words import lemma
 MAX_PLACES = 12
 MAX_ATTRIBUTES = 40
 """More than any report gives one finding. The limits keep reading linear."""
+_NOT_COUNTED = ("changes", "ascites")
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Mention:
 
 
 def plurality(head: Token) -> list[Token]:
-    plural = head.text.endswith("s") and lemma(head.text) != head.text and not head.text.endswith("changes")
+    plural = head.text.endswith("s") and lemma(head.text) != head.text and not head.text.endswith(_NOT_COUNTED)
     return [replace(head, kind="descriptor", name="multiple")] if plural and head.stance != "absent" else []
 
 

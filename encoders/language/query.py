@@ -53,10 +53,19 @@ def read_query(lexicon: Lexicon, speller: Speller, text: str) -> Query:
     asks = [_with_corrections(ask, folded, corrections) for ask in sorted(asks, key=lambda ask: ask.clause.start)]
     terms = [*(term for sentence in read for term in terms_of(sentence)), *map(stem, corrections.values())]
     wording = list(dict.fromkeys(words for sentence in read for words in wording_of(sentence, folded)))
-    sample = wording[:: len(wording) // _MAX_WORDING + 1]
+    sample = wording[:: len(wording) // _MAX_WORDING + 1] + ([] if pasted else _in_english(asks, tokens))
     return Query(
         tuple(asks), tuple(dict.fromkeys(terms)), tuple(sample), 1.0 if pasted else _prose(tokens, asks, folded), pasted
     )
+
+
+def _in_english(asks: list[Ask], tokens: list[Token]) -> list[str]:
+    """Among English reports that fit a Chinese query equally, those that use the very names come first."""
+    if not any(token.han for token in tokens):
+        return []
+    clauses = (ask.clause for ask in asks if ask.clause.kind == "finding" and ask.clause.wanted)
+    names = (name for clause in clauses for name in (clause.concept, *clause.sites, *clause.descriptors) if name)
+    return list(dict.fromkeys(stem(word) for name in names for word in fold(name).split()))
 
 
 def _is_pasted(read: list[list[Token]], folded: str) -> bool:
@@ -106,12 +115,15 @@ def _finding_asks(
 
 
 def _finding_ask(lexicon: Lexicon, mention: Mention, finding: Finding) -> Ask:
+    if mention.phrase.joiner == "or" and {place.side for place in mention.places} == {"left", "right"}:
+        finding = replace(finding, side=None)
     wanted = finding.assertion != "absent" or finding.trend == "resolved"
     normal = finding.concept == NORMAL or (finding.concept == ABNORMALITY and not wanted)
     concept = NORMAL if normal else finding.concept
     home = lexicon.home(concept)
     stated = [site for site in finding.sites if site != home]
     said = [token.name for token in mention.attributes if token.name in finding.descriptors]
+    descriptors = finding.descriptors if said else ()
     label_en, label_zh = _labels(lexicon, [finding.side, *stated, concept], [finding.trend, finding.severity, *said])
     min_mm, max_mm = _bounds(mention)
     cues = [token for token in mention.phrase.tokens if token.kind in ("negation", "bound") or token.text in _EXCLUDE]
@@ -127,7 +139,7 @@ def _finding_ask(lexicon: Lexicon, mention: Mention, finding: Finding) -> Ask:
         side=finding.side,
         trend=finding.trend,
         severity=finding.severity,
-        descriptors=finding.descriptors,
+        descriptors=descriptors,
         category=finding.category,
         min_mm=min_mm,
         max_mm=max_mm,
@@ -144,6 +156,7 @@ def _finding_ask(lexicon: Lexicon, mention: Mention, finding: Finding) -> Ask:
         sites=tuple(map(lexicon.site, sites)),
         terms=tuple(terms_of(token for token in mention.phrase.tokens if token.kind != "word")),
         alternative=mention.phrase.joiner == "or",
+        assertion=finding.assertion,
     )
 
 

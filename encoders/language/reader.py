@@ -11,6 +11,7 @@ from encoders.language.query import read_query
 from encoders.language.report import read_report
 from encoders.language.spelling import Speller
 from encoders.language.vocabulary import Lexicon
+from encoders.language.words import FOLDING
 from schemas.errors import BadQuery
 from schemas.findings import ABNORMALITY, NORMAL, Query, Reading
 from schemas.study import Report
@@ -57,7 +58,7 @@ def load_language(site_files: Sequence[Path] = ()) -> Language:
     )
     # The rules' own source is hashed, so that no change to them can go without a new fingerprint.
     rules = [*sorted(_HERE.glob("*.py")), _HERE.parent / "sparse.py"]
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(repr(FOLDING).encode())
     for path in (*rules, *built_in, *site_files):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return Language(lexicon, Speller(lexicon), digest.hexdigest()[:16])

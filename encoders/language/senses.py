@@ -10,6 +10,8 @@ CHANGE = "altered form"
 _ORGANS = {"site", "tissue"}
 _OF_A_LANDMARK = {"site", "zone", "side", "size", "article", "filler"}
 _OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "enlargement", "displaced": "displacement"}
+_PARTS = {"base", "basal", "apex", "apical", "head", "neck", "基底", "基底部", "底部", "尖部", "中叶", "颈部"}
+"""By themselves, these are the lung's, or the head and the neck."""
 _LARGE = ("large", "big", "大", "较大")
 
 
@@ -25,6 +27,12 @@ def settle_senses(lexicon: Lexicon, sentence: list[Token]) -> None:
                 token.kind, token.name = "trend", "larger"
         elif token.name in _OF_A_SITE or token.text in _LARGE:
             _settle_size_of_site(sentence, index)
+        elif token.text in _PARTS:
+            _settle_part(lexicon, sentence, index)
+        elif token.text == "瘤" and index and sentence[index - 1].text.endswith("动脉"):
+            token.name = "aneurysm"
+        elif token.kind == "finding" and lexicon.is_a(token.name, "postoperative change"):
+            _settle_operated(lexicon, sentence, index)
         if (
             token.kind == "trend"
             and index
@@ -33,6 +41,35 @@ def settle_senses(lexicon: Lexicon, sentence: list[Token]) -> None:
         ):
             sentence[index - 1].kind = "filler"
         lesion_before = lesion_before or _is_lesion(lexicon, token)
+
+
+def _settle_part(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
+    """The "base of the tongue" is not the lung's, and 胆囊颈部 is not the neck."""
+    token, after = sentence[index], ahead(sentence, index)
+    owners = behind(sentence, index)[-1:]
+    if after and after[0].text == "of":
+        owners += [other for other in after[1:5] if other.kind == "site"][:1]
+    elif token.text in ("basal", "apical"):
+        owners += after[:1]
+    for owner in owners:
+        implied = lexicon.home(owner.name) if owner.kind == "finding" and owner in after else ""
+        site = owner.name if owner.kind == "site" else implied
+        if site and owner.text not in _PARTS and (lexicon.is_a(site, "heart") or not lexicon.is_a(site, "chest")):
+            token.kind = "word"
+
+
+def _settle_operated(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
+    """The tumour of 肺癌术后 and "resection of a meningioma" is in the past. That of 术后复发 is not."""
+    token, after = sentence[index], ahead(sentence, index)
+    if token.han and "术后" in "".join(other.text for other in (token, *after[:1])):
+        operated = behind(sentence, index)
+    else:
+        removed = lexicon.is_a(token.name, "resection") and any(other.text in ("of", "for") for other in after[:1])
+        operated = after if removed else []
+    if not any(other.name == "recurrence" for other in after):
+        for other in operated:
+            if other.kind == "finding" and lexicon.is_a(other.name, "lesion"):
+                other.stance = "historical"
 
 
 def _is_adverb(severity: Token) -> bool:

@@ -3,15 +3,27 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from encoders.language.terms import NEGATED
-from encoders.language.words import fold, is_han
+from encoders.language.words import HAN, fold, is_han
 from schemas.findings import Assertion, Match, Reading
 from schemas.study import Report
 
 _MAX_TRIES = 50
 _STOP = re.compile(r"[.;]\s|[;。]")
+_BETWEEN_HAN = re.compile(rf"(?<=[{HAN}])(?=[{HAN}])")
 _REST_OF_WORD = re.compile(r"[a-z]*")
+
+
+@lru_cache(maxsize=100)
+def _pattern(phrase: str) -> re.Pattern[str]:
+    """A hyphen is as good as a space, and Chinese may be wrapped between any two characters."""
+    words = fold(phrase).replace("-", " ").split()
+    before = r"(?<![a-z\d])" if words[0][0].isascii() else ""
+    after = r"(?![a-z\d])" if words[-1][-1].isascii() else ""
+    spelled = (_BETWEEN_HAN.sub(lambda _: r"(?: ?\n)?", re.escape(word)) for word in words)
+    return re.compile(before + r"[\s-]+".join(spelled) + after)
 
 
 class Locator:
@@ -25,10 +37,7 @@ class Locator:
         return [match for term in terms if (match := self._term(term))]
 
     def phrase(self, phrase: str) -> list[Match]:
-        words = [re.escape(word) for word in fold(phrase).split()]
-        before = r"(?<![a-z\d])" if words[0][0].isascii() else ""
-        after = r"(?![a-z\d])" if words[-1][-1].isascii() else ""
-        spans = (found.span() for found in re.finditer(before + r"\s+".join(words) + after, self._folded))
+        spans = (found.span() for found in _pattern(phrase).finditer(self._folded))
         return [match for start, end in spans if (match := self._match(start, end))]
 
     def holds(self, wording: Iterable[str]) -> list[str]:

@@ -25,7 +25,8 @@ def _english_words() -> SpellChecker:
 class Speller:
     def __init__(self, lexicon: Lexicon) -> None:
         self._english = _english_words()
-        self._known = {stem(word) for term in lexicon.terms for word in term}
+        self._known = {word for term in lexicon.terms for word in term}
+        self._stems = set(map(stem, self._known))
         kinds = CONCEPTS | {"shorthand", "side", "trend", "severity"}
         terms = [term for term, name in lexicon.terms.items() if lexicon.entries[name].kind in kinds]
         self._words = sorted({word for term in terms for word in term if len(word) >= _SHORTEST})
@@ -33,7 +34,7 @@ class Speller:
 
     def corrections(self, folded: str) -> dict[str, str]:
         words = {piece[0] for piece in PIECE.finditer(folded) if piece[0].isascii() and piece[0].isalpha()}
-        unknown = [word for word in sorted(words) if len(word) >= _SHORTEST and stem(lemma(word)) not in self._known]
+        unknown = [word for word in sorted(words) if len(word) >= _SHORTEST and lemma(word) not in self._known]
         unknown = [word for word in unknown if word not in self._english]
         return {word: meant for word in unknown if (meant := self._nearest(lemmas(word)[0]))}
 
@@ -41,7 +42,8 @@ class Speller:
         slips = 2 if len(word) >= _LONG else 1
         for meant, distance, _ in process.extract(word, self._words, scorer=OSA.distance, score_cutoff=slips):
             opposite = _prefix(word) and _prefix(word) != _prefix(meant)
-            if not opposite and (distance == 1 or word[:2] == meant[:2]):
+            another_word = stem(word) in self._stems and stem(word) != stem(meant)
+            if not opposite and not another_word and (distance == 1 or word[:2] == meant[:2]):
                 return str(meant)
         return None
 

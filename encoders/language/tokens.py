@@ -8,6 +8,7 @@ from typing import Literal
 from encoders.language.entries import CONCEPTS
 from encoders.language.vocabulary import Lexicon
 from encoders.language.words import PIECE, category, is_han, lemma
+from encoders.language.wrapping import wraps
 from schemas.findings import Assertion
 
 MAX_SENTENCE = 150
@@ -16,9 +17,6 @@ JOINERS = frozenset({"contrast", "link", "with", "and", "or", "comma", "colon"})
 CONTENT = CONCEPTS | {"word", "side", "severity", "trend", "normal", "size", "category"}
 _RUNS_ON = JOINERS - {"colon"} | {"preposition", "article", "verb"}
 _STOPS = frozenset(".;!。•\n")
-_LOWER_CASE = re.compile(r" {0,8}[a-z]")
-_FULL_LINE = 55
-_WRAPPED_CAPITALS = re.compile(rf"[^a-z\n]{{{_FULL_LINE}}}\n {{0,8}}[A-Z]{{2,30}}[ ,.]")
 
 Stance = Assertion | Literal["question"]
 
@@ -34,7 +32,7 @@ class Token:
 
     @property
     def han(self) -> bool:
-        return is_han(self.text)
+        return is_han(self.text) or is_han(self.text[-1:])
 
 
 def sentences(
@@ -54,16 +52,9 @@ def sentences(
 
 
 def _pieces(text: str, folded: str, span: tuple[int, int]) -> list[re.Match[str]]:
-    return [
-        piece
-        for piece in PIECE.finditer(folded, *span)
-        if piece.lastgroup != "placeholder" and not (piece[0] == "\n" and _only_wraps(text, piece.start()))
-    ]
-
-
-def _only_wraps(text: str, at: int) -> bool:
-    """The next line starts in lower case, or, in a report all in capitals, this one is full."""
-    return bool(_LOWER_CASE.match(text, at + 1) or _WRAPPED_CAPITALS.match(text, max(at - _FULL_LINE, 0)))
+    wrapped = wraps(text, folded, span)
+    pieces = PIECE.finditer(folded, *span)
+    return [piece for piece in pieces if piece.lastgroup != "placeholder" and piece.start() not in wrapped]
 
 
 def _is_unfinished(last: Token) -> bool:

@@ -15,7 +15,11 @@ class Topic:
         """The organ that a sentence last opened with."""
         self._opened = False
 
-    def start_sentence(self) -> None:
+    def start_sentence(self, phrases: list[Phrase]) -> None:
+        """A template's heading leaves the last organ behind, unless it is only a side or a lobe of it."""
+        if phrases[1:] and phrases[1].joiner == "colon":
+            heading = phrases[0]
+            self._subject = self._subject if heading.heads or heading.han or heading.place.side else ()
         self._current = Place(self._subject)
         self._opened = False
 
@@ -34,9 +38,11 @@ class Topic:
             # 导管不扩张 is an aside: what follows is in the organ, not in its duct.
             return
         if organs:
-            self._current = Place(place.sites, place.side or (self._current.side if within else None))
+            levels = self._lexicon.levels_for(organs, self._current.sites if self._opened else self.heading.sites)
+            self._current = Place(levels + place.sites, place.side or (self._current.side if within else None))
             self._subject = self._subject if self._opened else organs
-            if not any(self._lexicon.is_a(organ, known) for organ in organs for known in self.heading.sites):
+            inside = any(self._lexicon.is_a(organ, known) for organ in organs for known in self.heading.sites)
+            if not inside and not levels:
                 self.heading = Place()
         elif place and not phrase.has_organ:
             around = self.around(phrase)

@@ -8,6 +8,8 @@ from encoders.language.entries import CLOSED, CONCEPTS, HEADS, KINDS, SITES, Ent
 from encoders.language.words import lemmas
 from schemas.findings import Site
 
+_SPINE_LEVELS = frozenset({"cervical spine", "thoracic spine", "lumbar spine", "sacrum"})
+
 
 class Lexicon:
     """Never changed once built, so threads can share it."""
@@ -55,7 +57,17 @@ class Lexicon:
 
     def site(self, name: str) -> Site:
         regions = tuple(outer for outer in self.ancestors[name] if not self.ancestors[outer])
-        return Site(name, tuple(outer for outer in self.ancestors[name] if outer not in regions), regions)
+        organs = tuple(outer for outer in self.ancestors[name] if outer not in regions)
+        return Site(name, organs, regions, self.entries[name].kind == "zone")
+
+    def levels_for(self, sites: Sequence[str], around: Iterable[str]) -> tuple[str, ...]:
+        """A disc, a facet or the canal is at the level of the spine that the text was speaking of."""
+        if not sites or any(map(self._is_level, sites)) or not any(self.is_a(site, "spine") for site in sites):
+            return ()
+        return tuple(filter(self._is_level, around))
+
+    def _is_level(self, site: str) -> bool:
+        return not _SPINE_LEVELS.isdisjoint(self.lineage(site))
 
     def is_a(self, name: str, other: str) -> bool:
         return name == other or other in self.ancestors[name]

@@ -4,17 +4,20 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from opencc import OpenCC
+
 HAN = "\u3400-\u9fff"
 _NUMBER = r"(?:\d{1,4}(?:\.\d{1,3})?|(?<![a-z])\.\d{1,3})"
 _UNIT = r"(?:[cm]m(?![a-wyz])|(?:centi|milli)met(?:er|re)s?|毫米|厘米|公分)"
 PIECE = re.compile(
     rf"""(?P<placeholder>\[[a-z_]{{2,20}}\])
-    |(?P<category>(?P<system>bi|ti|lung|li|pi|o)[- ]?rads[ :(®]{{0,3}}(?:category|score|分级|分类|评分)?[ :为]{{0,3}}
-        (?:tr|lr-?)?(?P<grade>(?:[0-6]|iv|v|i{{1,3}})[abcx]?)(?![a-z\d])[ ]?[类级]?)
+    |(?P<category>(?:(?P<system>bi|ti|lung|li|pi|o)[- ]?rads(?:-us)?[ :(®]{{0,3}}
+        (?:category|score|分级|分类|评分)?[ :为]{{0,3}}(?:tr|lr-?)?|(?P<short>tr|lr-)(?=[1-5]))
+        (?P<grade>(?:[0-6]|iv|v|i{{1,3}})[abcx]?)(?![a-z\d])[ ]?[类级分]?)
     |(?P<size>{_NUMBER}(?:[ ]?{_UNIT}?[ ]?(?:[x×*~-]|by|to|and|至|到)[ ]?{_NUMBER}){{0,2}}[- ]?{_UNIT})
     |(?P<han>[{HAN}])
     |(?P<word>[^\W\d_{HAN}]+(?:'[a-z]{{1,2}})?\d*|\d+(?:\.\d+)?)
-    |(?P<mark>[.;!。•?,、:/<>≤≥=&+()\n])""",
+    |(?P<mark>\(-\)|[.;!。•?,、:/<>≤≥=&+()\n])""",
     re.VERBOSE,
 )
 _PLURALS = (("ies", "y"), ("sses", "ss"), ("ches", "ch"), ("xes", "x"), ("oses", "osis"), ("ases", "asis"), ("ae", "a"))
@@ -32,16 +35,23 @@ def _folding() -> dict[int, str]:
     return table
 
 
-_FOLDING = _folding()
-
-
-def fold(text: str) -> str:
-    """Lower case, half width and no accents, one character for each of the original's."""
-    return text.lower().replace("\r", " ") if text.isascii() else text.translate(_FOLDING)
+def _simplifying() -> dict[int, str]:
+    """Each character by itself, so that the result never depends on its neighbours."""
+    characters = [chr(code) for code in range(0x4E00, 0xA000)]
+    simple = OpenCC("t2s").convert("\n".join(characters)).split("\n")
+    return {ord(old): new for old, new in zip(characters, simple, strict=True) if new != old and is_han(new)}
 
 
 def is_han(text: str) -> bool:
     return "\u3400" <= text[:1] <= "\u9fff"
+
+
+FOLDING = _folding() | _simplifying()
+
+
+def fold(text: str) -> str:
+    """Lower case, half width, simplified and without accents: one character for each of the original's."""
+    return text.lower().replace("\r", " ") if text.isascii() else text.translate(FOLDING)
 
 
 @lru_cache(maxsize=50_000)
@@ -80,5 +90,6 @@ def millimetres(size: str) -> list[float]:
 def category(piece: re.Match[str]) -> str:
     number, letter = piece["grade"].rstrip("abcx"), piece["grade"].lstrip("0123456iv")
     number = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}.get(number, number)
-    system = "Lung" if piece["system"] == "lung" else piece["system"].upper()
+    system = piece["system"] or piece["short"][0] + "i"
+    system = "Lung" if system == "lung" else system.upper()
     return f"{system}-RADS {number}{letter.upper()}"

@@ -32,7 +32,7 @@ def search(text, *reports, dense=None):
     query = language().read_query(text)
     weights = {index: weight * idf(df[index], len(reports) + 20) for index, weight in query_vector(query).items()}
     candidates = [
-        Candidate(str(position), one, reading, None, dense[position] if dense else None)
+        Candidate(str(position), one, reading, dense[position] if dense else None)
         for position, (one, reading) in enumerate(zip(reports, readings, strict=True))
     ]
     return rank_reports(query, weights, candidates)
