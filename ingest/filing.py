@@ -36,6 +36,15 @@ def _from_source(exam: Exam, source: Source) -> Exam:
     return replace(exam, patient=patient, accession=accessions[0] if accessions else None)
 
 
+def is_barred(site: Site, exam: Exam) -> bool:
+    """Whether the patient has opted out, or the study has been erased."""
+    with site.ledger.read() as db:
+        stones = removal.tombstones_at(db, None, site.vault.key("study", exam.study_uid))
+    return any(stone.ending == Cause.ERASED for stone in stones) or keeping.has_opted_out(
+        site.settings, exam.patient.ids
+    )
+
+
 class Clerk:
     """Files records within one transaction, and asks for the studies that they touch to be derived."""
 

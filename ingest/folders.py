@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import TypeVar
 
 from ingest.files import File, walk
@@ -70,13 +71,12 @@ def _unseen(site: Site, entries: Iterable[_E]) -> Iterator[_E]:
         with site.ledger.read() as db:
             seen = items.seen_files(db, list(keyed))
         yield from (entry for key, entry in keyed.items() if key not in seen or seen[key].signature != entry.signature)
-        if site.stopping.is_set():
-            return
 
 
 def _changed(site: Site, folder: Folder) -> Iterator[Entry]:
     """What is new or changed, and nothing has written to for `settle_seconds`."""
     entries = gather(site, walk(folder.path, site.settings.home), folder, partial(_unseen, site))
+    entries = takewhile(lambda _: not site.stopping.is_set(), entries)
     # A share's clock may run ahead of this one.
     settled = (entry for entry in entries if abs(time.time() - entry.changed_at) >= site.settings.settle_seconds)
     return _unseen(site, settled)

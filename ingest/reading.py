@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import PurePath
 
 from ingest import formats
-from ingest.filing import Clerk
+from ingest.filing import Clerk, is_barred
 from ingest.formats import Dialect, Record
 from ingest.intake import Arrival, Origin, accept, origin_of
 from ingest.research.rows import is_packed, read_row
@@ -78,7 +78,7 @@ class _Reading:
     def _read(self, content: bytes) -> Iterator[Record]:
         dialect, name = Dialect.of(self._origin.source), PurePath(self._origin.name).name
         if is_packed(content):
-            return read_row(content, dialect)
+            return read_row(content, dialect, partial(is_barred, self._site))
         return formats.read(content, name, dialect, partial(claim_sets, self._site, dialect))
 
     def _file(self, batch: Sequence[Record], content: bytes) -> None:

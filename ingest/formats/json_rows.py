@@ -9,7 +9,7 @@ from ingest.formats.dialect import Dialect
 from ingest.formats.fhir import read_resource
 from ingest.formats.json_values import as_json, parse_json
 from ingest.formats.table import Row, meanings, read_rows
-from ingest.formats.vocabulary import CLINICAL_WORDS, EVERYDAY_WORDS, column_meaning, fold
+from ingest.formats.vocabulary import CLINICAL_WORDS, EVERYDAY_WORDS, KEYS, column_meaning, fold
 from schemas.errors import Refuse, Skip
 from schemas.identified import Part, ReportVersion
 
@@ -21,7 +21,9 @@ def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
     yield from faults
     resources = [item for _, item in items if _is_resource(item)]
     rows = [_row(place, item, dialect) for place, item in items if not _is_resource(item)]
-    if any(_SIGNS.intersection(meanings(tuple(row.titles), dialect)) for row in rows):
+    known = {meaning for row in rows for meaning in meanings(tuple(row.titles), dialect)}
+    # A viewer's settings can have a "text" or a "report" too.
+    if known & _SIGNS and (known & {*KEYS, "findings", "impression", "patient_name"} or CLINICAL_WORDS.search(text)):
         yield from read_rows(lambda: rows, "row.json", dialect)
     elif not resources and not faults:
         if CLINICAL_WORDS.search(text) and rows:
@@ -34,9 +36,11 @@ def read_json(text: str, dialect: Dialect) -> Iterator[ReportVersion | Part]:
 
 def json_rows(text: str, dialect: Dialect) -> list[Row]:
     items, faults = _documents(text, dialect)
-    broken = ((*part.refusal.split(": ", 1), partial(bytes, part.content)) for part in faults)
     rows = [_row(place, item, dialect) for place, item in items if not _is_resource(item)]
-    return rows + [Row(place, (), (), alone, fault) for place, fault, alone in broken]
+    for part in faults:
+        place, _, fault = part.refusal.partition(": ")
+        rows.append(Row(place, (), (), partial(bytes, part.content), fault))
+    return rows
 
 
 def _documents(text: str, dialect: Dialect) -> tuple[list[tuple[str, Any]], list[Part]]:

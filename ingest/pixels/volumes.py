@@ -26,7 +26,7 @@ _HEADER_BYTES = 540
 _DAMAGED = "The NIfTI file is damaged or cut short: copy it again."
 # By the axis of DICOM's patient coordinates that a slice lies across: its ImageOrientationPatient.
 _ORIENTATIONS = ((0, 1, 0, 0, 0, -1), (1, 0, 0, 0, 0, -1), (1, 0, 0, 0, 1, 0))
-_BONE_WINDOW = (500, 1400)
+_BONE_WINDOW = (700, 2000)
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _voxels(file: BufferedIOBase, header: Any) -> Pixels:
         if file.readinto(piece := voxels.data[start : start + 2**22]) < len(piece):
             raise Refuse(_DAMAGED)
     file.read(1)  # At its end, gzip compares the checksum.
-    return voxels.view(dtype).reshape(shape, order="F")
+    return np.reshape(voxels.view(dtype), shape, order="F")
 
 
 def _oriented(voxels: Pixels, header: Any) -> _Volume:

@@ -68,6 +68,8 @@ def _meanings(titles: tuple[str, ...], dialect: Dialect) -> tuple[str, ...]:
 def _fields(row: Row, dialect: Dialect) -> Fields:
     fields: Fields = {}
     for meaning, cell in zip(_meanings(tuple(row.titles), dialect), row.cells, strict=False):
+        if meaning == "study_or_words":
+            meaning = "study" if re.fullmatch(r"\s*[^\s\d]*\d\S*\s*", cell) else "exam"
         if meaning and cell.strip():
             # The apostrophe keeps a spreadsheet from taking the cell for a formula.
             fields.setdefault(meaning, []).append(re.sub(r"^'(?=[\s=+\-@＝＋－＠])", "", cell).strip())
@@ -82,7 +84,9 @@ def _lists_images(rows: Sequence[Row], dialect: Dialect) -> bool:
         return False
     if any(path.endswith(PICTURE_ENDINGS + VOLUME_ENDINGS) for path in paths):
         return "study" in known or known.isdisjoint(("accession", "study_uid")) or not any(map(_is_remote, paths))
-    return known.isdisjoint(("accession", "study_uid"))
+    # A viewer's settings can have a "path" and a "text" too.
+    is_of_patients = not known.isdisjoint(("patient", "study", *PATIENT_IDS)) or any(".dcm" in path for path in paths)
+    return is_of_patients and known.isdisjoint(("accession", "study_uid"))
 
 
 def _is_remote(path: str) -> bool:

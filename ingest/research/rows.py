@@ -1,7 +1,7 @@
 """A set's row with its image, as one item for the spool, and the records that it is read as."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
 
@@ -31,6 +31,8 @@ class Row:
     """Among the study's images."""
     is_instance: bool = False
     """Its report has been filed, and its image is one DICOM instance."""
+    fault: str = ""
+    """Why it could not be loaded. A second reading says the same."""
 
 
 def pack(row: Row, image: bytes) -> bytes:
@@ -50,37 +52,42 @@ def derived_uid(*parts: str) -> str:
     return f"2.25.{int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:16])}"
 
 
-def read_row(content: bytes, dialect: Dialect) -> Iterator[Record]:
-    """A row's report, and its image as parts; or, of such a part, the instance."""
+def read_row(content: bytes, dialect: Dialect, is_barred: Callable[[Exam], bool]) -> Iterator[Record]:
+    """A row's report, and its image as parts; or, of such a part, the instance.
+
+    `is_barred` is asked about the ids that a DICOM file came with, since the set's own would hide them.
+    """
     try:
         _, described, image = content.split(b"\n", 2)
         row = adapter(Row).validate_json(described)
     except ValueError:
         raise Refuse("The file is damaged.") from None
+    if row.fault:
+        raise Refuse(row.fault)
     try:
-        yield from [_instance(row, image, dialect)] if row.is_instance else _records(row, image, dialect)
+        is_dicom = header.is_dicom(image[:4096])
+        own = header.read_instance(header.open_dicom(image, dialect.encoding)) if is_dicom else None
+        records = [_instance(row, own)] if own and row.is_instance else _records(row, image, own)
     except (Refuse, Skip) as refusal:
         raise Refuse(f"{row.place}: {refusal}") from None
+    if own and is_barred(own.exam):
+        raise Skip("Its DICOM file is of a patient who has been erased or has opted out.")
+    yield from records
 
 
-def _records(row: Row, image: bytes, dialect: Dialect) -> list[Record]:
+def _records(row: Row, image: bytes, own: Instance | None) -> list[Record]:
     """All or nothing, so that a bad image takes its report with it."""
-    records: list[Record] = []
-    if header.is_dicom(image[:4096]):
-        original = header.read_instance(header.open_dicom(image, dialect.encoding))
-        records.append(ImageNote(Remark.COPIED, original.exam.study_uid, original.image.sop_uid))
-        files = [image]
-    else:
-        files = _as_dicom(row, image) if image else []
+    records: list[Record] = [ImageNote(Remark.COPIED, own.exam.study_uid, own.image.sop_uid)] if own else []
+    files = [image] if own else _as_dicom(row, image) if image else []
     if row.text or row.status is ReportStatus.WITHDRAWN:
         records.append(ReportVersion(row.exam, row.text, row.status))
     bare = Row("A research set's image", row.exam, is_instance=True)
     return [*records, *(Part(pack(bare, file), "image") for file in files)]
 
 
-def _instance(row: Row, image: bytes, dialect: Dialect) -> Instance:
+def _instance(row: Row, own: Instance) -> Instance:
     """The set says whose it is. The file's own ids and names are only scrubbed."""
-    own, study = header.read_instance(header.open_dicom(image, dialect.encoding)), row.exam.study_uid
+    study = row.exam.study_uid
     exam = filled(row.exam, replace(own.exam, accession=None))
     numbers = [own.exam.study_uid, *([own.exam.accession.value] if own.exam.accession else [])]
     return Instance(

@@ -83,7 +83,7 @@ class ResearchSet:
             except Refuse as refusal:
                 yield Member(listing, 0, whole[study], fault=str(refusal))
                 continue
-            for image in found or [None]:
+            for image in [*found] or (None,):
                 images[study] += 1
                 yield Member(listing, images[study], whole[study], image, report)
 

@@ -16,10 +16,11 @@ from ingest.formats.dispatch import is_litter
 from ingest.research.layout import read_folder
 from ingest.research.listing import MISSING, OUTSIDE, Found, Listing
 from ingest.research.manifest import may_be_manifest, read_manifest
+from ingest.research.rows import Row, pack
 from ingest.research.sets import ResearchSet
 from ingest.site import Site
 from schemas.errors import Refuse
-from schemas.identified import Part
+from schemas.identified import Exam, Part, Patient
 
 _UTF8_NAME = 0x800
 
@@ -84,5 +85,5 @@ def claim_sets(site: Site, dialect: Dialect, archive: ZipFile) -> Generator[Part
             try:
                 yield Part(found.load(member), "row")
             except Refuse as refusal:
-                yield Part(member.words, "row", str(refusal))
+                yield Part(pack(Row("", Exam(Patient()), fault=str(refusal)), member.words), "row", str(refusal))
     return members.claimed

@@ -92,3 +92,8 @@ def test_damage_gives_the_same_records_or_an_explained_error(name, data):
     damaged = sample[:start] + patch + sample[start + data.draw(st.integers(0, 8)) :]
     with suppress(Refuse, Skip):
         assert records(damaged, name) == records(damaged, name)
+
+
+def test_a_viewers_settings_are_no_report():
+    with pytest.raises(Skip):
+        records('{"file": "File", "report": "Report", "text": "Welcome"}', "lang.json")

@@ -28,6 +28,10 @@ def test_a_manifest_as_people_write_it(text, name, encoding):
     assert listed(text, name, encoding) == [("007", "0", "a.png")]
 
 
+def test_a_description_is_no_study_id():
+    assert listed("image,report,patient_id,study\na.png,Normal.,1,CT chest\n") == [("1", "", "a.png")]
+
+
 def test_a_row_may_list_several_images():
     assert [path for *_, path in listed('image_path,report_text\n"a, b.png; c.nii.gz",Normal.\n')] == [
         "a, b.png",
@@ -51,6 +55,7 @@ def test_a_broken_line_is_a_fault_of_its_own():
         "accession_number,report_text\nA1,Normal.\n",
         "accession_number,report_text,path\nA1,Normal.,dicom/A1\n",
         "accession_number,report_text,image_path\nA1,Normal.,\\\\pacs\\A1.jpg\n",
+        "path,text\nDICOM,Welcome\n",
         "image_path,label\na.png,1\n",
     ],
 )
@@ -61,7 +66,7 @@ def test_other_tables_are_left_to_the_ordinary_readers(text):
 @pytest.mark.parametrize(
     ("visit", "names", "images"),
     [
-        ("2024-03-01", ["Report.TXT", "t1.nii", "t1_mask.nii", "._t1.nii", "a.jpg"], ["a.jpg", "t1.nii"]),
+        ("2024-03-01", ["Report.TXT", "t1.nii", "t1_mask.nii", "._t1.nii", "image2.jpg"], ["image2.jpg", "t1.nii"]),
         ("baseline", ["report.txt", "t1.nii.gz", "a.jpg"], ["t1.nii.gz"]),
         ("20240301", ["report.txt", "IM1", "thumbnail.jpg"], []),
         ("20240301", ["image.nii.gz"], []),

@@ -153,6 +153,9 @@ def test_an_erased_patient_does_not_come_back_with_the_set(shared, added, tmp_pa
     erased = erasing.erase(shared, ADMIN, Identifier("E9001"))
     assert (erased.studies, erased.quarantined) == (1, 1)
     take_in(shared, write(tmp_path / "b", {**files, "m.csv": [line("a.png", "E9001", "E1")]}))
+    ingest(shared, original := dicom("E3", "MRN9003"))
+    erasing.erase(shared, ADMIN, Identifier("MRN9003"))
+    take_in(shared, write(tmp_path / "c", {"m.csv": [line("a.dcm", "5", "E4")], "a.dcm": original}))
     assert added() == [0, 0, 0, 0]
 
 
