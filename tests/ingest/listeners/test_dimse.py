@@ -13,6 +13,7 @@ from sqlalchemy import select
 
 from ingest.listeners.running import listening
 from stores.ledger.tables.intake import items
+from stores.ledger.tables.work import jobs
 from tests.feed import dicom
 from tests.peers import LOCAL, broken_store, certificate, dcmtk, filed, listener, states
 
@@ -55,22 +56,31 @@ def association(port):
         made.release()
 
 
-def test_echo_and_store_with_no_identifier_in_a_log(start, file, caplog):
+def test_echo_and_store_with_no_identifier_in_a_log(size, start, file, caplog):
     caplog.set_level(logging.DEBUG)
-    site, port = start()
+    site, port = start(size)
     files = [file(dicom(number=number)) for number in (1, 2, 3, 1)]
     assert call("echoscu", port).returncode == 0
     assert call("storescu", port, *files).returncode == 0
     assert filed(site).instances == 3
     assert dcmread(files[0]).SOPInstanceUID not in caplog.text
     assert "Quorvex" not in caplog.text
+    with site.ledger.read() as db:
+        assert not db.scalar(select(jobs.c.subject).where(jobs.c.kind == "discard"))
 
 
 @pytest.mark.parametrize(
     ("name", "option"),
-    [("JPEG2000.dcm", "-xw"), ("SC_rgb_jpeg_dcmtk.dcm", "-xy"), ("MR_small_RLE.dcm", "-xr"), ("image_dfl.dcm", "-xd")],
+    [
+        ("MR_small_implicit.dcm", "-xi"),
+        ("MR_small_bigendian.dcm", "-xb"),
+        ("JPEG2000.dcm", "-xw"),
+        ("SC_rgb_jpeg_dcmtk.dcm", "-xy"),
+        ("MR_small_RLE.dcm", "-xr"),
+        ("image_dfl.dcm", "-xd"),
+    ],
 )
-def test_a_compressed_instance_is_stored_undecoded(start, name, option):
+def test_an_instance_is_stored_in_the_syntax_that_it_came_in(start, name, option):
     site, port = start()
     sent = dcmread(path := get_testdata_file(name, download=False))
     assert call("storescu", port, option, path).returncode == 0
