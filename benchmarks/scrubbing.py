@@ -11,6 +11,7 @@ Presidio runs on the English texts, from an environment of its own:
 import argparse
 import json
 import os
+import random
 import re
 import subprocess
 import time
@@ -27,8 +28,8 @@ CORPORA = {
     "openi_zh": "openi/reports_zh.jsonl",
     "zh_ultrasound": "zh_ultrasound/reports.jsonl",
 }
-ROUNDS = 20
-PRESIDIO_SAMPLE = 300
+ROUNDS = 10
+PRESIDIO_SAMPLE = 400
 
 
 def read_reports(path: Path) -> list[str]:
@@ -104,8 +105,10 @@ def main() -> None:
         ]
         print(f"  {sum(moved)} of {len(moved)} dates read exactly as the moved date would have been written")
         if args.presidio and language == "en":
-            outputs, theirs = run_presidio(args.presidio, [case.text for case in chosen])
-            print_removed(f"Presidio, en: {theirs / seconds:.0f} times Radkin's CPU time", chosen, outputs)
+            sample = random.Random(args.seed).sample(chosen, min(PRESIDIO_SAMPLE, len(chosen)))
+            outputs, theirs = run_presidio(args.presidio, [case.text for case in sample])
+            ratio = theirs / len(sample) / (seconds / len(chosen))
+            print_removed(f"Presidio, en: {ratio:.0f} times Radkin's CPU time", sample, outputs)
 
     print("Reports with nothing planted")
     for name, texts in corpora.items():

@@ -25,7 +25,7 @@ _STREET = re.compile(
 _ADDRESSES = [
     re.compile(pattern)
     for pattern in (
-        rf"\b(?i:p\.? ?o\.? box) \d{{1,6}}{_LOCALITY}?",
+        rf"\b(?i:(?:p\.? ?o\.?|(?:rr|hc|rural route) \d{{1,3}},?) box) \d{{1,6}}{_LOCALITY}?",
         rf"{_HOUSE}(?i:{any_of(EN['street_prefixes'])})\b(?: \d{{1,3}})?"
         rf"(?: (?:de|del|la|du))?(?: {_TOWN})?{_LOCALITY}?",
         r"(?<=\b(?:on|at|of) )(?:[A-Z][a-z]{1,20} ){1,2}(?:Street|Avenue|Road|Boulevard|Lane|Drive)\b",
@@ -46,7 +46,7 @@ _TOWN_AND_STATE = re.compile(
     rf"|\b(?:[A-Z][a-z]{{2,20}} ){{1,2}}{any_of(kind.title() for kind in EN['town_kinds'])}\b"
     r"|\b(?:Lake|Fort|Mount|San|Santa|Los|Las) [A-Z][a-z]{2,20}\b|\b(?:LAKE|FORT|SANTA|LOS|LAS) [A-Z]{4,20}\b"
 )
-_PREPOSITION = re.compile(r"\b(?:in|of|to|from|near|outside|the) \Z")
+_PREPOSITION = re.compile(r"\b(?:in|of|to|from|near|outside) \Z")
 _HOME = re.compile(
     rf"\b(?i:{any_of(EN['home_verbs'])} (?:alone |here )?"
     rf"(?:in|at|near|outside|by|of|from|to) (?:the )?)(?P<town>{_TOWN})"
@@ -112,7 +112,7 @@ def _is_town(text: Text, match: re.Match[str]) -> bool:
     if all(map(is_generic_place, town.lower().split())) or town.lower() in EN["states"]:
         return False
     if len(state) > 2:
-        return not town.isupper() or len(town.split()) == 1
+        return not town.isupper() or len(town.split()) == 1 or town.split()[-1].lower() in EN["town_kinds"]
     plain, unsure = is_ordinary(town.lower().split()[-1]), state in EN["abbreviations"]
     if not text.follows(_PREPOSITION, match.start()):
         return not plain and not unsure

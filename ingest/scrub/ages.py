@@ -22,7 +22,7 @@ _BEFORE = re.compile(
     r"[ \t:=]{0,6}\Z"
 )
 # "92M", "F/94" and "she is 93" are ages; a temperature of "99 F" and "she is 93 kg" are not.
-_SEX_AFTER = re.compile(r" ?[/,]? ?(?:[MF]|(?i:male|female|man|woman))(?![A-Za-z/])")
+_SEX_AFTER = re.compile(r" ?[/,]? ?(?:[MF]|(?i:male|female|man|woman))(?![A-Za-z/]|[ -]T[cC])")
 _PERSON_BEFORE = re.compile(
     r"(?:(?:\b(?:male|female|man|woman|[mf])|[男女]性?) ?[,/(] ?|\b(?:s?he|patient|pt|who) is (?:now )?)\Z"
 )

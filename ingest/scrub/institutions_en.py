@@ -62,7 +62,8 @@ def _is_named(text: Text, kind: re.Match[str], start: int, end: int) -> bool:
     capitalised = text.folded[kind.start()].isupper()
     if capitalised and kind[0] not in EN["loose_institutions"]:
         return bool(own) or (kind[0] == "hospital" and len(words) > 2 and "outside" not in words)
-    if own and capitalised and text.follows(_AT, start):
+    centre = len(own) > 1 and text.folded.startswith("Cent", kind.start())
+    if centre or (own and capitalised and text.follows(_AT, start)):
         return True
     proper = [word for word in own if not is_ordinary(word) and not word.endswith(tuple(EN["latin_endings"]))]
     named = any(is_listed(word) or (len(word) > 4 and not is_eponym(word)) for word in proper)

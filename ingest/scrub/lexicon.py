@@ -94,5 +94,9 @@ def can_be_a_surname(word: str) -> bool:
     return is_mostly_a_name(word) or word in EN["everyday_names"]
 
 
+def is_mostly_an_eponym(word: str) -> bool:
+    return is_eponym(word) and word not in EN["common_surnames"]
+
+
 def is_eponym(word: str) -> bool:
     return word in EPONYMS or all(part in EPONYMS for part in word.split("-"))

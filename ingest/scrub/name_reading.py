@@ -132,8 +132,13 @@ def _before_surname(text: Text, word: Word) -> bool:
 def _can_follow_surname(word: Word, surname: Word, cue: Cue) -> bool:
     if word.is_initial:
         return cue == Cue.LABEL
-    expected = cue >= Cue.LABEL or (_is_rare(word) and _is_rare(surname))
+    expected = cue >= Cue.LABEL or (_is_rare(word) and _heads_an_entry(surname))
     return word.is_given or (expected and not is_in_dictionary(word.lower))
+
+
+def _heads_an_entry(word: Word) -> bool:
+    """As in "OKAFOR, Ifeoma" and "Jones, Ifeoma", unlike the first of a list of drugs."""
+    return word.lower in EN["common_surnames"] or (_is_rare(word) and (word.written.isupper() or is_listed(word.lower)))
 
 
 def _is_rare(word: Word) -> bool:

@@ -7,11 +7,14 @@ from itertools import chain
 from ingest.scrub.lexicon import (
     EN,
     GIVEN_NAMES,
+    NAMES,
+    WORDS,
     any_of,
     can_be_a_surname,
     is_eponym,
     is_listed,
     is_mostly_a_name,
+    is_mostly_an_eponym,
     is_ordinary,
 )
 from ingest.scrub.name_reading import Cue, Word, find_cues, full_words, read_words
@@ -21,23 +24,22 @@ from ingest.scrub.words_en import CREDENTIAL, PERSON_VERB, is_generic_place, nam
 _CAPITAL = re.compile(r"(?<![A-Za-z\d'/\[-])[A-Z]")
 _LOWER_CASE = re.compile(r"(?<![A-Za-z'-])[a-z]{2,20}+(?= [A-Za-z]{2})")
 # People type queries in lower case, so these open a candidate as a capital does.
-_OPENERS = GIVEN_NAMES | EN["particles"]
+_OPENERS = GIVEN_NAMES | (NAMES - WORDS) | EN["particles"]
 _COORDINATED = re.compile(r"(?:,? and|,| &|;) |/")
 _FIELD_END = re.compile(r"[ .]?(?:$|[\n\r\t,;(|]|  | ?[a-z ]{2,20}[:#]| on \d| \d)")
 _LETTERED = re.compile(rf"(?:\b{any_of(EN['lettered_things'])}[ -]|\d ?°?|\.)\Z")
 _CLAUSE_END = re.compile(r" ?[,()]|\.(?!\w)| from ")
-_PHRASE_END = re.compile(
-    rf"[.,;)]|'s\b|\Z|\r?\n|  | ?[(|]| (?:{any_of(EN['stops'] | EN['verbs'])}|[a-z]{{2,20}}(?:ed|ly))(?![a-z])"
-)
+_NO_NOUN = rf"{any_of(EN['stops'] | EN['following_words'])}|[a-z]{{2,20}}(?:ed|ly)"
+_PHRASE_END = re.compile(rf"[.,;)]|'s\b|\Z|\r?\n|  | ?[(|]| (?:{_NO_NOUN})(?![a-z])")
 _IN_SENTENCE = re.compile(r"(?:\b[a-z]{1,30}|\b(?:Per|As|By|To|Dear|Hi))(?:, | \(?)\Z")
 _THING_BEFORE = re.compile(rf"(?:\b{any_of(EN['thing_words'])}|\d|%) \Z")
-_BEFORE_PERSON = re.compile(r"\b(?:by|per|to|for) \Z")
+_BEFORE_OBJECT = re.compile(r"\b(?:to|for) \Z")
 _BEFORE_AGENT = re.compile(r"\b(?:by|per) \Z")
 _WORD_BEFORE = re.compile(r"(?<![\w'-])([A-Z][a-z]{2,15})(?<!ed)(?<!ing)(?<!ly)(?<!ist) \Z")
 _NOT_GIVEN = frozenset().union(
-    *(EN[key] for key in ("stops", "titles", "relations", "contacts", "name_labels", "generic_places", "verbs"))
+    *(EN[key] for key in ("stops", "titles", "relations", "contacts", "name_labels", "generic_places"))
 )
-_LATIN = re.compile(rf"[a-z]{{3,}}{any_of(EN['latin_endings'])}(?<![oe]vic)")
+_LATIN = re.compile(rf"[a-z]{{3,}}{any_of(EN['latin_endings'] - {'ia'})}(?<![oe]vic)|[a-z]{{7,}}ia")
 
 
 def find_english_names(text: Text) -> Iterator[Span]:
@@ -49,7 +51,7 @@ def find_english_names(text: Text) -> Iterator[Span]:
         words = read_words(text, start, cue) if start >= position else []
         if words and _is_name(text, words, cue):
             position = words[-1].end
-            yield Span(_with_given_name(text, start) if len(words) == 1 else start, position, NAME)
+            yield Span(_with_given_name(text, start) if len(full_words(words)) == 1 else start, position, NAME)
             if joint := _COORDINATED.match(text.lower, position):
                 cues[joint.end()] = max(cues.get(joint.end(), Cue.NONE), min(cue, Cue.ROLE))
 
@@ -75,7 +77,7 @@ def _is_name(text: Text, words: list[Word], cue: Cue) -> bool:
         stands_alone = len(words) > 1 or bool(_FIELD_END.match(text.lower, end))
         return stands_alone or not is_ordinary(full[0].lower) or _is_lone_name(text, full[0], Cue.ROLE)
     if verb := PERSON_VERB.match(text.lower, end):
-        if verb[0].startswith(" was ") and is_listed(full[-1].lower) and not full[-1].written.islower():
+        if verb[0].startswith(" was ") and _is_borne(full[-1]) and not full[-1].written.islower():
             return True
         cue = Cue.ROLE
     if len(full) > 1:
@@ -97,16 +99,19 @@ def _is_lone_name(text: Text, word: Word, cue: Cue) -> bool:
         likely = word.lower in EN["everyday_names"] or _is_unknown(word)
         given = word.is_given and is_mostly_a_name(word.lower)
         return len(word.lower) > 2 and (telling or given or (likely and stands_free))
-    introduced = stands_free and text.follows(_BEFORE_PERSON if word.is_capitalised else _BEFORE_AGENT, word.start)
+    by_agent = text.follows(_BEFORE_AGENT, word.start)
+    introduced = stands_free and (by_agent or (word.is_capitalised and text.follows(_BEFORE_OBJECT, word.start)))
     unexplained = stands_out and not text.follows(_THING_BEFORE, word.start)
+    if word.lower in EN["common_surnames"]:
+        return introduced or (stands_free and not text.follows(_THING_BEFORE, word.start))
     if is_eponym(word.lower) or not telling:
-        surname = listed and can_be_a_surname(word.lower) and not is_generic_place(word.lower)
-        return surname and stands_out and introduced
+        return _is_borne(word) and not is_generic_place(word.lower) and stands_out and introduced
     if word.is_given and len(word.lower) > 3:
         return True
     if listed:
-        return introduced or (word.is_capitalised and (cue == Cue.HINT or stands_free or unexplained))
-    if len(word.lower) < 4 or word.lower.endswith(tuple(EN["drug_endings"])):
+        spelled_out = word.is_capitalised or len(word.lower) > 4
+        return introduced or unexplained or (spelled_out and (cue == Cue.HINT or stands_free))
+    if len(word.lower) < 4 or (word.lower.endswith(tuple(EN["drug_endings"])) and not by_agent):
         return False
     return introduced or (unexplained and stands_free and word.written.istitle())
 
@@ -126,7 +131,9 @@ def _is_initialled_name(text: Text, initial: Word, word: Word, cue: Cue) -> bool
         return word.is_given and is_mostly_a_name(word.lower)
     if is_mostly_a_name(word.lower):
         return cue == Cue.HINT or _is_telling(word) or is_listed(word.lower)
-    return is_listed(word.lower) and (cue == Cue.HINT or bool(_CLAUSE_END.match(text.lower, word.end)))
+    in_sentence = _IN_SENTENCE.search(text.folded, max(0, initial.start - 34), initial.start)
+    closed = (_PHRASE_END if in_sentence else _CLAUSE_END).match(text.lower, word.end)
+    return is_listed(word.lower) and (cue == Cue.HINT or bool(closed))
 
 
 def _is_full_name(words: list[Word], full: list[Word], cue: Cue) -> bool:
@@ -138,15 +145,18 @@ def _is_full_name(words: list[Word], full: list[Word], cue: Cue) -> bool:
     if full[0].written.islower():
         return _is_typed_name(full, cue)
     if cue == Cue.ROLE:
-        return bool(telling) or given_first or (listed > 0 and full[0].is_capitalised)
+        return bool(telling) or given_first or (listed > 0 and (full[0].is_capitalised or not plain))
     if given_first:
-        # "Grace King" needs no cue, "Mark Stone" a hint, and "FRANK BLOOD" more than that.
-        tolerated = full[0].is_capitalised + (cue == Cue.HINT) + (not plain)
-        return bool(telling) or has_initial or plain < tolerated
+        # "Grace King" and "Mark Stone" need no cue, "MARK STONE" a hint, and "FRANK BLOOD" more than that.
+        marked = full[0].is_capitalised or cue == Cue.HINT
+        return bool(telling) or has_initial or not plain or (marked and all(map(_is_borne, full)))
+    rare = [word for word in full if not is_ordinary(word.lower) and not is_eponym(word.lower)]
+    if rare and full[-1].lower in EN["common_surnames"]:
+        return True
     if all(is_eponym(word.lower) for word in telling):
         return not plain and not all(is_eponym(word.lower) for word in full) and (bool(telling) or cue == Cue.HINT)
     if not listed:
-        return len(telling) + has_initial > 1 and (full[0].is_capitalised or has_initial or cue == Cue.HINT)
+        return len(telling) + has_initial > 1 and (full[-1].is_capitalised or has_initial or cue == Cue.HINT)
     if all((word.is_capitalised or is_listed(word.lower)) and can_be_a_surname(word.lower) for word in full):
         return True
     return cue == Cue.HINT or has_initial or not plain or any(word.is_given for word in telling)
@@ -155,7 +165,7 @@ def _is_full_name(words: list[Word], full: list[Word], cue: Cue) -> bool:
 def _is_typed_name(full: list[Word], cue: Cue) -> bool:
     """In lower case, a word that no list holds may as well be a slip of the keys, so it needs a cue or a given name."""
     unknown = sum(map(_is_unknown, full))
-    telling = [word for word in full if _is_telling(word) and not is_eponym(word.lower)]
+    telling = [word for word in full if _is_telling(word) and not is_mostly_an_eponym(word.lower)]
     given_first = full[0].is_given and all(is_listed(word.lower) for word in full)
     if cue == Cue.ROLE:
         return bool(unknown) or given_first or any(map(_is_telling, full))
@@ -163,7 +173,11 @@ def _is_typed_name(full: list[Word], cue: Cue) -> bool:
         return any(map(_is_telling, full)) or (cue == Cue.HINT and is_mostly_a_name(full[0].lower))
     if cue == Cue.HINT:
         return bool(telling) or (_is_unknown(full[0]) and full[1].lower in EN["everyday_names"])
-    return full[0] in telling
+    return len(telling) > 1 or (full[0].is_given and full[0] in telling)
+
+
+def _is_borne(word: Word) -> bool:
+    return is_listed(word.lower) and can_be_a_surname(word.lower)
 
 
 def _is_unknown(word: Word) -> bool:
@@ -173,6 +187,6 @@ def _is_unknown(word: Word) -> bool:
 def _is_telling(word: Word) -> bool:
     """Whether a word can only be a name. One in no list must not look like an abbreviation, or like Latin."""
     if is_ordinary(word.lower):
-        return False
+        return word.lower in EN["common_surnames"]
     spelled_out = word.is_capitalised or (len(word.lower) > 5 and word.written.isupper())
     return is_listed(word.lower) or (spelled_out and not _LATIN.fullmatch(word.lower))

@@ -36,6 +36,11 @@ _STRONG = characters("strong_surnames")
 _WEAK = characters("weak_surnames")
 _FUNCTION = characters("function_surnames")
 _RARELY_GIVEN = characters("rare_given_characters")
+_GIVEN_WEIGHTS = {
+    character: weight
+    for weight, group in ((-1, UNLIKELY_GIVEN), (2, GIVEN), (3, characters("telling_characters")), (0, _RARELY_GIVEN))
+    for character in group
+}
 _SYLLABLE = f"[{''.join(sorted(characters('foreign_characters')))}]"
 _FOREIGN = re.compile(rf"{_SYLLABLE}{{2,7}}(?:·{_SYLLABLE}{{2,7}}){{1,3}}|{_SYLLABLE}{{3,7}}")
 _FAMILIAR = re.compile(rf"[老小](?={any_of(SURNAMES - _FUNCTION)})")
@@ -50,7 +55,7 @@ def find_chinese_names(text: Text) -> Iterator[Span]:
     hinted = fields | {match.end() for match in _HINT.finditer(text.lower)}
     position = 0
     for start in sorted({*hinted, *(match.start() for match in _SURNAME.finditer(folded))}):
-        if start < position and start not in hinted:
+        if start < position and start not in hinted and folded[start] not in _STRONG:
             continue
         end = (_field_end(folded, start) if start in fields else 0) or _name_end(folded, start, start in hinted)
         if end:
@@ -110,7 +115,8 @@ def _name_end(text: str, start: int, hinted: bool) -> int:
     if given == start or (longest == given and not TITLE.match(text, given)):
         return 0
     # 由, 和 and 向 are surnames too, but before a name they are prepositions.
-    if text[start] in ZH["prepositions"] and text[given] not in ZH["prepositions"] and _name_end(text, given, False):
+    leads = text[start] in ZH["prepositions"] or (text[start] in _FUNCTION and text[given] in _STRONG)
+    if leads and text[given] not in ZH["prepositions"] and _name_end(text, given, False):
         return 0
     before = 3 if hinted else _weigh_before(text, start)
     weight, end = max(
@@ -157,9 +163,7 @@ def _weigh_name(text: str, start: int, given: int, end: int) -> int:
     surname = text[start:given]
     weight = 0 if surname in _FUNCTION else 1 if surname in _WEAK else 2 + (surname in _STRONG or len(surname) > 1)
     for character in text[given:end]:
-        weight += (
-            0 if character in _RARELY_GIVEN else 2 if character in GIVEN else -1 if character in UNLIKELY_GIVEN else 1
-        )
+        weight += _GIVEN_WEIGHTS.get(character, 1)
     if end > given and len(surname) == 1 and not (text[given] in GIVEN and TITLE.match(text, end)):
         head = text[start : start + 2]
         weight -= 3 if head in ZH["ordinary_words"] else 2 if is_word(head) else 0
@@ -176,6 +180,8 @@ def _weigh_after(text: str, given: int, end: int) -> int:
         return 3
     if not _HAN.match(text, end):
         return 1 + (text[end : end + 1] in ("、", "/") and text[end + 1 : end + 2] in SURNAMES)
+    if text[end - 1] in _RARELY_GIVEN:
+        return 0
     opens_word = is_word(text[end : end + 2]) or bool(_NEXT_WORD.match(text, end))
     if is_word(text[end - 1 : end + 1]):
         return 0 if opens_word else -2

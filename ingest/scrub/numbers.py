@@ -19,7 +19,7 @@ _PLAIN_CODE = (
     rf"(?=(?:[a-z]{{3}} (?=\d{{3}} \d{{4}}))?(?:[a-z/-]{{0,6}}\d(?: (?=\d{{3}}))?){{5}}){_CODE}"
 )
 _SHORT_DIAL = r"(?!19|20)\d{4,5}(?![-/.]?\d)"
-_DIAL = r"[+(]{0,2}\d(?:[ ().-]{0,2}\d){2,16}+"
+_DIAL = r"[+(]{0,2}\d(?:(?: - |[ ().-]{0,2})\d){2,16}+"
 _EXTENSION = r"(?:,? ?(?:x|ext\.?|extension|转|分机) ?\d{1,6})?"
 
 
@@ -46,7 +46,7 @@ _WEB = [
     (re.compile(rf"(?<![a-z\d.-])(?:[a-z\d-]{{2,63}}+\.){{1,5}}{any_of(EN['domains'])}(?![a-z\d])(?:/{_PATH})?"), URL),
 ]
 _PHONES = [
-    rf"(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ ./-] ?)\d{{3}} ?[ .-]? ?\d{{4}}{_EXTENSION}",  # North America
+    rf"(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}} ?[ ./-] ?)\d{{3}} ?[ .-]? ?\d{{4}}{_EXTENSION}",  # North America
     r"(?:\(?\+?86\)?[ -]?)?1[3-9]\d[ .-]?[\d*]{4}[ .-]?\d{4}",  # Chinese mobile
     rf"(?:\(0\d{{1,4}}\) ?|0\d{{1,4}}[ -])\d{{3,4}}[ -]?\d{{3,4}}{_EXTENSION}",  # with a trunk prefix
     r"\+\d(?:[ ().-]{0,2}\d){7,14}",  # international
@@ -107,7 +107,9 @@ def _is_code(text: Text, match: re.Match[str]) -> bool:
         return False
     if token.isdecimal():
         return len(token) > 5 or (len(token) == 5 and text.lower.endswith("#", 0, match.start()))
+    if len(runs) > 2 and max(runs) > 2 and token.isalnum():
+        return True
     if sum(runs) == 4:
         return bool(_SERIAL.fullmatch(token))
     grouped = len(runs) > 2 and (max(runs) == 4 or (sum(runs) + token[0].isalpha() > 7 and min(runs) > 1))
-    return max(runs) > 4 or grouped or (max(runs) == 4 and token[0].isalpha())
+    return max(runs) > 4 or grouped or (max(runs) == 4 and (token[0].isalpha() or token.isalnum()))

@@ -35,7 +35,7 @@ _WELL_KNOWN = frozenset(place for place in PLACES if not place.isascii())
 # Without its 县 or 市, a small town's name is too easily a chance pair of characters.
 _BARE = frozenset(name[:-1] for name in DISTRICTS if len(name) > 2 and (name[-1] == "市" or not is_word(name[:-1])))
 _TOWN_START = re.compile(f"[{''.join(sorted({name[0] for name in DISTRICTS | _WELL_KNOWN}))}]")
-_GOING = "在于到至去赴回自系往从"
+_GOING = "在于到至去赴回自系往从过"
 _LONGEST_NAME = 24
 
 
@@ -91,7 +91,8 @@ def _town_end(text: str, start: int, expected: bool) -> int:
             and (len(name) > 2 or name[-1] == "县")
         ):
             return end
-        if name in _WELL_KNOWN or (expected and name in _BARE and NEVER_GIVEN.isdisjoint(name)):
+        likely = NEVER_GIVEN.isdisjoint(name) or text[start - 2 : start] in _WELL_KNOWN
+        if name in _WELL_KNOWN or (expected and likely and name in _BARE):
             # 上海 also stands across two words, as in 以上海绵状 and 颞叶上海马.
             across = text[end - 1 : end + 1] in ZH["ordinary_words"] and len(name) == 2
             return 0 if across or EPONYM_HEAD.match(text, end) else end

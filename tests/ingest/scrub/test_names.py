@@ -27,6 +27,13 @@ from tests.ingest.scrub.marking import check
         "穿刺由«高敏»、«陈懿»共同完成。",
         "患者«阿依古丽·买买提»，女。",
         "«刘洋»阅片后同意。",
+        "I reached «Stone» in the ICU. Overread by «Young». «Priyanka Field» from neurosurgery agrees.",
+        "Operated last year («Jones»). Seen later: «Yevgenia Smith», then «ZBROWSKI, Hadiza».",
+        "spoke w/ «will macleod» re: findings; called to «priyanka quillfeather», rn",
+        "«Mairéad» and her husband were shown the scan.",
+        "«老王»自述胸闷，技师«小马»摆位。",
+        "患者«扎西顿珠»因腹痛就诊，女儿«雅婷»代诉，经«努尔兰·哈布力»医生同意。",
+        "随访人：«卞 军»",
     ],
 )
 def test_names_that_no_record_announces_are_masked(marked):
@@ -48,6 +55,10 @@ def test_names_that_no_record_announces_are_masked(marked):
         "患者高热3天。患者黄疸。患者于今日入院。患者周身不适。母亲高血压。家属要求复查。",
         "请结合临床医生意见。经上级医师审核。值班医生已处理。姓名：不详。",
         "左叶大小如常，肺不张和积液，向前成角。服用华法林、罗红霉素、左氧氟沙星。",
+        "Smith fracture. History of Wilson disease. Ivor Lewis esophagectomy. Bone age by Greulich and Pyle.",
+        "Treated with Cytoxan, Vincristine, Cisplatin. A Kumpe catheter over a Bentson wire. Gore Viatorr 10 mm.",
+        "小叶中心结节。小于5mm。老年脑改变，大小周径正常。经利多卡因局麻。患者：神志清楚。",
+        "肺紋理增強，馬蹄腎，陳舊性骨折，葉間裂增厚。",
     ],
 )
 def test_eponyms_and_look_alikes_stay(text):

@@ -12,6 +12,8 @@ from tests.ingest.scrub.marking import check
         "住 院 号 «ZY20-17» 床号：«12» 微信«wx_abc12»",
         "Call «(415) 555-0132 x22», «+44 20 7946 0958» or «555-0132». Pager «4471».",
         "SSN «912-34-5678», MRN#«4471», Acct no. «A-17», pathology «S21-44719», UID «1.2.840.99.1.2»",
+        "Policy «34-AB-4485», claim «K554/920», card «BUP 558 2233»; bleeped the registrar on «4662».",
+        "Exam 3/4 limited. Study 2019-2020 cohort. Patient 120/80 today. Page 1 of 2. DAP 1254 mGy.",
         "Write to «a.b@example.org», see «https://example.org/v?a=1», from «10.1.2.3».",
         "T1, L4-5, C5-6-7, pT2N0M0, G6P5051, 512x512, 1.2 x 3.4 x 5 cm, 120/80, TR/TE 4000/100, C34.90",
         "Platelets 250000, 1000-1500 mL, 2019-2021, images 101 102 103, extension 10 mm, DLP 1234.5 mGy",

@@ -17,6 +17,8 @@ from tests.ingest.scrub.marking import check
         "家住«上海市浦东新区张杨路500号3栋201室»，独居。",
         "报告请寄«解放大道18号»。",
         "发病前曾去«义乌»旅游。",
+        "Post to «Rose Cottage, Mill Lane, Upper Slaughter GL54 2JD» or «12 Banksia Cres, Dubbo NSW 2830».",
+        "Old imaging is at «Hôpital Saint-Éloi», and she was seen at «Spire Thornleigh» too.",
         "Outside Hospital CT. Seen in Orthopedic Clinic. Diffusion Weighted Imaging. Travel to India. 2 Head CT.",
         "建议上级医院复查。当地医院CT示颞叶上海马萎缩，肺内小区域实变，前路2号钢板。",
     ],
