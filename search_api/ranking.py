@@ -1,5 +1,6 @@
 """Fuses findings, terms and dense similarity into one score, and leaves out what does not really match."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _FULL_BM25 = 1.5
 """A report that has every term scores about this, for each unit of IDF."""
 _MAX_PASTED_ASKS = 12
 """Comparing findings is most of the time that ranking takes."""
+_USUAL_TERMS, _BREVITY = 55, 0.35
 _DOUBT = 0.2
 _ENOUGH_FIT = 0.2
 _ENOUGH_WORDS = 0.45
@@ -113,10 +115,16 @@ def _rank(plan: _Plan, candidate: Candidate, evidence: Evidence) -> Ranked | Non
     dense = plan.unlisted_dense if candidate.dense is None else candidate.dense
     # A twin has nearly all the same words, so words count for less where the findings disagree.
     trust = 1 - _DOUBT * (1 - asked) if groups else 1.0
+    trust *= _brevity(candidate.reading)
     wording = sum(plan.wording[words] for words in evidence.wording)
     parts = (asked, trust * evidence.bm25 / _FULL_BM25, trust * wording, dense)
     score = sum(share * min(max(part, 0.0), 1.0) for share, part in zip(plan.shares, parts, strict=True))
     return Ranked(candidate.study_id, round(score, 5), evidence.matches(groups))
+
+
+def _brevity(reading: Reading) -> float:
+    """A long report shares words with any text by chance, more often than BM25 allows for."""
+    return math.pow(_USUAL_TERMS / (len(reading.terms) + 10), _BREVITY)
 
 
 def _really_matches(plan: _Plan, candidate: Candidate, groups: list[Group], coverage: float) -> bool:

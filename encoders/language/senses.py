@@ -48,13 +48,17 @@ def _settle_part(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
     token, after = sentence[index], ahead(sentence, index)
     owners = behind(sentence, index)[-1:]
     if after and after[0].text == "of":
-        owners += [other for other in after[1:5] if other.kind == "site"][:1]
+        owners += [other for other in after[1:7] if other.kind == "site"][:1]
     elif token.text in ("basal", "apical"):
         owners += after[:1]
     for owner in owners:
         implied = lexicon.home(owner.name) if owner.kind == "finding" and owner in after else ""
         site = owner.name if owner.kind == "site" else implied
-        if site and owner.text not in _PARTS and (lexicon.is_a(site, "heart") or not lexicon.is_a(site, "chest")):
+        if (
+            site
+            and owner.text not in (*_PARTS, "cervical")
+            and (lexicon.is_a(site, "heart") or not lexicon.is_a(site, "chest"))
+        ):
             token.kind = "word"
 
 

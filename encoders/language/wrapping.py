@@ -7,12 +7,13 @@ from encoders.language.words import HAN
 _FULL_LINE = 55
 _LOWER_CASE = re.compile(r" {0,8}[a-z]")
 _WRAPPED_CAPITALS = re.compile(rf"[^a-z\n]{{{_FULL_LINE}}}\n {{0,8}}[A-Z]{{2,30}}[ ,.]")
-_MIN_COLUMNS = 36
-_NEARLY_FULL = 0.8
+_SHORTEST_LINE = 18
+_NEARLY_FULL = 0.85
 _HEADING_ROOM = 12
 """Characters. A section's first line began with its heading."""
 _HAN = re.compile(rf"[{HAN}]")
-_OPENS_ANEW = re.compile(rf"\s*(?:[左右双两余•]|\(?\d{{1,2}}(?:\.(?!\d)|[、)])|[{HAN}]{{1,8}}:|$)")
+_OPENERS = ("左", "右", "双", "两", "余")
+_ITEM = re.compile(rf"\s*(?:•|\(?\d{{1,2}}(?:\.(?!\d)|[、)])|[{HAN}]{{1,8}}:|$)")
 
 
 def wraps(text: str, folded: str, span: tuple[int, int]) -> set[int]:
@@ -29,15 +30,27 @@ def _chinese_wraps(folded: str, span: tuple[int, int], breaks: list[int]) -> set
     """Chinese is wrapped anywhere, even within a word: at a full line, of a sentence that later gets its stop."""
     heading = folded[max(span[0] - _HEADING_ROOM, 0) : span[0]].rpartition("\n")[2]
     lines = (heading + folded[span[0] : span[1]]).split("\n")
-    columns = [len(line) + len(_HAN.findall(line)) for line in lines]
-    full = max(_MIN_COLUMNS, _NEARLY_FULL * max(columns))
+    full = _full_lines(lines)
     found: set[int] = set()
     runs_on = False
     for index in reversed(range(len(breaks))):
         following = lines[index + 1]
         stopped = runs_on or "。" in following or ";" in following
-        chinese = columns[index] > len(lines[index])
-        runs_on = stopped and chinese and columns[index] >= full and not _OPENS_ANEW.match(following)
+        # One long line may just lack its stop. Several of a length were cut to it.
+        anew = _ITEM.match(following) or (len(full) < 3 and following.lstrip().startswith(_OPENERS))
+        runs_on = stopped and index in full and not anew
         if runs_on:
             found.add(breaks[index])
     return found
+
+
+def _full_lines(lines: list[str]) -> set[int]:
+    """Some systems count characters, and some count a Chinese one as two columns."""
+    lengths = [len(line) for line in lines]
+    columns = [len(line) + len(_HAN.findall(line)) for line in lines]
+    longest, widest = max(lengths), max(columns)
+    return {
+        index
+        for index, (length, width) in enumerate(zip(lengths, columns, strict=True))
+        if width > length >= _SHORTEST_LINE and max(length / longest, width / widest) >= _NEARLY_FULL
+    }

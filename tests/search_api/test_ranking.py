@@ -64,3 +64,15 @@ def test_unknown_words_fit_best_in_one_sentence():
 
 def test_a_site_alone_prefers_reports_with_something_there():
     assert found("knee", "The knee is normal.", "Pneumonia.", "Torn medial meniscus.") == [2, 0]
+
+
+def test_a_finding_without_a_site_ranks_lower_unless_the_report_is_of_another_region():
+    reports = ["Possible faint nodule.", "Nodule in the left lung.", "The knee is normal. There is a nodule."]
+    assert found("left pulmonary nodule", *reports) == [1, 0]
+
+
+def test_of_two_reports_with_a_pasted_text_the_one_about_little_else_comes_first():
+    text = "Axial image shows a lobulated mass that encases the celiac trunk and reaches the porta hepatis."
+    rest = " ".join(f"Remark{number} follows." for number in range(60))
+    long, short = search(text, f"{text} {rest}", text)[::-1]
+    assert (long.study_id, short.study_id) == ("0", "1")

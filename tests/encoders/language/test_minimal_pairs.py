@@ -8,7 +8,7 @@ from tests.encoders.language.archive import found, inner_product, search
 def pairs(heading):
     text = Path(__file__).with_name("minimal_pairs.txt").read_text(encoding="utf-8")
     lines = text.split(f"\n[{heading}]\n")[1].split("\n[")[0].splitlines()
-    return [tuple(line.split(" | ")) for line in lines if line and not line.startswith("#")]
+    return [tuple(line.replace("\\n", "\n").split(" | ")) for line in lines if line and not line.startswith("#")]
 
 
 @pytest.mark.parametrize(("query", "match", "twin"), pairs("out"))

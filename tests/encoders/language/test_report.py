@@ -153,6 +153,11 @@ def test_any_text_gives_spans_within_it_and_survives_storage(words, gap):
     assert stored.validate_json(stored.dump_json(reading, exclude_defaults=True)) == reading
 
 
+def test_a_part_can_stand_beside_any_word():
+    for text in ("basal xyzzy", "apical 5 mm", "base of", "neck of the of", "of head", "颈部"):
+        assert all(finding.assertion == "present" for finding in read(f"Mass, {text}").findings)
+
+
 def test_real_ultrasound_reports_agree_with_their_stock_phrases(public_data):
     lines = (public_data / "zh_ultrasound" / "reports.jsonl").read_text(encoding="utf-8").splitlines()
     texts = [json.loads(line)["findings"] for line in lines[::10]]
