@@ -1,6 +1,7 @@
 """A research set, whose rows are loaded one at a time under ids that are the set's own."""
 
 import hashlib
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from functools import cached_property
 from ingest.formats import Dialect
 from ingest.formats.dialect import decode
 from ingest.formats.fields import distinct, exam_from, filled, first, status_of
-from ingest.formats.header import header_fields, order_of
+from ingest.formats.header import MAX_REPORT_CHARACTERS, header_fields, order_of
 from ingest.formats.table import check_dates, text_of
 from ingest.research.listing import Find, Found, Listing
 from ingest.research.rows import Row, derived_uid, pack
@@ -20,7 +21,7 @@ from schemas.identified import RESEARCH_ISSUER, Exam, Identifier, ReportStatus
 from stores.ledger import research_sets
 
 MAX_MENTIONS = 20
-"""How many rows may name one file."""
+"""How many rows may give one path."""
 MAX_REPORT_BYTES = 2**20
 
 
@@ -81,7 +82,7 @@ class ResearchSet:
             try:
                 report, found = self._files(listing, whole[study], mentions)
             except Refuse as refusal:
-                yield Member(listing, 0, whole[study], fault=str(refusal))
+                yield Member(listing, 0, "", fault=str(refusal))
                 continue
             for image in [*found] or (None,):
                 images[study] += 1
@@ -90,11 +91,14 @@ class ResearchSet:
     def _files(self, listing: Listing, text: str, mentions: Counter[str]) -> tuple[Found | None, Sequence[Found]]:
         if listing.fault or not (listing.image_path or text):
             raise Refuse(listing.fault or "It has neither an image nor a report.")
+        if len(text) > MAX_REPORT_CHARACTERS:
+            raise Refuse(f"Its study's report is longer than the limit of {MAX_REPORT_CHARACTERS:,} characters.")
+        # Counted before the search, since a path may name a large folder.
+        mentions[path := posixpath.normpath(listing.image_path.replace("\\", "/"))] += bool(listing.image_path)
+        if mentions[path] > MAX_MENTIONS:
+            raise Refuse(f"More than {MAX_MENTIONS} rows name its image.")
         found = self._find(listing.image_path) if listing.image_path else []
         report = self._find(listing.report_path)[0] if listing.report_path else None
-        mentions.update(image.name for image in found)
-        if any(mentions[image.name] > MAX_MENTIONS for image in found):
-            raise Refuse(f"More than {MAX_MENTIONS} rows name its image.")
         if any(image.size > self._site.settings.max_file_bytes for image in found):
             raise Refuse(f"Its image is larger than max_file_bytes, {self._site.settings.max_file_bytes:,}.")
         if report and report.size > MAX_REPORT_BYTES:
