@@ -118,7 +118,7 @@ def ingest_paths(site: Site, paths: Sequence[Path], source: Source) -> int:
         "known" if item.arrived_at < began and item.state == State.DONE else item.state for item in outcome
     )
     print(
-        f"{len(files)} files: {counts[State.DONE]} read, {counts['known']} known already, "
+        f"{len(files)} files, {len(outcome)} items: {counts[State.DONE]} read, {counts['known']} known already, "
         f"{counts[State.SKIPPED]} skipped, {len(refusals)} quarantined."
     )
     print(
