@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from ingest.scrub.date_spelling import MONTHS
 from ingest.scrub.lexicon import (
     EN,
     GIVEN_NAMES,
@@ -59,6 +60,7 @@ _CUES = re.compile(
 _DOUBTFUL_TITLE = re.compile(r"(?:MR|MS|ms|miss|doctors?)\.?\s*|DR ")
 _WORD = re.compile(rf"{LETTER}{{1,30}}+(?:(?:-|'(?![sS]\b)){LETTER}{{1,30}}+){{0,3}}+(?!\d)")
 _BETWEEN = re.compile(r"[ ^_]|(?<=\b[A-Za-z])\. ?|(?<=\bS[tT])\. |(?P<comma>, ?)")
+_DATE = re.compile(rf"{any_of({*MONTHS, *(month[:3] for month in MONTHS)})}\.?[ -]\d{{1,4}}+(?![/.:-]\d)")
 _MAX_WORDS = 6
 
 
@@ -77,7 +79,7 @@ def read_words(text: Text, position: int, cue: Cue) -> list[Word]:
     after_comma = False
     while len(words) < _MAX_WORDS and (match := _WORD.match(text.folded, position)):
         word = Word(*match.span(), match[0], text.lower[match.start() : match.end()])
-        if not _fits(text, word, words, cue) or (after_comma and not _can_follow_surname(word, words[0], cue)):
+        if not _fits(text, word, words, cue) or (after_comma and not _can_follow_surname(word, words[-1], cue)):
             break
         words.append(word)
         between = _BETWEEN.match(text.folded, word.end)
@@ -98,6 +100,8 @@ def full_words(words: list[Word]) -> list[Word]:
 def _fits(text: Text, word: Word, before: list[Word], cue: Cue) -> bool:
     if word.is_initial:
         return word.written.isupper() or (cue == Cue.TITLE and text.folded.startswith(".", word.end))
+    if before and _DATE.match(text.lower, word.start):
+        return False
     if word.lower in EN["particles"]:
         return True
     full = full_words([*before, word])[:-1]

@@ -180,7 +180,7 @@ def _weigh_after(text: str, given: int, end: int) -> int:
         return 3
     if not _HAN.match(text, end):
         return 1 + (text[end : end + 1] in ("、", "/") and text[end + 1 : end + 2] in SURNAMES)
-    if text[end - 1] in _RARELY_GIVEN:
+    if text[end - 1] in "有可为应知":  # These more often start the verb than end the name.
         return 0
     opens_word = is_word(text[end : end + 2]) or bool(_NEXT_WORD.match(text, end))
     if is_word(text[end - 1 : end + 1]):

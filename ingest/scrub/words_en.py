@@ -22,13 +22,17 @@ CLINICAL_NOUN = re.compile(rf"[ -]{any_of(EN['clinical_nouns'] | EN['eponym_head
 _EPONYM_HEAD = re.compile(
     rf"(?:-[a-z]{{2,20}}){{0,2}}(?:'s?)?(?: [abc]| i{{1,3}})?[\s-]{{1,2}}{any_of(EN['eponym_heads'])}(?![a-z]|:)"
 )
+_NEW_LINE = re.compile(r"[\r\n][A-Z]")
 _EPONYM_OWNER = re.compile(rf"\b{any_of(EN['eponym_owners'])} of \Z")
 _GENERIC = EN["generic_places"] | EN["stops"] | {word for kind in EN["institutions"] for word in kind.split()}
 
 
 def names_a_thing(text: Text, start: int, end: int) -> bool:
     """Whether the words stand as in "Foley catheter" or "circle of Willis"."""
-    return bool(_EPONYM_HEAD.match(text.lower, end)) or text.follows(_EPONYM_OWNER, start)
+    head = _EPONYM_HEAD.match(text.lower, end)
+    # A name that closes its line has nothing to do with a "Fracture" that opens the next.
+    joined = head and not _NEW_LINE.search(text.folded, end, head.end())
+    return bool(joined) or text.follows(_EPONYM_OWNER, start)
 
 
 def is_generic_place(word: str) -> bool:

@@ -11,7 +11,7 @@ NEVER_GIVEN = characters("other_characters")
 
 TITLE = re.compile(rf" ?{any_of(ZH['titles'])}")
 EPONYM_HEAD = re.compile(any_of(ZH["eponym_heads"]))
-PERSON_WORD = re.compile(rf" ?{any_of(ZH['person_words'])}| {{1,3}}[男女]")
+PERSON_WORD = re.compile(rf" ?{any_of(ZH['person_words'])}| {{1,3}}[男女]|于(?:19|20)\d\d")
 PERSON_BEFORE = re.compile(rf"{any_of(ZH['name_labels'] | ZH['hints'], ' {0,2}')}[ :(]{{0,4}}\Z")
 
 

@@ -54,3 +54,8 @@ def test_what_only_looks_like_a_date_stays():
     text = "5/5 strength, ribs 4/5/10, 12-15-20 mm, on 1/2 dose, 3 may be cysts, in 2019, series 3/12"
     assert Scrubber(shift_days=-20).scrub(text) == text
     assert Scrubber(shift_days=-20).scrub("3月后复查，于1/3处") == "3月后复查，于1/3处"
+
+
+def test_a_month_after_a_name_stays_with_its_date():
+    text = "Signed by Ada Quillen April 25, 2021"
+    assert Scrubber(shift_days=-5).scrub(text) == "Signed by [NAME] April 20, 2021"

@@ -34,6 +34,7 @@ from tests.ingest.scrub.marking import check
         "«老王»自述胸闷，技师«小马»摆位。",
         "患者«扎西顿珠»因腹痛就诊，女儿«雅婷»代诉，经«努尔兰·哈布力»医生同意。",
         "随访人：«卞 军»",
+        "Signed by «Gwen R. Martinez»\nFracture of the radius.",
     ],
 )
 def test_names_that_no_record_announces_are_masked(marked):
