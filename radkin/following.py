@@ -106,7 +106,11 @@ def until_settled(site: Site, number: int) -> None:
             steered = version and version.stage in (*UNDER_WAY, Stage.DROPPING)
             return not steered or bool(rollout.steering_failure(db, number))
 
-    follow(site, is_over, lambda: progress(models.version(site, operator(), number)))
+    def describe() -> str:
+        view = models.version(site, operator(), number)
+        return f"{progress(view)}. {view.note}".strip()
+
+    follow(site, is_over, describe)
 
 
 def until_live(site: Site, start: Callable[[], VersionView]) -> bool:

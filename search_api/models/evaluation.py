@@ -58,7 +58,7 @@ def groups(gallery: Sequence[Example]) -> Iterator[tuple[str, list[int]]]:
     members: dict[str, dict[str, list[int]]] = {kind: defaultdict(list) for kind in ("finding", "site", "trend")}
     for place, example in enumerate(gallery):
         findings = abnormalities(example.read)
-        names = {
+        names: dict[str, set[str]] = {
             "finding": {finding.concept for finding in findings} or {"none"},
             "site": {site for finding in findings for site in finding.sites},
             "trend": {finding.trend for finding in example.read.findings if finding.trend} or {"not stated"},

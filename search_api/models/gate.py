@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from statistics import fmean
 from typing import Literal
 
@@ -45,8 +46,8 @@ def compare(name: str, results: Sequence[Result]) -> Iterator[Comparison]:
             )
 
 
-def check(site: Site, candidate: Version, live: Version, go_on: Callable[[], bool]) -> GateResult | None:
-    """None if `go_on` calls it off. Each query goes to both versions in turn, so that they see the same archive."""
+def check(site: Site, candidate: Version, live: Version, go_on: Callable[[int, int], bool]) -> GateResult | None:
+    """`go_on` hears how many queries are done, of how many, and may call it off. Each goes to both versions in turn."""
     sets: dict[str, list[Trial]] = {"gold": trials.of_gold(site)}
     # A gold query has a search's time limit, which loading must not use up.
     for version in (live, candidate) if sets["gold"] else ():
@@ -54,10 +55,11 @@ def check(site: Site, candidate: Version, live: Version, go_on: Callable[[], boo
     if len(sets["gold"]) < gold.ENOUGH:
         sets["held out"] = trials.of_held_out(site)
     rows: list[Comparison] = []
+    done, total = count(), sum(map(len, sets.values()))
     for name, its_trials in sets.items():
         results = []
         for trial in its_trials:
-            if not go_on():
+            if not go_on(next(done), total):
                 return None
             results.append((trial.category, trial.run(live), trial.run(candidate)))
         rows += compare(name, results)

@@ -16,7 +16,8 @@ from stores.index.rows import Side, Vector
 
 def _asked(example: Example, side: Side) -> Vector:
     """One image, as a reader would upload it; or the passage that has the impression."""
-    return example.vectors[side][example.study.cover if side == "images" else 0][None]
+    place = example.study.cover if side == "images" else 0
+    return example.vectors[side][place : place + 1]
 
 
 def _nearest_rows(queries: Sequence[Vector], studies: Sequence[Vector]) -> np.ndarray:
@@ -51,9 +52,10 @@ def likeness(
     target: Side = "reports" if source == "images" else "images"
     if not spec.aligned:
         return _through_pairs(gallery, bridge, source, target)
-    words = [each.study.report and probes.as_query(site, each.study.report) for each in gallery]
+    reports = (each.study.report if source == "reports" else None for each in gallery)
+    words = [probes.as_query(site, report) if report else None for report in reports]
     queries = [
-        space.queries(site, spec, source, target, _asked(each, source), query if source == "reports" else None)
+        space.queries(site, spec, source, target, _asked(each, source), query)
         for each, query in zip(gallery, words, strict=True)
     ]
     return _nearest_rows(

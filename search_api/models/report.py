@@ -33,9 +33,8 @@ class _Case:
 def _case(site: Site, example: Example) -> _Case:
     study, report = example.study, example.study.report
     picture = charts.data_url(preview_png(load(site.objects.get(study.images[study.cover].object_key)), 200))
-    return _Case(
-        study.id, picture, " / ".join(filter(None, map(report.section, ("impression", "findings")))) if report else ""
-    )
+    sections = (report.section("impression"), report.section("findings")) if report else ()
+    return _Case(study.id, picture, " / ".join(filter(None, sections)))
 
 
 def _failures(site: Site, evaluation: Evaluation) -> Iterator[tuple[int, _Case, _Case]]:

@@ -30,6 +30,7 @@ from stores.ledger.studies import StudyRow
 from stores.ledger.versions import Version
 
 MAX_PATIENTS = 100
+_TEXT_QUERIES = 30
 _GATE = Caller("gate", Role.ADMIN)
 _SEARCH_SECONDS = 600
 # Eight words, or sixteen Chinese characters.
@@ -126,7 +127,8 @@ def _across(site: Site, paired: Sequence[StudyRow]) -> Iterator[Trial]:
 
 def of_held_out(site: Site) -> list[Trial]:
     with site.ledger.read() as db:
-        paired, reported = (studies.get(db, split.held_out(db, MAX_PATIENTS, both)) for both in (True, False))
+        paired = studies.get(db, split.held_out(db, MAX_PATIENTS))
+        reported = studies.get(db, split.held_out(db, _TEXT_QUERIES, paired=False))
     whole = Selection()
     by_text = (_Search(site, row, _its_opening, "reports", whole, whole, _same_report) for row in reported.values())
     return [*_across(site, list(paired.values())), *(Trial("text", search) for search in by_text)]

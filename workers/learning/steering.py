@@ -31,9 +31,13 @@ class _Step:
         now, live = versions.get(db, self.version.id), versions.live(db)
         return bool(now and live and (now.since, live.id) == (self.version.since, self.live.id))
 
-    def goes_on(self) -> bool:
-        with self.site.ledger.read() as db:
-            return self.holds(db) and not self.site.stopping.is_set()
+    def goes_on(self, done: int, total: int) -> bool:
+        if done % 10 == 0:
+            with self.site.ledger.write() as db:
+                if not self.holds(db):
+                    return False
+                rollout.update(db, self.version.id, note=f"Query {done + 1} of {total}.")
+        return not self.site.stopping.is_set()
 
     def enter(self, stage: Stage, note: str = "") -> None:
         with self.site.ledger.write() as db:

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import encoders.training
 from encoders.towers import ImageTower
 from ingest import split
 from radkin.cli import app
-from schemas.errors import BadQuery
+from schemas.errors import BadQuery, Outage
 from search_api import models, reviewing
 from search_api.models import evaluation, trials
 from stores.ledger import studies
@@ -86,6 +87,29 @@ def test_train_evaluate_reembed_audit_and_rollback(site, radkin, tmp_path, monke
     assert search(site, files=[image(203, 3)], match="reports")
     assert "Index version 1" in radkin("rollback").output
     assert (status(site).studies, reviewing.waiting(site, ADMIN).doubted) == (PATIENTS + 10, [])
+
+
+def test_an_interrupted_training_resumes_from_its_checkpoint(site, monkeypatch):
+    real, given = encoders.training.train, []
+
+    def interrupted(*arguments, checkpoint, on_checkpoint, **options):
+        def keep_and_fail(data):
+            on_checkpoint(data)
+            raise Outage("The worker is gone.")
+
+        given.append(checkpoint)
+        return real(
+            *arguments, checkpoint=checkpoint, on_checkpoint=on_checkpoint if checkpoint else keep_and_fail, **options
+        )
+
+    monkeypatch.setattr(encoders.training, "train", interrupted)
+    models.train(site, ADMIN, "resumed")
+    with pytest.raises(Outage):
+        settle(site)
+    settle(site)
+    assert [bool(each) for each in given] == [False, True]
+    assert {each.name: each.stage for each in models.trained_models(site, ADMIN)}["resumed"] == "trained"
+    models.remove(site, ADMIN, "resumed")
 
 
 def test_one_job_at_a_time_and_a_cancelled_training_leaves_nothing(site):
