@@ -41,6 +41,10 @@ class Shelf:
     def holds(self, spec: TowerSpec) -> bool:
         return Path(spec.source).is_absolute() and spec.revision.isalnum() and bool(self._names(spec))
 
+    def keys(self, spec: TowerSpec) -> list[str]:
+        """The objects that hold the tower, if any do."""
+        return [_key(spec, name) for name in (_LIST, *self._names(spec))] if self.holds(spec) else []
+
     def keep(self, spec: TowerSpec) -> None:
         from encoders.towers import weights
 

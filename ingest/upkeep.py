@@ -8,6 +8,7 @@ from ingest.site import Site
 from stores.index.rows import SIDES, RowKey, Side
 from stores.ledger import jobs, studies, versions
 from stores.ledger.jobs import Job
+from stores.metrics import INDEX_LOSSES
 
 log = logging.getLogger(__name__)
 
@@ -64,15 +65,20 @@ def _restore_missing(site: Site, version: int, asked_at: float) -> int:
         missing, last = missing + len(lost), entries[-1].study_id
 
 
+def mend_index(site: Site, version: int, asked_at: float) -> tuple[int, int]:
+    """Returns how many studies the version lacked, and how many stray rows it had."""
+    missing = _restore_missing(site, version, asked_at)
+    strays = sum(_delete_strays(site, version, side, keys) for side in SIDES for keys in site.index.keys(version, side))
+    return missing, strays
+
+
 def reconcile(site: Site, leased: Sequence[Job]) -> None:
     """Compare every index version with the ledger, row by row. Lost rows are written again from the kept vectors."""
     with site.ledger.read() as db:
         kept = versions.kept(db)
     for version in kept:
-        missing = _restore_missing(site, version.id, leased[0].arrived_at)
-        strays = sum(
-            _delete_strays(site, version.id, side, keys) for side in SIDES for keys in site.index.keys(version.id, side)
-        )
+        missing, strays = mend_index(site, version.id, leased[0].arrived_at)
+        INDEX_LOSSES.inc(missing if version.live else 0)
         if missing or strays:
             log.warning("Index version %d lacked %d studies and had %d stray rows.", version.id, missing, strays)
     _finish(site, leased)

@@ -28,6 +28,9 @@ class Objects(Protocol):
     def delete(self, key: str) -> None:
         """Deleting what is not there is no error."""
 
+    def starting(self, prefix: str) -> list[str]:
+        """The keys that begin so. The prefix ends within the name of a folder."""
+
     def is_empty(self) -> bool: ...
 
     def check(self) -> None:
@@ -70,6 +73,10 @@ class Directory:
     def delete(self, key: str) -> None:
         with self._translating():
             (self._root / key).unlink(missing_ok=True)
+
+    def starting(self, prefix: str) -> list[str]:
+        with self._translating():
+            return [path.relative_to(self._root).as_posix() for path in self._root.glob(f"{prefix}*/*")]
 
     def is_empty(self) -> bool:
         return not any(path.is_file() for path in self._root.rglob("*"))
@@ -119,6 +126,10 @@ class Bucket:
     def delete(self, key: str) -> None:
         with self._translating():
             self._client.remove_object(self._bucket, key)
+
+    def starting(self, prefix: str) -> list[str]:
+        with self._translating():
+            return [each.object_name or "" for each in self._client.list_objects(self._bucket, prefix, recursive=True)]
 
     def is_empty(self) -> bool:
         with self._translating():

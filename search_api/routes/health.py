@@ -6,6 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from schemas.errors import Outage
 from search_api.routes.dependencies import TheSite, problems
 from stores import metrics
+from stores.gauges import SiteGauges
 
 router = APIRouter(tags=["monitoring"])
 
@@ -30,4 +31,5 @@ def ready(request: Request, site: TheSite) -> dict[str, str]:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def scrape(site: TheSite) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(generate_latest(metrics.registry(site.ledger)), media_type=CONTENT_TYPE_LATEST)
+    registry = metrics.registry(SiteGauges(site.ledger, site.settings))
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

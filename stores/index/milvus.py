@@ -187,6 +187,10 @@ class Index:
             rows = client.get(name, ids=list(map(str, keys)), output_fields=["id"], timeout=_WRITE_SECONDS)
         return {RowKey.parse(row["id"]) for row in rows}
 
+    def is_empty(self) -> bool:
+        with self._connected() as client:
+            return not any(name.startswith("radkin_") for name in client.list_collections(timeout=_WRITE_SECONDS))
+
     def check(self) -> None:
         with self._connected() as client:
             client.list_collections(timeout=5)

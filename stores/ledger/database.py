@@ -90,9 +90,14 @@ class Ledger:
                     raise Outage("The ledger's log cannot be emptied while a long read goes on.")
                 return
             db.execution_options(isolation_level="AUTOCOMMIT")
-            for name in inspect(db).get_table_names():
-                size = db.scalar(text("SELECT pg_total_relation_size(:name)"), {"name": name})
-                db.exec_driver_sql(f'VACUUM {"FULL" if size < _REWRITABLE_BYTES else ""} "{name}"')
+            # A rewrite that waited for a long read, such as a backup, would hold up every query behind it.
+            db.exec_driver_sql("SET lock_timeout = '2s'")
+            try:
+                for name in inspect(db).get_table_names():
+                    size = db.scalar(text("SELECT pg_total_relation_size(:name)"), {"name": name})
+                    db.exec_driver_sql(f'VACUUM {"FULL" if size < _REWRITABLE_BYTES else ""} "{name}"')
+            finally:
+                db.exec_driver_sql("RESET lock_timeout")
 
     def close(self) -> None:
         self._engine.dispose()
