@@ -28,8 +28,6 @@ from stores.ledger import studies
 from stores.ledger.database import chunks
 from tests.platform import Radkin
 
-ROUNDS = 3
-
 
 @contextmanager
 def browser_of(site: Site, api: httpx.Client) -> Iterator[httpx.Client]:
@@ -40,9 +38,11 @@ def browser_of(site: Site, api: httpx.Client) -> Iterator[httpx.Client]:
 
 def page_cost(api: httpx.Client, browser: httpx.Client) -> None:
     csrf, seconds = browser.get("/session").json()["csrf"], defaultdict(list)
-    for text in [query[language] for query in records("openi/queries.jsonl") for language in ("en", "zh")] * ROUNDS:
+    texts = [query[language] for query in records("openi/queries.jsonl") for language in ("en", "zh")]
+    # In opposite orders, so that neither finds caches that the other has just warmed.
+    for text, other in zip(texts, reversed(texts), strict=True):
         began = time.perf_counter()
-        api.post("/v1/search", json={"text": text, "limit": PAGE}).raise_for_status()
+        api.post("/v1/search", json={"text": other, "limit": PAGE}).raise_for_status()
         searched = time.perf_counter()
         url = browser.post("/search", data={"csrf": csrf, "text": text, "one_per_patient": "on"}).headers["location"]
         posted = time.perf_counter()
@@ -70,17 +70,15 @@ def add_cohort(site: Site, size: int) -> None:
 
 def export_cost(api: httpx.Client, server: psutil.Process, size: int) -> None:
     before = peak = server.memory_info().rss
-    began, received, rows = time.perf_counter(), 0, 0
+    began, rows = time.perf_counter(), 0
     with api.stream("POST", "/v1/export", json={"filters": {"departments": ["cohort"]}}) as answer:
-        for piece in answer.raise_for_status().iter_bytes():
-            received, rows, peak = (
-                received + len(piece),
-                rows + piece.count(b",cohort,"),
-                max(peak, server.memory_info().rss),
-            )
+        for number, line in enumerate(answer.raise_for_status().iter_lines()):
+            rows += ",cohort,CT," in line
+            if number % 500 == 0:
+                peak = max(peak, server.memory_info().rss)
     print(
-        f"Export of {rows:,} rows of {size:,}: {received / 1e6:.0f} MB in {time.perf_counter() - began:.1f} s; "
-        f"the API process grew by {(peak - before) / 1e6:.0f} MB"
+        f"Export of {rows:,} rows of {size:,}: {answer.num_bytes_downloaded / 1e6:.0f} MB "
+        f"in {time.perf_counter() - began:.1f} s; the API process grew by {(peak - before) / 1e6:.0f} MB"
     )
 
 

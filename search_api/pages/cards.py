@@ -19,8 +19,8 @@ class Card:
     images: int
 
 
-def cards(page: Page, hits: Sequence[Hit]) -> list[Card]:
-    """`hits` are from a service, which has audited them."""
+def cards(page: Page, hits: Sequence[Hit], pasted: bool = False) -> list[Card]:
+    """`hits` are from a service, which has audited them. A `pasted` report shares too many words to mark."""
     with page.site.ledger.read() as db:
         rows = studies.get(db, [hit.study_id for hit in hits], scope(page.site, page.caller))
     made = []
@@ -28,6 +28,7 @@ def cards(page: Page, hits: Sequence[Hit]) -> list[Card]:
         if hit.study_id in rows:
             study = rows[hit.study_id].study
             number = next((n for n, image in enumerate(study.images) if image.id in (hit.preview_url or "")), 0)
-            shown = excerpt(study.report, hit.matches) if study.report else None
+            matches = [match for match in hit.matches if match.concept or not pasted]
+            shown = excerpt(study.report, matches) if study.report else None
             made.append(Card(hit, f"/studies/{study.id}?image={number}", shown, len(study.images)))
     return made

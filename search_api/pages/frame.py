@@ -30,7 +30,7 @@ def is_scripted(request: Request) -> bool:
 
 
 def _explained(request: Request, start: Message, body: bytes) -> Response:
-    status, tongue, detail = start["status"], tongue_of(request), json.loads(body)["detail"]
+    status, tongue, detail = start["status"], tongue_of(request), json.loads(body).get("detail", "Not Found")
     if status in _OWN_WORDS:
         message = say(tongue, _OWN_WORDS[status])
     elif detail in ("Not Found", "Method Not Allowed"):
@@ -38,9 +38,13 @@ def _explained(request: Request, start: Message, body: bytes) -> Response:
     else:
         message = retell(tongue, detail if isinstance(detail, str) else detail[0]["msg"])
     if is_scripted(request):
-        return JSONResponse({"said": message}, status)
-    typed = getattr(request.state, "typed", [])
-    return render(request, "notice.html", status, said=message, code=status, link=None, typed=typed)
+        response: Response = JSONResponse({"said": message}, status)
+    else:
+        typed = getattr(request.state, "typed", [])
+        response = render(request, "notice.html", status, said=message, code=status, link=None, typed=typed)
+    for name, value in Headers(scope=start).items():
+        response.headers.setdefault(name, value)
+    return response
 
 
 class Frame:
@@ -51,7 +55,8 @@ class Frame:
         if scope["type"] != "http" or scope["path"].startswith(API):
             return await self._app(scope, receive, send)
         request, refusal = Request(scope), None
-        from_browser = is_scripted(request) or "text/html" in request.headers.get("accept", "")
+        # Java's HTTP client asks for HTML too, and a PACS may be sending a feed with it.
+        wants_html = "text/html" in request.headers.get("accept", "") and "authorization" not in request.headers
 
         async def send_framed(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -68,4 +73,4 @@ class Frame:
             else:
                 await send_framed(message)
 
-        return await self._app(scope, receive, send_explained if from_browser else send_framed)
+        return await self._app(scope, receive, send_explained if wants_html or is_scripted(request) else send_framed)

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from schemas.study import Report
 
-_ENDS = re.compile(r"[。；！？\n]|[.;!?](?=\s|$)")
+# A line that goes on in lower case was only wrapped.
+_ENDS = re.compile(r"[。；！？]|\n(?! *[a-z])|[.;!?](?=\s|$)")
 _REACH = 160
 _HEADLINE = 260
 _CONTEXT = 200
@@ -34,14 +35,23 @@ def sentence_around(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def passage(text: str, start: int, end: int, marks: Sequence[Marked]) -> Passage:
-    """Where marks overlap, the earlier one keeps its text."""
-    pieces = []
+    """Where marks overlap, the earlier one keeps its text. Like marks on neighbouring words become one."""
+    pieces: Passage = []
     for mark in sorted(marks, key=lambda mark: mark.start):
         first, last = max(mark.start, start), min(mark.end, end)
-        if first < last:
+        if first >= last:
+            continue
+        if pieces and pieces[-1][1] == mark.assertion and text[start:first] in ("", " ", "-"):
+            pieces[-1] = (pieces[-1][0] + text[start:last], mark.assertion)
+        else:
             pieces += [(text[start:first], ""), (text[first:last], mark.assertion)]
-            start = last
+        start = last
     return [piece for piece in (*pieces, (text[start:end], "")) if piece[0]]
+
+
+def _opening(text: str, most: int) -> str:
+    """It does not end within a Latin word."""
+    return text if len(text) <= most else re.sub(r" [A-Za-z]*$", "", text[:most])
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ def excerpt(report: Report, matches: Sequence[Marked]) -> Excerpt:
     text, written = report.text, [section for section in report.sections if section.end > section.start]
     lead = min(written, key=lambda section: (section.name != "impression", section.name != "findings"), default=None)
     start, end = (lead.start, lead.end) if lead else (0, len(text))
-    cut = min(end, start + _HEADLINE)
+    cut = start + len(_opening(text[start:end], _HEADLINE))
     headline = passage(text, start, cut, matches) + [("…", "")] * (cut < end)
     spans: list[tuple[int, int]] = []
     for match in matches:
@@ -67,5 +77,5 @@ def excerpt(report: Report, matches: Sequence[Marked]) -> Excerpt:
             heading_ends = max((s.start for s in written if s.start <= match.start), default=0)
             spans.append((max(first, heading_ends), last))
     findings = report.section("findings") if lead and lead.name == "impression" else ""
-    context = findings[:_CONTEXT] + "…" * (len(findings) > _CONTEXT)
+    context = _opening(findings, _CONTEXT) + "…" * (len(findings) > _CONTEXT)
     return Excerpt(headline, [passage(text, *span, matches) for span in sorted(spans[:_SENTENCES])], context)

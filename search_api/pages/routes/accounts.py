@@ -1,12 +1,14 @@
 """For administrators: tokens, and the audit."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import groupby
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, BeforeValidator, Field
 
-from schemas.access import TOKEN_DAYS, AuditFilter, Caller, Role
+from schemas.access import TOKEN_DAYS, AuditFilter, AuditRecord, Caller, Role
 from search_api import auditing
 from search_api.auth import sessions, tokens
 from search_api.pages.asking import listed
@@ -15,7 +17,7 @@ from search_api.pages.wording import retell
 
 router = APIRouter(prefix="/admin")
 
-_ENTRIES = 50
+_ENTRIES = 200
 _Day = Annotated[
     Annotated[date, Field(ge=date(1971, 1, 1), le=date(9000, 1, 1))] | None, BeforeValidator(lambda day: day or None)
 ]
@@ -64,6 +66,11 @@ def _midnight(day: date | None, days_later: int = 0) -> datetime | None:
     return datetime.combine(day + timedelta(days_later), time()).astimezone() if day else None
 
 
+def _runs(entries: Sequence[AuditRecord]) -> list[list[AuditRecord]]:
+    """Each preview on a page has an entry. One caller's run of them takes one row."""
+    return [list(run) for _, run in groupby(entries, lambda one: one.caller if one.action == "image" else one.id)]
+
+
 @router.get("/audit")
 def audit(page: ThePage, sought: Annotated[_Sought, Query()]) -> Response:
     caller, action, study = (text.strip() or None for text in (sought.caller, sought.action, sought.study))
@@ -72,7 +79,7 @@ def audit(page: ThePage, sought: Annotated[_Sought, Query()]) -> Response:
     )
     entries = auditing.page(page.site, page.caller, only, sought.before, _ENTRIES + 1)
     older = page.request.url.include_query_params(before=entries[-2].id).query if len(entries) > _ENTRIES else None
-    return page.render("admin/audit.html", entries=entries[:_ENTRIES], sought=sought, older=older)
+    return page.render("admin/audit.html", runs=_runs(entries[:_ENTRIES]), sought=sought, older=older)
 
 
 @router.post("/audit/verify")

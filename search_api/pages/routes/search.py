@@ -26,10 +26,10 @@ View = Literal["list", "grid"]
 _STATUS = {BadQuery: 422, NotFound: 404, TooSlow: 504, Outage: 503}
 
 
-def to_results(page: Page, asked: Asked) -> Response:
+def to_results(page: Page, asked: Asked, as_grid: bool = False) -> Response:
     if not (asked.is_ranked or asked.filters):
         return page.go("/")
-    return page.go(f"/search/{asking.keep(page, asked)}{'?view=grid' * (page.field('view') == 'grid')}")
+    return page.go(f"/search/{asking.keep(page, asked)}{'?view=grid' * (as_grid or page.field('view') == 'grid')}")
 
 
 def pictures_of(page: Page, asked: Asked) -> list[Picture]:
@@ -55,7 +55,7 @@ def ask(page: ThePage) -> Response:
     if files := [each.file.read() for each in given if isinstance(each, UploadFile) and each.filename]:
         upload = asking.keep(page, Upload.of(probes.uploaded(page.site, files)))
         asked = asked.without("like").model_copy(update={"upload": upload})
-    return to_results(page, asked)
+    return to_results(page, asked, as_grid=bool(files))
 
 
 def _found(page: Page, asked: Asked, request: SearchRequest, number: int) -> dict[str, Any]:
@@ -63,13 +63,14 @@ def _found(page: Page, asked: Asked, request: SearchRequest, number: int) -> dic
     # One more than a page says whether there is a next.
     limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if asked.is_ranked else PAGE + 1
     answer = searching.search(site, caller, request.model_copy(update={"offset": offset, "limit": limit}), pictures)
+    pasted = bool(answer.understood) and site.language.read_query(asked.text).pasted
     return {
-        "cards": cards(page, answer.hits[:PAGE]),
+        "cards": cards(page, answer.hits[:PAGE], pasted or not asked.text.strip()),
         "first": offset + 1,
         "more": len(answer.hits) > PAGE,
         "total": answer.total,
         "chips": [chips.chip(site.language, page.tongue, clause) for clause in answer.understood],
-        "pasted": bool(answer.understood) and site.language.read_query(asked.text).pasted,
+        "pasted": pasted,
         "pictures": len(pictures),
         "region": request.region,
         "model": reading.study(site, caller, asked.like) if asked.like else None,

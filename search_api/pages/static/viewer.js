@@ -1,4 +1,5 @@
-// The image viewer, and boxes drawn on an image. An image is a PNG until its window is changed; then it is drawn from its full depth.
+// The image viewer, and boxes drawn on an image. It uses the helpers of pages.js.
+// An image is a PNG until its window is changed; then it is drawn from its full depth.
 "use strict";
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -65,6 +66,7 @@ class Viewer {
     );
     this.choices = all(".strip button", root);
     this.depths = new Map();
+    this.held = new Map();
     this.tool = "window";
     this.listen();
     this.reset();
@@ -86,6 +88,10 @@ class Viewer {
     for (const other of this.choices) other.ariaCurrent = other === choice;
     choice.parentElement.scrollLeft = choice.offsetLeft - choice.parentElement.clientWidth / 2;
     if (this.img.getAttribute("src") !== choice.dataset.url) this.img.src = choice.dataset.url;
+    // No image may be cached, so holding on to them is what makes scrolling smooth.
+    for (const { dataset } of this.choices.slice(Math.max(this.number - 1, 0), this.number + 3)) {
+      if (!this.held.has(dataset.url)) this.held.set(dataset.url, Object.assign(new Image(), { src: dataset.url }));
+    }
     this.say("description", choice.dataset.description);
     this.say("number", `${this.number + 1} / ${this.choices.length}`);
     this.paint();
@@ -120,6 +126,13 @@ class Viewer {
       for (const button of all("[data-preset]", viewer.root)) button.ariaPressed = button.dataset.preset === preset;
       viewer.paint();
     }
+  }
+
+  async usePreset(preset) {
+    const [centre, width] = preset.split(" ").map(Number);
+    const depth = await this.depth();
+    if (depth?.hounsfield) this.setWindow({ scale: "HU", centre, width }, preset);
+    else if (depth) tell(toast, this.root.dataset.noUnits);
   }
 
   async shiftWindow(right, down) {
@@ -213,7 +226,7 @@ class Viewer {
     const { tool, preset, zoom, reset, url } = button.dataset;
     if (tool) press(button);
     if (tool) this.tool = this.stage.dataset.tool = tool;
-    if (preset) this.setWindow({ scale: "HU", centre: Number(preset.split(" ")[0]), width: Number(preset.split(" ")[1]) }, preset);
+    if (preset) this.usePreset(preset);
     if (zoom) this.magnify(zoom);
     if (reset !== undefined) this.group.forEach((viewer) => viewer.reset());
     if (url) this.show(this.choices.indexOf(button));

@@ -58,7 +58,7 @@ def test_alternatives_stay_alternatives(number):
 
 
 def test_a_pasted_report_loses_a_finding_and_gains_none():
-    report = "There is a nodule in the right lung. No effusion or pneumothorax is seen. The heart is enlarged. Right lung nodule."
+    report = "A nodule lies in the right lung. No effusion or pneumothorax. The heart is enlarged. Right lung nodule."
     before = {(chip.label, chip.wanted) for chip in read(report)}
     for number, chip in enumerate(read(report)):
         after = {(each.label, each.wanted) for each in read(chips.without(LANGUAGE, report, number))}

@@ -8,12 +8,14 @@ from fastapi.testclient import TestClient
 
 from schemas.access import Caller, Role
 from schemas.errors import Outage
+from search_api import gold
 from search_api.app import create_app
 from search_api.auth import sessions
 from search_api.pages import routes
 from search_api.pages.visit import own_path
 from stores.ledger import drafts
 from tests.feed import ADMIN, dicom, ingest, row, studies_of
+from tests.learning import settle
 from tests.search_api.auth.callers import NO_STUDY, READER, entries, token_of
 from tests.search_api.auth.test_oidc import issuer, site_with, visit  # noqa: F401
 
@@ -141,6 +143,32 @@ def test_a_search_is_kept_sealed_for_its_owner_and_for_a_while(site, monkeypatch
         patch.setattr(drafts.time, "time", lambda: later)
         drafts.expire(db)
     assert client.get(found.url).status_code == 404
+
+
+def test_a_re_embedding_is_started_watched_and_rolled_back(new_site):
+    def stages(page):
+        return re.findall(r'</h2><span class="badge [a-z]*">(\w+)', page.text)
+
+    site = new_site()
+    ingest(site, row())
+    client = browser_of(site, ADMIN)
+    client.headers["Referer"] = "http://testserver/admin/models"
+    post(
+        client,
+        f"{post(client, '/search', text='effusion').url.path}/mark",
+        mark=f"right {studies_of(site, 'ACC1001')[0].study_id}",
+    )
+    post(client, f"/admin/gold/{gold.listed(site, ADMIN)[0].id}/accept")
+    started = post(client, "/admin/models/reembed", name="default")
+    assert (sorted(stages(started)), "<progress" in started.text) == (["building", "live"], True)
+    assert "paused" in stages(post(client, "/admin/versions/2/pause"))
+    post(client, "/admin/versions/2/switch")
+    settle(site)
+    assert "Passed the gate" in client.get("/admin/models").text
+    assert site.live_version().id == 2
+    post(client, "/admin/models/rollback")
+    settle(site)
+    assert site.live_version().id == 1
 
 
 def test_each_fault_gives_a_plain_message_and_keeps_what_was_typed(site, monkeypatch):

@@ -135,8 +135,12 @@ def test_finding_cases_like_an_uploaded_ct_and_a_region_of_it(site, sign_in, id_
     region = entries(site, action="search")[-1].asked["region"]
     assert region == pytest.approx({"x": 0.2, "y": 0.25, "width": 0.5, "height": 0.5, "image": 1}, abs=0.02)
     expect(page.locator(".sketch .region")).to_be_visible()
-    press(page, "Images", "link")
     assert page.locator(".grid .card").count() == 4
+    follow(page, page.locator(".card .cover").first)
+    page.get_by_role("button", name="Search a region").click()
+    with page.expect_navigation():
+        drag(page, page.locator(".stage .sheet-of-film"), (0.4, 0.4), (0.6, 0.6))
+    assert {"like", "region"} <= set(entries(site, action="search")[-1].asked)
 
 
 def test_building_and_exporting_a_cohort(sign_in):
