@@ -1,6 +1,6 @@
 """What training gains on MedPix, for patients that it never saw, and what each option of the recipe does.
 
-python -m benchmarks.training [OPTION...] [--splits 10] [--cache FILE]        needs RADKIN_TEST_DATA
+python -m benchmarks.training [OPTION...] [--splits 10] [--cache FILE] [--small]        needs RADKIN_TEST_DATA
 
 Scores are inner products of the heads' queries and rows, as the index takes them.
 """
@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -25,7 +26,6 @@ from encoders.towers.passages import reading_order
 from encoders.training import Heads, Pair, read_recipe, train
 from schemas.findings import Query
 from schemas.model import ModelSpec
-from schemas.recipe import Recipe
 from schemas.study import Report, Scrubbed, Section, SectionName
 
 HELD_OUT = 135
@@ -44,9 +44,9 @@ OPTIONS = {
     "half-paired-pseudo": "pseudo_pairs.enabled = true",
     "views": "data.views = 2",
     "pixel-statistics": "data.site_pixel_statistics = true",
-    "image-blocks": "tuning = { image_blocks = 2, epochs = 6, patience = 3 }",
-    "text-blocks": "tuning = { text_blocks = 2, epochs = 6, patience = 3 }",
-    "masked-language": 'masked_language = { epochs = 3, terms = ["hyperintense", "hypodense", "pneumothorax"] }',
+    "image-blocks": "tuning = { image_blocks = 2, epochs = 3 }",
+    "text-blocks": "tuning = { text_blocks = 2, epochs = 2 }",
+    "masked-language": 'masked_language = { epochs = 1, terms = ["hyperintense", "hypodense", "pneumothorax"] }',
 }
 SECTIONS: tuple[SectionName, ...] = ("history", "findings", "impression")
 
@@ -130,15 +130,25 @@ def unpaired(pairs: list[Pair]) -> list[Pair]:
     return [*pairs[::2], *images, *reports]
 
 
-def compare(name: str, recipe: Recipe, splits: int, data: tuple[list[Pair], dict[str, str], dict[str, Query]]) -> None:
-    (pairs, *answers), figures, start = data, [], time.process_time()
+def small(pairs: list[Pair]) -> tuple[list[Pair], ModelSpec]:
+    """A twelfth of the image tower's work: each case's first picture, at half the size. Nothing is exported to ONNX."""
+    text, image = (replace(tower, cpu_runtime="torch-fp32") for tower in (preset().text, preset().image))
+    base = ModelSpec("small", text, replace(image, size=112))
+    firsts = [replace(pair, pictures=lambda pair=pair: pair.pictures()[:1]) for pair in pairs]
+    return encoded(firsts, replace(base, image=image), base), base
+
+
+def compare(name: str, base: ModelSpec, splits: int, pairs: list[Pair], *answers: Any) -> None:
+    recipe, figures, start = read_recipe(OPTIONS.get(name, name)), [], time.process_time()
     for seed in range(splits):
         shuffled = [pairs[position] for position in np.random.default_rng(seed).permutation(len(pairs))]
-        given = unpaired(shuffled[HELD_OUT:]) if name.startswith("half-paired") else shuffled[HELD_OUT:]
+        unseen, seen = shuffled[:HELD_OUT], shuffled[HELD_OUT:]
+        given = unpaired(seen) if name.startswith("half-paired") else seen
         with tempfile.TemporaryDirectory() as folder:
-            trained = train(given, preset(), recipe, folder=Path(folder))
-            shuffled = encoded(shuffled, preset(), trained.spec)
-        figures.append(measured(Heads.load(trained.artefact), shuffled[HELD_OUT:], shuffled[:HELD_OUT], *answers))
+            trained = train(given, base, recipe, folder=Path(folder))
+            unseen = encoded(unseen, base, trained.spec)
+            seen = encoded(seen, base, replace(base, image=trained.spec.image))
+        figures.append(measured(Heads.load(trained.artefact), seen, unseen, *answers))
     cells = (f"{mean:.3f} ±{spread:.3f}" for mean, spread in zip(np.mean(figures, 0), np.std(figures, 0), strict=True))
     print(f"{name:19}", *cells, f"{(time.process_time() - start) / splits:5.0f}", sep="  ", flush=True)
 
@@ -148,11 +158,13 @@ def main() -> None:
     parser.add_argument("options", nargs="*", default=["default"], help=f"{', '.join(OPTIONS)}; or a recipe's text")
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--cache", type=Path, help="an .npz file to keep the towers' vectors in")
+    parser.add_argument("--small", action="store_true", help="for the options that run the towers, on a CPU")
     arguments = parser.parse_args()
-    data = medpix(arguments.cache)
+    pairs, *answers = medpix(arguments.cache)
+    pairs, base = small(pairs) if arguments.small else (pairs, preset())
     print("image to report R@10, and MRR; report to image R@10; location P@5, and untrained; CPU seconds a split")
     for name in arguments.options:
-        compare(name, read_recipe(OPTIONS.get(name, name)), arguments.splits, data)
+        compare(name, base, arguments.splits, pairs, *answers)
 
 
 if __name__ == "__main__":

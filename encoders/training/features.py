@@ -90,9 +90,9 @@ class Vocabulary:
         counts[here] = np.array(list(hashed.values()))[there]
         return counts
 
-    def weighted(self, counts: np.ndarray, rarity: float = 1.0) -> np.ndarray:
+    def weighted(self, counts: np.ndarray) -> np.ndarray:
         """TF-IDF, in which each kind of term makes a unit vector."""
-        weighted = counts * self.idf**rarity
+        weighted = counts * self.idf
         for kind in range(3):
             weighted[..., self.kinds == kind] = unit(weighted[..., self.kinds == kind])
         return np.asarray(weighted)

@@ -13,9 +13,9 @@ from encoders.training.heads import Heads
 from encoders.training.pairs import Lesson
 from schemas.recipe import HeadTraining
 
-_SHARED, _TOPICAL = (1.0, 0.7, 0.3, 0.4), (0.6, 1.0, 0.4, 0.3)
-"""The weights of words, sites, findings and the text tower's vector: in the shared space, and for topics."""
-_TOPICS = 12
+_KINDS, _MEANING = (1.0, 0.7, 0.3), 0.4
+"""The weights of a report's words, sites and findings, and of the text tower's vector."""
+_TOPICS, _BROADEST, _TOPIC_SHARPNESS, _TOPIC_ANCHORS = 32, 16, 6.0, 1024
 _NOISE_FLOOR = 0.1
 """Directions of the reports with less than this share of the first one's variance are damped."""
 _SAME_PICTURE_QUANTILE = 0.9
@@ -38,11 +38,11 @@ class HeadNetwork(nn.Module):
         meanings = normalize(mean_passages(lessons) - self.text_centre)
         self._place_landmarks(lessons, random)
 
-        read, scales = self._read(counts, meanings, _SHARED, rarity=1.0)
-        text = scales[:, None] * _directions(read * scales, recipe.width, _NOISE_FLOOR)
-        topical, scales = self._read(counts, meanings, _TOPICAL, rarity=0.5)
-        topics = (topical - topical.mean(0)) @ (scales[:, None] * _directions(topical * scales, _TOPICS, 0))
-        targets = torch.cat([normalize((read - read.mean(0)) @ text), normalize(topics)], 1)
+        read = torch.cat([torch.from_numpy(self.vocabulary.weighted(counts)), meanings], 1)
+        scales = torch.tensor([*(_KINDS[kind] for kind in self.vocabulary.kinds), *[_MEANING] * meanings.shape[1]])
+        text = scales[:, None] * _directions(read * scales, recipe.width)
+        reports = normalize((read - read.mean(0)) @ text)
+        targets = torch.cat([reports, _topics(reports)], 1)
         image, self._topics = self._ridge(lessons, targets, recipe.ridge).split([recipe.width, _TOPICS], 1)
         if recipe.start == "random":
             text, image = (0.01 * torch.randn_like(each) for each in (text, image))
@@ -99,14 +99,6 @@ class HeadNetwork(nn.Module):
     def _near(self, vectors: Tensor) -> Tensor:
         return torch.exp(SHARPNESS * (normalize(vectors - self.image_centre) @ self.landmarks.T - 1)) @ self.whitening
 
-    def _read(
-        self, counts: np.ndarray, meanings: Tensor, weights: Sequence[float], rarity: float
-    ) -> tuple[Tensor, Tensor]:
-        """The reports' features, and the weight of each column."""
-        scales = [*(weights[kind] for kind in self.vocabulary.kinds), *[weights[-1]] * meanings.shape[1]]
-        terms = torch.from_numpy(self.vocabulary.weighted(counts, rarity))
-        return torch.cat([terms, meanings], 1), torch.tensor(scales)
-
     def _ridge(self, lessons: Sequence[Lesson], targets: Tensor, strength: float) -> Tensor:
         """A study counts once, however many pictures it has."""
         vectors = torch.from_numpy(np.concatenate([lesson.pair.images for lesson in lessons]))
@@ -125,9 +117,18 @@ def mean_passages(lessons: Sequence[Lesson]) -> Tensor:
     return torch.from_numpy(unit(np.stack([lesson.pair.passages.mean(0) for lesson in lessons])))
 
 
-def _directions(rows: Tensor, count: int, floor: float) -> Tensor:
+def _directions(rows: Tensor, count: int) -> Tensor:
     """The principal directions, half whitened. Where the rows have fewer, the rest are zero."""
     _, spreads, directions = torch.pca_lowrank(rows, min(count + 64, *rows.shape), niter=4)
     shares = (spreads[:count] / spreads[0].clamp(min=1e-6)) ** 2
-    gains = shares**0.75 / (shares + max(floor, 1e-3))
+    gains = shares**0.75 / (shares + _NOISE_FLOOR)
     return nn.functional.pad(directions[:, :count] * gains, (0, count - len(gains)))
+
+
+def _topics(reports: Tensor) -> Tensor:
+    """Soft clusters in the broadest directions: two reports share topics if they resemble the same other reports."""
+    broad = normalize(reports[:, :_BROADEST])
+    anchors = broad[torch.randperm(len(broad))[:_TOPIC_ANCHORS]]
+    resemblance = normalize(torch.exp(_TOPIC_SHARPNESS * (broad @ anchors.T - 1)))
+    axes = torch.linalg.eigh(resemblance.T @ resemblance).eigenvectors[:, -_TOPICS:]
+    return nn.functional.pad(resemblance @ axes, (0, _TOPICS - axes.shape[1]))

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+
+from encoders.language import load_language
+from encoders.training import Heads, features
+from encoders.training.network import HeadNetwork, mean_passages
+from encoders.training.pairs import lessons_of
+from schemas.recipe import Data, HeadTraining
+from tests.encoders.training.archives import KINDS, archive
+
+LESSONS, UNSEEN = lessons_of(archive(60), Data()), archive(6, first=600)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return HeadNetwork(LESSONS, HeadTraining(), np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def heads(network):
+    return Heads.load(network.heads().dump())
+
+
+@torch.no_grad()
+def test_numpy_serves_what_torch_trained(network, heads):
+    pair = LESSONS[0].pair
+    assert np.allclose(heads.of_images(pair.images)[0], network.of_images(torch.from_numpy(pair.images)), atol=1e-4)
+    report = network.of_reports(network.terms(LESSONS[:1]), mean_passages(LESSONS[:1]))
+    assert np.allclose(heads.of_report(pair.passages, features.of_reading(pair.reading)), report, atol=1e-4)
+
+
+def test_the_towers_own_cosines_survive(heads):
+    one, other = UNSEEN[:2]
+    reports, images = heads.rows("reports", other.passages, other.reading), heads.rows("images", other.images, None)
+    texts = heads.queries("reports", "reports", one.passages, None) @ reports.T
+    assert np.allclose(texts, one.passages @ other.passages.T, atol=1e-6)
+    assert np.allclose(heads.lookalikes(one.images) @ images.T, one.images @ other.images.T, atol=1e-6)
+    assert (heads.lookalikes(other.images) @ images.T).diagonal().min() > heads.same_picture
+    assert heads.rows("images", other.images[:0], None).shape == (0, images.shape[1])
+
+
+def test_a_query_s_words_and_a_picture_find_pictures_of_their_kind(heads):
+    rows = np.stack([heads.rows("images", pair.images, None).mean(0) for pair in UNSEEN])
+    language, says_nothing = load_language(), heads.arrays["text_centre"][None]
+    for kind, pair in enumerate(archive(6, first=1200)):
+        assert (heads.queries("images", "images", pair.images, None).mean(0) @ rows.T).argmax() == kind
+        query = language.read_query(KINDS[kind])
+        assert (heads.queries("reports", "images", says_nothing, query) @ rows.T).argmax() == kind
+
+
+def test_the_artefact_holds_no_word_and_no_picture_s_vector(heads):
+    assert not any(kind.encode() in heads.dump() for kind in KINDS[2:])
+    centred = features.unit(np.concatenate([each.pair.images for each in LESSONS]) - heads.arrays["image_centre"])
+    assert (centred @ heads.arrays["landmarks"].T).max() < 0.99
