@@ -1,5 +1,6 @@
 """From a study's identified records to what may be stored in the clear. Pure functions."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
@@ -24,10 +25,11 @@ def _first(values: Iterable[T | None]) -> T | None:
 
 
 def scrubber(patient: Patient, exams: Sequence[Exam], shift_days: int) -> Scrubber:
-    names = {*patient.names, *(name for exam in exams for name in exam.other_names)}
+    names = {*patient.names, *(name for exam in exams for name in (*exam.other_names, *exam.patient.names))}
     details = {*patient.details, *(one.value for one in patient.ids)}
     for exam in exams:
-        details.update(exam.details, [exam.study_uid, exam.accession.value if exam.accession else ""])
+        details.update(exam.details, exam.patient.details, [one.value for one in exam.patient.ids])
+        details.update([exam.study_uid, exam.accession.value if exam.accession else ""])
     return Scrubber(sorted(names), sorted(details - {""}), shift_days, patient.birth_date)
 
 
@@ -55,10 +57,17 @@ def report(parts: Sequence[ReportVersion], scrub: Scrubber) -> Report | None:
     return Report(Scrubbed(text), tuple(sections)) if parts else None
 
 
-def department(patient: Patient, candidates: Iterable[str], aliases: Mapping[str, Sequence[str]]) -> str:
-    """The first one given. Only the patient's own identifiers are masked in it, since access goes by this name."""
-    masker = Scrubber(patient.names, [*patient.details, *(one.value for one in patient.ids)])
-    return department_name(masker.mask_known(_first(name.strip() for name in candidates) or ""), aliases)
+def department(
+    patient: Patient, exams: Sequence[Exam], candidates: Iterable[str], aliases: Mapping[str, Sequence[str]]
+) -> str:
+    """The first one given. Access goes by this name, so only known people and long numbers are masked in it."""
+    name = department_name(_first(name.strip() for name in candidates) or "", aliases)
+    # A patient called Gu or Hand must not rename the department GU or Hand.
+    if name in aliases or (name.isascii() and name.isalpha() and (len(name) <= 3 or body_parts(name))):
+        return name
+    names = {*patient.names, *(other for exam in exams for other in exam.other_names)}
+    masker = Scrubber(sorted(names), [*patient.details, *(one.value for one in patient.ids)])
+    return department_name(re.sub(r"\d[\d -]{5,}\d", "[ID]", masker.mask_known(name)), aliases)
 
 
 def _age(patient: Patient, exams: Sequence[Exam], on: date | None) -> int | None:

@@ -59,17 +59,17 @@ def _key_images(site: Site, dossier: Dossier, standing: Sequence[ReportVersion],
 
 def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
     sent, image_exams = dossier.reports, dossier.image_exams
-    standing = anonymise.standing_versions(sent)
+    standing = [] if dossier.withdrawn else anonymise.standing_versions(sent)
     report_exams = [version.exam for version in (*standing, *reversed(sent))]
     exams = [*image_exams, *report_exams]
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
-    scrubber = anonymise.scrubber(dossier.patient, exams, shift)
+    scrubber = dossier.scrubber(shift)
     disguise = Disguise(dossier.patient_id, study_id, shift, site.vault.uid, scrubber.scrub)
-    kept = _key_images(site, dossier, standing, disguise)
-    named = [exam.department for exam in (*report_exams, *image_exams)]
+    kept = Kept() if dossier.withdrawn else _key_images(site, dossier, standing, disguise)
+    named = [exam.department for exam in (*(version.exam for version in standing), *image_exams, *report_exams)]
     by_source = [filed.source_department for filed in sorted(dossier.filed, key=lambda filed: not filed.report)]
     department = anonymise.department(
-        dossier.patient, [dossier.assigned_department, *named, *by_source], site.settings.departments
+        dossier.patient, exams, [dossier.assigned_department, *named, *by_source], site.settings.departments
     )
     facts = anonymise.facts(dossier.patient_id, dossier.patient, exams, kept.images, department, shift)
     return Study(study_id, facts, anonymise.report(standing, scrubber), kept.images, kept.cover), kept
@@ -77,6 +77,8 @@ def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
 
 def derive_studies(site: Site, leased: Sequence[Job]) -> None:
     site.live_version()
+    with site.ledger.read() as db:
+        opted_out = purging.opted_out(site, db)
     for job in leased:
         if site.stopping.is_set():
             return
@@ -86,11 +88,11 @@ def derive_studies(site: Site, leased: Sequence[Job]) -> None:
             # Its records have joined another study, whose indexing will end this one.
             with site.ledger.write() as db:
                 jobs.finish(db, job)
-        elif not _purged_as_excluded(site, job, dossier):
+        elif not _purged_as_excluded(site, job, dossier, opted_out):
             _commit(site, job, dossier, *_derive(site, job.subject, dossier))
 
 
-def _purged_as_excluded(site: Site, job: Job, dossier: Dossier) -> bool:
+def _purged_as_excluded(site: Site, job: Job, dossier: Dossier, opted_out: set[str]) -> bool:
     """One record's word for an excluded department is enough, so that the order of arrival does not matter."""
     settings = site.settings
     named = [
@@ -100,7 +102,12 @@ def _purged_as_excluded(site: Site, job: Job, dossier: Dossier) -> bool:
     department = keeping.excluded_department(settings, named)
     modalities = {exam.modality for exam in dossier.exams} - {""}
     only_unwanted = modalities and modalities <= keeping.excluded_modalities(settings)
-    if not (department or only_unwanted or keeping.has_opted_out(settings, dossier.patient.ids)):
+    if not (
+        department
+        or only_unwanted
+        or dossier.patient_id in opted_out
+        or keeping.has_opted_out(settings, dossier.patient.ids)
+    ):
         return False
     with site.ledger.write() as db:
         if jobs.finish(db, job):
@@ -114,11 +121,14 @@ def _commit(site: Site, job: Job, dossier: Dossier, study: Study, kept: Kept) ->
     stored_reading = adapter(Reading).dump_json(reading, exclude_defaults=True).decode() if reading else None
     held = {member.row.held_item_id for member in dossier.members if member.row.held_item_id} - kept.refused.keys()
     expiry = keeping.expiry(site.settings, study.facts, dossier.arrived_at)
+    # The other half, or a correction, may bring another department or date. Meanwhile it is only out of search.
+    is_half = bool(study.report) != bool(study.images)
+    awaits_other_half = is_half and time.time() - dossier.arrived_at < site.settings.unpaired_days * 24 * 3600
     with site.ledger.write() as db:
         if not jobs.finish(db, job):
             images.discard_unclaimed(db, dossier.frames, kept.frames)
             return
-        if expiry <= time.time():
+        if expiry <= time.time() and not awaits_other_half:
             images.discard_unclaimed(db, dossier.frames, kept.frames)
             purging.purge_study(site, db, study.id, Cause.EXPIRED)
             ITEMS.labels("derive", Cause.EXPIRED).inc()
@@ -128,7 +138,7 @@ def _commit(site: Site, job: Job, dossier: Dossier, study: Study, kept: Kept) ->
         if kept.images:
             items.settle(db, held, State.DONE)
         else:
-            items.settle(db, held, State.SKIPPED, "Its study has only rejected images, copies or screens of text.")
+            items.settle(db, held, State.SKIPPED, "Its study is withdrawn, or has only copies and screens of text.")
         images.replace_frames(db, dossier.frames, kept.frames)
         if kept.missed:
             recalling.recall(site, db, kept.missed)

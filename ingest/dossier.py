@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from ingest import patients
+from ingest import anonymise, patients
 from ingest.keyimages import Member
 from ingest.notes import Notes
+from ingest.scrub import Scrubber
 from ingest.site import Site
 from schemas.identified import Exam, Filed, Instance, Patient, ReportVersion
 from stores.ledger import decisions, image_notes, images, items, records
@@ -25,6 +26,9 @@ class Dossier:
     notes: Notes
     assigned_department: str
     arrived_at: float
+    bystanders: list[Exam]
+    """Of the records that share a key without being part of it. Its text may hold their names."""
+    withdrawn: bool
 
     @property
     def reports(self) -> list[ReportVersion]:
@@ -38,12 +42,20 @@ class Dossier:
     def exams(self) -> list[Exam]:
         return [*self.image_exams, *(version.exam for version in self.reports)]
 
+    def scrubber(self, shift_days: int) -> Scrubber:
+        return anonymise.scrubber(self.patient, [*self.exams, *self.bystanders], shift_days)
+
 
 def dossier_of(site: Site, db: Connection, study_id: str) -> Dossier | None:
     linked = records.of_study(db, study_id)
     if not linked:
         return None
+    withdrawn = decisions.withdrawn(db, {record.study_id for record in linked})
+    if study_id not in withdrawn:
+        linked = [record for record in linked if not (record.is_report and record.study_id in withdrawn)]
     filed = [site.vault.unseal(Filed, record.sealed) for record in linked]
+    others = [record for record in records.connected(db, linked[0].id) if record not in linked]
+    bystanders = [site.vault.unseal(Filed, record.sealed).exam for record in others]
     rows, frames = images.of_records(db, [record.id for record in linked if not record.is_report])
     held = items.get(db, [row.held_item_id for row in rows if row.held_item_id])
     members = [
@@ -57,4 +69,15 @@ def dossier_of(site: Site, db: Connection, study_id: str) -> Dossier | None:
     assigned = decisions.assigned(db, {record.study_id for record in linked})
     noted = image_notes.of_studies(db, {record.uid_key for record in linked if record.uid_key})
     notes = Notes.on(site.vault, [member.instance for member in members], noted)
-    return Dossier(owner.patient_ids[0], patient, filed, members, frames, notes, assigned, linked[0].arrived_at)
+    return Dossier(
+        owner.patient_ids[0],
+        patient,
+        filed,
+        members,
+        frames,
+        notes,
+        assigned,
+        linked[0].arrived_at,
+        bystanders,
+        study_id in withdrawn,
+    )

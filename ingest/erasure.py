@@ -9,12 +9,13 @@ from ingest.purging import REASONS, erase_patients
 from ingest.site import Site
 from schemas.errors import BadQuery, NotFound
 from schemas.identified import Identifier, Patient
-from schemas.selection import Selection
-from stores.ledger import items, patients, studies
+from stores.ledger import items, patients
 from stores.ledger.removal import Cause
 
 _SHORTEST_ID = 4
 """A shorter id would be found in any file."""
+_ALONE = rb"(?<![0-9a-z])(?<![0-9]\.)(?:%b)(?!\.?[0-9])"
+"""Not within a longer number, nor within a UID."""
 _SPELLINGS = ("utf-8", "gb18030", "utf-16-le", "utf-16-be")
 
 
@@ -44,7 +45,7 @@ def _traces(patient: Patient) -> re.Pattern[bytes] | None:
     words = {one.value for one in patient.ids if len(one.value) >= _SHORTEST_ID}
     words |= {gap.join(order) for parts in names for order in (parts, parts[::-1]) for gap in ("^", " ", ", ", "")}
     spelt = {re.escape(word.encode(encoding)) for word in words if len(word) > 1 for encoding in _SPELLINGS}
-    return re.compile(b"(?<![0-9a-z])(?:%b)(?![0-9])" % b"|".join(spelt), re.IGNORECASE) if spelt else None
+    return re.compile(_ALONE % b"|".join(spelt), re.IGNORECASE) if spelt else None
 
 
 def _quarantined_of(site: Site, patient: Patient) -> list[str]:
@@ -78,7 +79,6 @@ def erase(site: Site, identifier: Identifier) -> Erased:
         patient = known(db, site.vault, [patient_id])
     quarantined = _quarantined_of(site, replace(patient, ids=(*patient.ids, identifier)))
     with site.ledger.write() as db:
-        count = studies.count(db, Selection(patient_id=patient_id))
-        erase_patients(site, db, [patient_id])
+        count = erase_patients(site, db, [patient_id])
         items.settle(db, quarantined, items.State.DISMISSED, REASONS[Cause.ERASED])
     return Erased(patient_id, count, len(quarantined))

@@ -1,6 +1,6 @@
 """Entering what was read in the ledger, and pairing it with what is there."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -14,10 +14,10 @@ from schemas.identified import Exam, Filed, Identifier, ImageNote, Instance, Pat
 from schemas.settings import Source
 from stores.ledger import image_notes, images, records, removal
 from stores.ledger import patients as patient_rows
-from stores.ledger.removal import Cause
+from stores.ledger.removal import Cause, Tombstone
 from stores.vault import Vault, adapter
 
-MAX_SHARING = 200
+MAX_SHARING = 100
 """How many records may share one key. An accession number beyond this is a placeholder, whatever it says."""
 
 
@@ -25,14 +25,18 @@ def accession_key(vault: Vault, accession: str) -> str:
     return vault.key("accession", canonical(accession))
 
 
-def _usable(ids: Collection[Identifier], source: Source) -> tuple[Identifier, ...]:
+def _usable(
+    ids: Collection[Identifier], source: Source, issuers: Mapping[str, Sequence[str]]
+) -> tuple[Identifier, ...]:
     real = (one for one in ids if one.is_research or not is_placeholder(one.value))
-    return tuple(replace(one, issuer=one.issuer or source.issuer) for one in real)
+    named = {canonical(spelling): issuer for issuer, spellings in issuers.items() for spelling in spellings}
+    given = (replace(one, issuer=one.issuer or source.issuer) for one in real)
+    return tuple(replace(one, issuer=named.get(canonical(one.issuer), one.issuer)) for one in given)
 
 
-def _from_source(exam: Exam, source: Source) -> Exam:
-    accessions = _usable([exam.accession] if exam.accession else [], source)
-    patient = replace(exam.patient, ids=_usable(exam.patient.ids, source))
+def _from_source(exam: Exam, source: Source, issuers: Mapping[str, Sequence[str]]) -> Exam:
+    accessions = _usable([exam.accession] if exam.accession else [], source, issuers)
+    patient = replace(exam.patient, ids=_usable(exam.patient.ids, source, issuers))
     return replace(exam, patient=patient, accession=accessions[0] if accessions else None)
 
 
@@ -50,10 +54,10 @@ class Clerk:
 
     def __init__(self, site: Site, db: Connection, source: Source, arrived_at: float) -> None:
         self._site, self._vault, self._db = site, site.vault, db
-        self._source, self._arrived_at = source, arrived_at
+        self._source, self._issuers, self._arrived_at = source, site.settings.issuers, arrived_at
 
     def file_report(self, version: ReportVersion) -> None:
-        exam = _from_source(version.exam, self._source)
+        exam = _from_source(version.exam, self._source, self._issuers)
         if not (exam.accession or exam.study_uid):
             raise Refuse("A report has neither an accession number nor a study UID.")
         version = replace(version, exam=exam)
@@ -61,7 +65,7 @@ class Clerk:
         self._enter(content_key, Filed(exam, self._source.department, version))
 
     def file_instance(self, instance: Instance, item_id: str) -> None:
-        exam = _from_source(instance.exam, self._source)
+        exam = _from_source(instance.exam, self._source, self._issuers)
         content_key = self._vault.key("images", *self._identity(exam, is_report=False))
         record_id = self._enter(content_key, Filed(exam, self._source.department))
         instance_id = self._vault.key("instance", content_key, instance.image.sop_uid)
@@ -77,11 +81,13 @@ class Clerk:
             linking.derive_again(self._db, image_notes.records_at(self._db, row.uid_key), self._arrived_at)
 
     def file_merge(self, merge: PatientMerge) -> None:
-        survivor = replace(merge.survivor, ids=_usable(merge.survivor.ids, self._source))
+        survivor = replace(merge.survivor, ids=_usable(merge.survivor.ids, self._source, self._issuers))
         if not survivor.ids:
             raise Refuse("A patient merge has no surviving patient id.")
         changed = patients.identify(self._db, self._vault, survivor.ids)
-        changed |= patients.merge(self._db, self._vault, survivor.ids[0], _usable(merge.retired, self._source))
+        changed |= patients.merge(
+            self._db, self._vault, survivor.ids[0], _usable(merge.retired, self._source, self._issuers)
+        )
         self._note(survivor, survivor.ids, changed)
 
     def _patient_ids(self, exam: Exam, is_report: bool) -> tuple[Identifier, ...]:
@@ -105,7 +111,7 @@ class Clerk:
         keys = self._keys(exam) if record_id is None else (None, None)
         whose = self._note(exam.patient, ids, patients.identify(self._db, self._vault, ids))
         if record_id is None:
-            self._check_tombstones(exam, *keys, whose)
+            self._check_tombstones(filed, *keys, whose)
             record_id = records.enter(
                 self._db,
                 content_key,
@@ -128,27 +134,43 @@ class Clerk:
             raise Refuse(f"{MAX_SHARING} records already have its study UID or accession number. Is it a placeholder?")
         return accession, uid
 
-    def _note(self, patient: Patient, ids: Sequence[Identifier], changed: set[str]) -> set[str]:
+    def _note(self, patient: Patient, ids: Sequence[Identifier], regrouped: set[str]) -> set[str]:
         """Learn what a record says of its patient, unless that one is erased. Returns whom the ids belong to."""
         rows = patient_rows.get(self._db, [patients.pseudonym(self._vault, one) for one in ids]).values()
         whose = {row.patient_id for row in rows}
-        if any(row.erased for row in patient_rows.of_patients(self._db, whose)):
+        if erased := {row.patient_id for row in patient_rows.of_patients(self._db, whose) if row.erased}:
             # The record may show that an id with studies of its own is the erased patient's too.
-            if changed:
-                purging.erase_patients(self._site, self._db, whose)
+            if regrouped:
+                purging.erase_patients(self._site, self._db, erased)
             raise Skip(purging.REASONS[Cause.ERASED])
-        changed |= patients.learn(self._db, self._vault, rows, patient)
-        if theirs := records.of_patients(self._db, changed) if changed else ():
-            linking.pair_records(self._db, self._vault, theirs, self._arrived_at)
-            linking.derive_again(self._db, theirs, self._arrived_at)
+        if regrouped:
+            linking.pair_records(self._db, self._vault, records.of_patients(self._db, regrouped), self._arrived_at)
+        if changed := regrouped | patients.learn(self._db, self._vault, rows, patient):
+            linking.derive_again(self._db, records.of_patients(self._db, changed), self._arrived_at)
         return whose
 
-    def _check_tombstones(self, exam: Exam, accession: str | None, uid: str | None, whose: set[str]) -> None:
+    def _check_tombstones(self, filed: Filed, accession: str | None, uid: str | None, whose: set[str]) -> None:
+        exam, settings = filed.exam, self._site.settings
         for stone in removal.tombstones_at(self._db, accession, uid):
-            same_study = not (uid and stone.uid_key) or uid == stone.uid_key
-            # With only an accession number in common, a missing patient id proves nothing.
-            unnamed = not (exam.patient.ids and stone.pseudonym) and (uid == stone.uid_key or not exam.patient.ids)
-            lapsed = stone.department and stone.department not in keeping.excluded_departments(self._site.settings)
-            if same_study and (unnamed or stone.pseudonym in whose) and not lapsed:
+            if stone.ending == Cause.EXPIRED:
+                holds = not keeping.is_surely_unexpired(
+                    settings, exam.department or filed.source_department, exam.study_date
+                )
+            else:
+                holds = stone.ending == Cause.ERASED or stone.department in keeping.excluded_departments(settings)
+            if holds and self._is_buried_under(stone, exam, uid, whose):
                 patients.forget_patients(self._db, self._vault, whose)
                 raise Skip(purging.REASONS[Cause(stone.ending)])
+
+    def _is_buried_under(self, stone: Tombstone, exam: Exam, uid: str | None, whose: set[str]) -> bool:
+        """The two share a key. Another spelling of the patient id's issuer must not bring a study back."""
+        if uid and stone.uid_key and uid != stone.uid_key:
+            return False
+        if not exam.patient.ids or (
+            uid and uid == stone.uid_key and (stone.ending == Cause.ERASED or not stone.pseudonym)
+        ):
+            return True
+        namesakes = patient_rows.with_values(
+            self._db, [patients.value_key(self._vault, one) for one in exam.patient.ids]
+        )
+        return stone.pseudonym in whose | {row.patient_id for row in namesakes}

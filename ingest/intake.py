@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ingest.site import Site
 from schemas.errors import Outage
 from schemas.settings import Source
-from stores.ledger import items, jobs
+from stores.ledger import items, jobs, removal
 from stores.ledger.items import Item, State
 from stores.metrics import ITEMS
 from stores.objects import new_key
@@ -91,7 +91,10 @@ def accept(
         known = items.get(db, ids)
         if again and known:
             skipped = {key for key, item in known.items() if item.state == State.SKIPPED}
-            retried = items.with_parts(db, known) | items.refused(db, known) | skipped
+            # What came before an exclusion may have been purged by a rule that has been lifted since.
+            excluded_at = removal.last_exclusion(db)
+            older = {key for key, item in known.items() if item.state == State.DONE and item.arrived_at < excluded_at}
+            retried = items.with_parts(db, known) | items.refused(db, known) | skipped | older
             known = {key: item for key, item in known.items() if key not in retried}
     fresh = {key: arrival for key, arrival in zip(ids, arrivals, strict=True) if key not in known}
     to_keep = [key for key, arrival in fresh.items() if arrival.state != State.SKIPPED]

@@ -1,7 +1,7 @@
 """Whether and how long a study is kept, by the site's settings. Pure functions."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 
 from ingest import anatomy
 from ingest.patients import canonical
@@ -19,11 +19,20 @@ def _key(settings: Settings, department: str) -> str:
     return department_key(department_name(department, settings.departments))
 
 
+def _retention(settings: Settings, department: str) -> int | None:
+    rules = {_key(settings, name): days for name, days in settings.retention_days.items()}
+    return rules.get(_key(settings, department), rules.get(EVERY_DEPARTMENT))
+
+
+def is_surely_unexpired(settings: Settings, department: str, day: date | None) -> bool:
+    """By what one record says. Without a department, the shortest retention counts."""
+    days = _retention(settings, department) if department else min(settings.retention_days.values(), default=None)
+    return day is not None and (days is None or (date.today() - day).days < days)
+
+
 def expiry(settings: Settings, facts: Facts, arrived_at: float) -> int:
     """Counted from the shifted date plus the greatest shift: never early, and no clue to the real date."""
-    rules = {_key(settings, department): days for department, days in settings.retention_days.items()}
-    days = rules.get(department_key(facts.department), rules.get(EVERY_DEPARTMENT))
-    if days is None:
+    if (days := _retention(settings, facts.department)) is None:
         return FOREVER
     if facts.study_date is None:
         return int(arrived_at) + days * _DAY

@@ -6,14 +6,15 @@ from sqlalchemy import Connection
 
 from ingest.pairing import Claim, pair
 from ingest.patients import canonical
-from schemas.identified import Filed
+from schemas.identified import Filed, ReportStatus
 from stores.ledger import decisions, jobs, records, studies
 from stores.ledger.records import Record
 from stores.vault import Vault
 
 
 def _claim(vault: Vault, record: Record) -> Claim:
-    exam = vault.unseal(Filed, record.sealed).exam
+    filed = vault.unseal(Filed, record.sealed)
+    exam = filed.exam
     return Claim(
         id=record.id,
         is_report=record.is_report,
@@ -26,6 +27,7 @@ def _claim(vault: Vault, record: Record) -> Claim:
         study_date=exam.study_date,
         birth_date=exam.patient.birth_date,
         is_research=bool(exam.accession and exam.accession.is_research),
+        amends=filed.report is not None and filed.report.status not in (ReportStatus.PRELIMINARY, ReportStatus.FINAL),
     )
 
 
@@ -43,7 +45,9 @@ def pair_records(db: Connection, vault: Vault, record_ids: Collection[int], arri
         for name, founder in founders.items() if before else ():
             heir = min(study for record, study in plan.links if record == founder)
             studies.set_absorbed(db, name, None if name in standing else heir)
-        jobs.enqueue(db, jobs.Kind.DERIVE, {study for _, study in before ^ plan.links}, arrived_at=arrived_at)
+        if before != plan.links:
+            # All of them, since each is scrubbed of the names in the others.
+            jobs.enqueue(db, jobs.Kind.DERIVE, standing | {study for _, study in before}, arrived_at=arrived_at)
 
 
 def derive_again(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 
 class Verdict(StrEnum):
@@ -18,12 +18,20 @@ class Verdict(StrEnum):
     OTHER_UID = "They share an accession number, but give different study UIDs."
     OTHER_ACCESSION = "They share a study UID, but give different accession numbers."
     OTHER_DATE = "They share only one key, and their dates are more than a day apart."
+    OTHER_ISSUER = "They share a patient and an accession number, but name different issuers of that number."
     NO_PATIENT = "They share a key, but one has no patient id to confirm it."
     NO_ISSUER = "Several issuers use this accession number, and one record does not name its issuer."
 
 
 _KEPT_APART = (Verdict.OTHER_PATIENT, Verdict.OTHER_BIRTH_DATE, Verdict.PARTED)
 _SETTLED = (Verdict.UNRELATED, Verdict.AGREE, Verdict.JOINED, Verdict.PARTED)
+_CARRIED_OVER = (
+    (Verdict.UNRELATED, Verdict.AGREE),
+    (Verdict.UNRELATED, Verdict.JOINED),
+    (Verdict.AGREE, Verdict.PARTED),
+)
+"""A version's own verdict, and that of another version which replaces it."""
+_OF_ONE_ORDER = (Verdict.OTHER_UID, Verdict.OTHER_ACCESSION, Verdict.OTHER_ISSUER, Verdict.NO_ISSUER)
 
 Decided = Mapping[tuple[str, str], bool]
 """Records, named by their `study_id`, that review has joined (True) or parted (False)."""
@@ -45,6 +53,8 @@ class Claim:
     study_date: date | None = None
     birth_date: date | None = None
     is_research: bool = False
+    amends: bool = False
+    """A correction, an addendum or a withdrawal."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +78,11 @@ def compare(a: Claim, b: Claim) -> Verdict:
     same_number = bool(a.accession) and a.accession == b.accession
     same_accession = same_number and a.issuer == b.issuer
     if not (same_uid or same_accession):
-        in_doubt = same_number and not ((a.issuer and b.issuer) or a.is_research or b.is_research)
-        return Verdict.NO_ISSUER if in_doubt else Verdict.UNRELATED
+        if not same_number or a.is_research or b.is_research:
+            return Verdict.UNRELATED
+        if not (a.issuer and b.issuer):
+            return Verdict.NO_ISSUER
+        return Verdict.OTHER_ISSUER if _same_patient(a, b) else Verdict.UNRELATED
     if a.identified and b.identified and not _same_patient(a, b):
         return Verdict.OTHER_PATIENT
     if _differ(a.birth_date, b.birth_date):
@@ -99,6 +112,25 @@ def _with_issuers(claims: Sequence[Claim]) -> list[Claim]:
     return [replace(c, issuer=sole[c.accession]) if c.accession in sole and not c.issuer else c for c in claims]
 
 
+def _with_amended_dates(claims: Sequence[Claim]) -> list[Claim]:
+    """An amendment that fits a report but for a date is its version. Both get the dates that the images bear out."""
+    by_id = {claim.id: claim for claim in claims}
+    images, originals = [c for c in claims if not c.is_report], [c for c in claims if c.is_report and not c.amends]
+
+    def agrees(claim: Claim, others: Sequence[Claim]) -> bool:
+        return any(compare(claim, other) is Verdict.AGREE for other in others)
+
+    for amendment in (c for c in claims if c.amends and not agrees(c, originals)):
+        amended = [c for c in originals if agrees(replace(amendment, study_date=None, birth_date=None), [c])]
+        if len({(c.study_date, c.birth_date) for c in amended}) == 1:
+            right = amendment if agrees(amendment, images) and not agrees(amended[0], images) else by_id[amended[0].id]
+            by_id |= {
+                c.id: replace(c, study_date=right.study_date, birth_date=right.birth_date)
+                for c in (amendment, *amended)
+            }
+    return list(by_id.values())
+
+
 class _Verdicts:
     """Every pair's verdict. A record that agrees with two different people joins neither."""
 
@@ -114,6 +146,15 @@ class _Verdicts:
         for a, b in product(claims, claims) if decided else ():
             if (joined := decided.get((a.study_id, b.study_id))) is not None:
                 self._pairs[a.id, b.id] = Verdict.JOINED if joined else Verdict.PARTED
+        self._share_among_versions(claims)
+
+    def _share_among_versions(self, claims: Sequence[Claim]) -> None:
+        """The versions of a report may carry different keys, yet they join and leave a study together."""
+        own, reports = dict(self._pairs), [claim for claim in claims if claim.is_report]
+        versions = [(a, b) for a, b in permutations(reports, 2) if self.agree(a, b)]
+        for (a, b), image in product(versions, (claim for claim in claims if not claim.is_report)):
+            if (own[a.id, image.id], theirs := own[b.id, image.id]) in _CARRIED_OVER:
+                self._pairs[a.id, image.id] = self._pairs[image.id, a.id] = theirs
 
     @staticmethod
     def _are_two_people(a: Claim, b: Claim) -> bool:
@@ -139,6 +180,7 @@ def pair(records: Sequence[Claim], decided: Decided) -> Plan:
     claims = _with_issuers(records)
     # Those that say most come first, so a vaguer record joins a precise one rather than the reverse.
     claims.sort(key=lambda c: (c.is_report, not c.uid, not c.accession, not c.identified, not c.study_date, c.study_id))
+    claims = _with_amended_dates(claims)
     verdicts = _Verdicts(claims, decided)
     cores: list[list[Claim]] = []
     for claim in claims:
@@ -181,8 +223,9 @@ def _conflicts(
             continue
         # One order often covers several studies of a patient. That needs no review while no half lacks its other.
         complete = earlier.is_report == later.is_report or (homes[earlier.id] & paired and homes[later.id] & paired)
-        if complete and verdict in (Verdict.OTHER_UID, Verdict.OTHER_ACCESSION, Verdict.NO_ISSUER):
+        if complete and verdict in _OF_ONE_ORDER:
             continue
         first, second = sorted((min(homes[earlier.id]), min(homes[later.id])))
         found.setdefault((first, second), (later.id, earlier.id, verdict))
-    return frozenset(found.values())
+    # One for each record is enough to bring a person, and a crowded key would give thousands.
+    return frozenset({conflict[0]: conflict for conflict in reversed(found.values())}.values())

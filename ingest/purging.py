@@ -47,20 +47,35 @@ def _remove(site: Site, db: Connection, study_ids: Collection[str], gone: Sequen
 
 
 def purge_study(site: Site, db: Connection, study_id: str, cause: Cause, department: str | None = None) -> None:
-    """Studies that share a report go together. An opt-out needs no tombstone, since its rule goes on applying."""
-    study_ids, gone = {study_id}, records.of_study(db, study_id)
-    while more := {study for _, study in records.links_of(db, [record.id for record in gone])} - study_ids:
-        study_ids |= more
-        gone = list({record.id: record for study in study_ids for record in records.of_study(db, study)}.values())
-    if cause is Cause.EXPIRED or department:
-        removal.bury(db, {_tombstone(site, record, cause, department) for record in gone})
-    _remove(site, db, study_ids, gone, cause)
+    """A report that another study has too stays with that one."""
+    members = records.of_study(db, study_id)
+    shared = {record for record, study in records.links_of(db, [each.id for each in members]) if study != study_id}
+    gone = [record for record in members if record.id not in shared]
+    removal.bury(db, {_tombstone(site, record, cause, department) for record in gone})
+    _remove(site, db, {study_id}, gone, cause)
 
 
-def erase_patients(site: Site, db: Connection, patient_ids: Collection[str]) -> list[str]:
-    """Remove the patients' studies whole, and their records from any other's. Returns the studies' ids."""
-    theirs = records.get(db, records.of_patients(db, patient_ids))
-    gone, study_ids = {record.id: record for record in theirs}, set()
+def _with_other_ids(db: Connection, patient_ids: Collection[str]) -> set[str]:
+    """Another id that a record lists counts as the patient's if a pairing bears that out, or nobody goes by it."""
+
+    def is_unused(patient_id: str) -> bool:
+        return all(r.patient_ids[0] != patient_id for r in records.get(db, records.of_patients(db, [patient_id])))
+
+    found = set(patient_ids)
+    for record in records.get(db, records.of_patients(db, patient_ids)):
+        if len(listed := set(record.patient_ids)) > 1:
+            its_studies = {study for _, study in records.links_of(db, [record.id])}
+            borne_out = {mate.patient_ids[0] for study in its_studies for mate in records.of_study(db, study)}
+            credible = {one for one in listed if one in borne_out or is_unused(one)}
+            found |= credible if not credible.isdisjoint(patient_ids) else set()
+    return found if len(found) == len(set(patient_ids)) else _with_other_ids(db, found)
+
+
+def erase_patients(site: Site, db: Connection, patient_ids: Collection[str]) -> int:
+    """Remove the patients' studies whole, and their records from any other's. Returns the number of studies."""
+    patient_ids = _with_other_ids(db, patient_ids)
+    listing = records.get(db, records.of_patients(db, patient_ids))
+    gone, study_ids = {record.id: record for record in listing if record.patient_ids[0] in patient_ids}, set()
     for study_id in {study for _, study in records.links_of(db, gone)}:
         members = records.of_study(db, study_id)
         # Review can have put a report that bears this patient's id on another patient's images.
@@ -72,7 +87,7 @@ def erase_patients(site: Site, db: Connection, patient_ids: Collection[str]) -> 
     names = _remove(site, db, study_ids, list(gone.values()), Cause.ERASED)
     forget_patients(db, site.vault, patient_ids)
     audit.forget(db, names, [one.pseudonym for one in patients.of_patients(db, patient_ids)])
-    return names
+    return len(study_ids)
 
 
 def _is_anothers_images(site: Site, record: Record, patient_ids: Collection[str]) -> bool:
@@ -81,12 +96,20 @@ def _is_anothers_images(site: Site, record: Record, patient_ids: Collection[str]
     return bool(site.vault.unseal(Filed, record.sealed).exam.patient.ids)
 
 
+def opted_out(site: Site, db: Connection) -> set[str]:
+    """The patients who have opted out under any id of theirs. A missing issuer matches every issuer."""
+    listed = keeping.opt_outs(site.settings)
+    named = {pseudonym(site.vault, one) for one in listed}
+    anywhere = {key for one in listed if not one.issuer for key in value_keys(site.vault, one)}
+    found = patients.with_values(db, {key for one in listed for key in value_keys(site.vault, one)})
+    return {
+        row.patient_id for row in found if row.value_key in anywhere or row.pseudonym in named or not row.has_issuer
+    }
+
+
 def due_for_purging(site: Site, db: Connection) -> set[str]:
     """The studies that have expired, or that a rule may now exclude. Deriving them settles it by today's settings."""
     settings = site.settings
-    opted_out = patients.with_values(
-        db, {key for one in keeping.opt_outs(settings) for key in value_keys(site.vault, one)}
-    )
-    theirs = records.links_of(db, records.of_patients(db, {one.patient_id for one in opted_out}))
+    theirs = records.links_of(db, records.of_patients(db, opted_out(site, db)))
     ruled_out = studies.ruled_out(db, keeping.excluded_departments(settings), keeping.excluded_modalities(settings))
     return {study for _, study in theirs} | set(ruled_out)

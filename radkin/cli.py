@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from radkin.commands import access, feed, models, review, run, search, sources, state
+from radkin.commands import access, feed, models, recovery, review, run, search, sources, state
 from schemas.errors import BadQuery, RadkinError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     # Typer's tracebacks would show local variables, which may hold a patient's data.
     pretty_exceptions_enable=False,
 )
-for commands in (run, feed, search, state, review, sources, models, access):
+for commands in (run, feed, search, state, review, sources, models, access, recovery):
     app.add_typer(commands.app)
 
 

@@ -16,7 +16,7 @@ from ingest.research.gathering import Entry, gather
 from ingest.site import Site
 from schemas.errors import Outage
 from schemas.settings import Source
-from stores.ledger import items, review, summary
+from stores.ledger import items, jobs, review, summary
 from stores.ledger.items import Item, State
 from stores.ledger.jobs import Kind
 from workers.catchup import catch_up
@@ -103,6 +103,8 @@ def _with_parts(site: Site, ids: set[str]) -> list[Item]:
 def ingest_paths(site: Site, paths: Sequence[Path], source: Source) -> int:
     """Returns how many items are quarantined."""
     began = time.time()
+    with site.ledger.write() as db:
+        jobs.revive_studies(db)
     # Files before folders, as in a walk: a manifest must be met before the images that it names.
     walked = (file for path in sorted(paths, key=Path.is_dir) for file in walk(path.absolute(), site.settings.home))
     files = list(gather(site, walked, source))

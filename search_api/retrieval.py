@@ -103,14 +103,17 @@ class Retriever:
         weights = {term: weight * idf(counts[term], counts[versions.ALL_REPORTS]) for term, weight in asked.items()}
         known = {term: weight for term, weight in weights.items() if counts[term]}
         (near,), _ = self._neighbours("reports", [dense], _DENSE_ROWS)
+        is_strict = not query.pasted and any(not each.wanted or each.kind == "phrase" for each in query.understood)
         limit = max(_SPARSE_ROWS, 2 * self.wanted)
         while True:
             shared, has_more = self._neighbours("reports", [known] if known else [], limit)
             ranked = rank_reports(query, weights, self._candidates(_best(shared[0] if known else []), _best(near)))
             hits = [replace(self._scored(hit.study_id, hit.score), matches=hit.matches) for hit in ranked]
             groups = {hit.patient_id if self.by_patient else hit.study_id for hit in hits}
-            # An exclusion can strike out most candidates, and the matches then lie deeper.
-            if len(groups) >= self.wanted or not has_more or limit >= _MAX_ROWS:
+            # More may lie deeper if a strict condition struck candidates out, or if even the last ones matched.
+            tail = {hit.key.study_id for hits in shared for hit in hits[-limit // 10 :]}
+            may_lie_deeper = has_more and (is_strict or any(hit.study_id in tail for hit in hits))
+            if len(groups) >= self.wanted or not may_lie_deeper or limit >= _MAX_ROWS:
                 return hits
             limit *= 4
 

@@ -64,15 +64,15 @@ def _decide(site: Site, db: Connection, these: Sequence[Record], those: Sequence
 
 
 def link(site: Site, caller: Caller, study_id: str, other_study_id: str, other_patient: bool = False) -> None:
-    """Put a report that stands alone on a study's images, whichever of the two is named first."""
+    """Put a report that stands alone on a study's images, or join it to another version of itself."""
     require_admin(caller)
     with site.ledger.write() as db:
         pair = sorted(
             (_members(db, study_id), _members(db, other_study_id)), key=lambda m: not all(r.is_report for r in m)
         )
-        reports, images = pair[0], [record for record in pair[1] if not record.is_report]
-        if not images or not all(record.is_report for record in reports):
-            raise BadQuery("study_id", "One of the two must have images, and the other a report alone.")
+        reports, images = pair[0], [record for record in pair[1] if not record.is_report] or pair[1]
+        if reports == images or not all(record.is_report for record in reports):
+            raise BadQuery("study_id", "They must be two studies, one of them a report alone.")
         whose = [{patient for record in side for patient in record.patient_ids} for side in (reports, images)]
         if not other_patient and whose[0].isdisjoint(whose[1]):
             raise BadQuery("other_patient", "Their patient ids differ or are missing. Confirm that it is one patient.")
@@ -90,6 +90,18 @@ def unlink(site: Site, caller: Caller, study_id: str) -> None:
             raise BadQuery("study_id", "This study is not paired.")
         _decide(site, db, reports, images, joined=False)
     audit(site, caller, "unlink", [study_id])
+
+
+def withdraw(site: Site, caller: Caller, study_id: str) -> None:
+    """Take a study out of search for good, such as images that were sent under the wrong patient."""
+    require_admin(caller)
+    with site.ledger.write() as db:
+        members = _members(db, study_id)
+        others = [record for record in records.connected(db, members[0].id) if record not in members]
+        decisions.withdraw(db, _names(members))
+        _decide(site, db, members, others, joined=False)
+        linking.derive_again(db, [record.id for record in members])
+    audit(site, caller, "withdraw", [study_id])
 
 
 def assign(site: Site, caller: Caller, study_id: str, department: str) -> None:

@@ -19,7 +19,7 @@ def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
     if dossier is None:
         return []
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
-    scrubber = anonymise.scrubber(dossier.patient, dossier.exams, shift)
+    scrubber = dossier.scrubber(shift)
     standing = anonymise.standing_versions(dossier.reports)
     return [
         Revision(

@@ -117,10 +117,8 @@ def _default_match(request: SearchRequest, files: Sequence[Upload]) -> Match:
 def warm_up(site: Site, version: Version) -> None:
     """Load the towers and collections and use each once, so that no caller waits for that."""
     retriever = Retriever(site, version, Selection(), 1, False, time.monotonic() + 600)
-    text = "nodule 结节"
-    dense = site.text_tower(version.spec.text).encode_query(text)
-    retriever.by_words(site.language.read_query(text), dense)
+    rank(retriever, Selection(), [probes.of_text(site, version, "nodule 结节")], "reports")
     site.index.nearest(version.id, "reports", [{0: 1.0}], Selection(), 1, 600)
     blank = io.BytesIO()
     Image.linear_gradient("L").save(blank, "PNG")
-    retriever.by_all("images", probes.of_files(site, version, [blank.getvalue()]).vectors)
+    rank(retriever, Selection(), [probes.of_files(site, version, [blank.getvalue()])], "images")

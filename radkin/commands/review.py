@@ -76,6 +76,12 @@ def unlink(study: str) -> None:
 
 
 @review.command()
+def withdraw(study: str) -> None:
+    """Take a study out of search for good, and destroy its key images."""
+    _decide("withdraw", study)
+
+
+@review.command()
 def assign(study: str, department: str) -> None:
     """Move a study to a department."""
     _decide("assign", study, department)

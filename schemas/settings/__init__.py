@@ -60,6 +60,8 @@ class Settings(BaseSettings, AccessSettings, KeepingSettings, NetworkSettings):
 
     departments: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """A department's name, and its other spellings."""
+    issuers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """An issuer of patient ids or accession numbers, and its other spellings."""
     max_shift_days: int = Field(30, ge=1, le=3650)
     key_images: int = Field(12, ge=1, le=64)
     lexicons: tuple[FullPath, ...] = ()

@@ -29,6 +29,12 @@ def unlink(request: OfStudy, site: TheSite, caller: TheCaller) -> None:
     reviewing.unlink(site, caller, request.study_id)
 
 
+@router.post("/withdraw", status_code=204)
+def withdraw(request: OfStudy, site: TheSite, caller: TheCaller) -> None:
+    """Take a study out of search for good, and destroy its key images."""
+    reviewing.withdraw(site, caller, request.study_id)
+
+
 @router.post("/assign", status_code=204)
 def assign(request: Assignment, site: TheSite, caller: TheCaller) -> None:
     """Move a study to a department."""

@@ -31,3 +31,12 @@ def assigned(db: Connection, names: Collection[str]) -> str:
 
 def leave_unpaired(db: Connection, names: Collection[str]) -> None:
     put(db, study_decisions, [{"study_id": name, "stays_unpaired": True} for name in set(names)])
+
+
+def withdraw(db: Connection, names: Collection[str]) -> None:
+    put(db, study_decisions, [{"study_id": name, "withdrawn": True} for name in set(names)])
+
+
+def withdrawn(db: Connection, names: Collection[str]) -> set[str]:
+    theirs = study_decisions.c.study_id.in_(names) & study_decisions.c.withdrawn
+    return set(db.scalars(select(study_decisions.c.study_id).where(theirs)))

@@ -151,6 +151,12 @@ def revive(db: Connection, subject: str) -> bool:
     return bool(db.execute(jobs.update().where(failed).values(failure=None, attempts=0)).rowcount)
 
 
+def revive_studies(db: Connection) -> None:
+    """Give the studies that could not be derived or indexed another try, as if they had just arrived."""
+    failed = jobs.c.kind.in_((Kind.DERIVE, Kind.INDEX)) & jobs.c.failure.is_not(None)
+    db.execute(jobs.update().where(failed).values(failure=None, attempts=0, arrived_at=time.time()))
+
+
 def any_due(db: Connection, kinds: Sequence[Kind]) -> bool:
     """Whether any such job is running or could."""
     due = jobs.c.kind.in_(kinds) & (jobs.c.due_at <= time.time()) & jobs.c.failure.is_(None)

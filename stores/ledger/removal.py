@@ -1,10 +1,11 @@
 """Taking studies out of the ledger for good, and the tombstones that keep the next sweep from bringing them back."""
 
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from stores.ledger import images, items, jobs, versions
 from stores.ledger.tables import every_table
@@ -27,12 +28,17 @@ class Tombstone:
     pseudonym: str | None
     """None where the record had no patient id."""
     department: str | None = None
-    """The excluded department. The tombstone lapses when that is no longer excluded."""
+    """An exclusion bars later records only while it is of a department that is still excluded."""
 
 
 def bury(db: Connection, stones: Collection[Tombstone]) -> None:
     if stones:
-        db.execute(tombstones.insert(), [asdict(stone) for stone in stones])
+        db.execute(tombstones.insert(), [asdict(stone) | {"at": time.time()} for stone in stones])
+
+
+def last_exclusion(db: Connection) -> float:
+    """When a rule last purged a study; 0 if none has."""
+    return db.scalar(select(func.max(tombstones.c.at)).where(tombstones.c.ending == Cause.EXCLUDED)) or 0
 
 
 def tombstones_at(db: Connection, accession_key: str | None, uid_key: str | None) -> list[Tombstone]:

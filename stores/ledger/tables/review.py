@@ -3,7 +3,7 @@
 Decisions name records by the study that each would found, which a re-sent or corrected record shares.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 
 from stores.ledger.tables.base import Serial, metadata
 
@@ -21,6 +21,7 @@ study_decisions = Table(
     Column("study_id", Text, primary_key=True),
     Column("department", Text),
     Column("stays_unpaired", Boolean),
+    Column("withdrawn", Boolean),
 )
 
 tombstones = Table(
@@ -28,10 +29,12 @@ tombstones = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     Column("ending", Text, nullable=False),
+    Column("at", Double, nullable=False),
     Column("accession_key", Text, index=True),
     Column("uid_key", Text, index=True),
     Column("pseudonym", Text),
     Column("department", Text),
+    Index("ix_tombstones_ending", "ending", "at"),
 )
 
 hours = Table(

@@ -385,6 +385,7 @@ def upgrade() -> None:
         sa.Column("study_id", sa.Text(), nullable=False),
         sa.Column("department", sa.Text(), nullable=True),
         sa.Column("stays_unpaired", sa.Boolean(), nullable=True),
+        sa.Column("withdrawn", sa.Boolean(), nullable=True),
         sa.PrimaryKeyConstraint("study_id"),
     )
     op.create_table(
@@ -421,6 +422,7 @@ def upgrade() -> None:
         "tombstones",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("ending", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.Column("accession_key", sa.Text(), nullable=True),
         sa.Column("uid_key", sa.Text(), nullable=True),
         sa.Column("pseudonym", sa.Text(), nullable=True),
@@ -428,6 +430,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_tombstones_accession_key"), "tombstones", ["accession_key"])
+    op.create_index("ix_tombstones_ending", "tombstones", ["ending", "at"])
     op.create_index(op.f("ix_tombstones_uid_key"), "tombstones", ["uid_key"])
     op.create_table(
         "trained_models",

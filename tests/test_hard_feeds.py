@@ -1,0 +1,162 @@
+"""Feeds as hospitals really send them. These need the ledger alone, so nothing is encoded."""
+
+from datetime import date
+
+import pytest
+
+from ingest import deriving, erasure
+from ingest.intake import Arrival, Origin, accept
+from schemas.identified import Identifier
+from schemas.selection import Selection
+from schemas.settings import Source
+from search_api import reviewing
+from stores.ledger import records, studies
+from stores.ledger.jobs import Kind
+from tests.feed import ADMIN, dicom, merge, row, send, table, uid
+from workers.stages import run_batch
+
+UID = uid("ACC1001")
+
+
+@pytest.fixture
+def quick_site(new_site):
+    return lambda **settings: new_site(quiet_seconds=0, **settings)
+
+
+def oru(
+    text, status="F", *, patient="MRN5001", accession="ACC1001", name="Quorvex^Halmira", born="", day="20240301", zds=""
+):
+    fields = {0: "OBR", 3: accession, 7: day, 22: "202403011200", 25: status}
+    segments = [
+        "MSH|^~\\&|RIS|SITE|RADKIN|SITE|202403011200||ORU^R01|1|P|2.5",
+        f"PID|1||{patient}||{name}||{born}",
+        "|".join(fields.get(number, "") for number in range(26)),
+        f"OBX|1|TX|REP||{text}||||||{status}",
+        *([f"ZDS|{zds}^RIS^Application^DICOM"] if zds else []),
+    ]
+    return "\r".join(segments).encode()
+
+
+def standing(site, *contents, **source):
+    """Send each in turn, and return the studies that stand."""
+    for content in (*contents, None):
+        if content:
+            send(site, content, **source)
+        while run_batch(site, Kind.READ) or run_batch(site, Kind.DERIVE):
+            pass
+    with site.ledger.read() as db:
+        ids = [each for each in studies.page(db, Selection(), 0, 99) if records.current_study(db, each) == each]
+        return [each.study for each in studies.get(db, ids).values()]
+
+
+def shown(site, *contents, **source):
+    found = standing(site, *contents, **source)
+    return sorted((len(study.images), study.report.section("findings") if study.report else "") for study in found)
+
+
+def conflicts(site):
+    return reviewing.waiting(site, ADMIN).conflicts
+
+
+def test_later_versions_find_their_report_with_fewer_keys(quick_site):
+    site = quick_site()
+    assert shown(site, dicom("", StudyInstanceUID=UID), oru("Old.", zds=UID), oru("New.", "C")) == [(1, "New.")]
+    assert shown(site, oru("", "X")) == [(1, "")]
+
+
+def test_an_unlinked_report_stays_off_when_it_is_sent_with_more_keys(quick_site):
+    site = quick_site()
+    (study,) = standing(site, dicom(), oru("Cyst."))
+    reviewing.unlink(site, ADMIN, study.id)
+    assert shown(site, oru("Cyst.", zds=UID)) == [(0, "Cyst."), (1, "")]
+
+
+@pytest.mark.parametrize(
+    ("first", "corrected"),
+    [({"born": "19500101"}, {"born": "19500110"}), ({"day": "20040301"}, {}), ({}, {"day": "20240311"})],
+)
+def test_a_correction_may_change_a_date(quick_site, first, corrected):
+    site = quick_site()
+    assert shown(site, dicom(), oru("Old.", **first), oru("New.", "C", **corrected)) == [(1, "New.")]
+    assert conflicts(site) == []
+
+
+def test_a_correction_leaves_an_older_use_of_its_accession_alone(quick_site):
+    sent = oru("First.", day="20200301"), oru("Second."), oru("Mended.", "C")
+    assert shown(quick_site(), *sent) == [(0, "First."), (0, "Mended.")]
+
+
+def test_two_spellings_of_an_issuer_are_a_conflict_until_the_site_joins_them(quick_site):
+    sent = dicom(), oru("Cyst.", accession="ACC1001^RIS")
+    assert len(shown(site := quick_site(), *sent, issuer="HOSP")) == 2
+    assert "issuers" in conflicts(site)[0].reason
+    assert shown(quick_site(issuers={"HOSP": ["ris"]}), *sent, issuer="HOSP") == [(1, "Cyst.")]
+
+
+def test_a_report_that_is_kept_apart_is_still_scrubbed_of_the_other_halfs_name(quick_site):
+    assert (
+        shown(quick_site(), row(patient="", patient_name="", text="quorvex was told"), dicom())[0][1]
+        == "[NAME] was told"
+    )
+
+
+def test_a_department_loses_names_but_not_its_own(quick_site):
+    clinic = {"InstitutionalDepartmentName": "Dr Vantroskel 13800138000", "ReferringPhysicianName": "Vantroskel^Io"}
+    found = standing(quick_site(), dicom(**clinic), row("ACC2002", "MRN2", patient_name="Gu^Li", department="GU"))
+    assert {study.facts.department for study in found} == {"Dr [NAME] [ID]", "GU"}
+
+
+def test_images_sent_under_the_wrong_patient_can_be_withdrawn(quick_site):
+    site = quick_site()
+    (wrong,) = [study for study in standing(site, dicom(patient="WRONG1"), dicom(), oru("Cyst.")) if not study.report]
+    reviewing.withdraw(site, ADMIN, wrong.id)
+    assert shown(site, dicom(patient="WRONG1", number=2)) == [(1, "Cyst.")]
+    assert conflicts(site) == []
+
+
+def test_erasure_follows_a_second_id_but_spares_a_namesake(quick_site):
+    site, two_ids = quick_site(), "MRN5001^^^HOSP^MR~7001^^^PACS^PI"
+    standing(site, dicom(patient="7001"), oru("Cyst.", patient=two_ids))
+    assert erasure.erase(site, Identifier("MRN5001")).studies == 1
+    assert shown(site, dicom("ACC2002", "7001")) == []
+
+    standing(site := quick_site(), dicom("ACC2002", "7001"), oru("Cyst.", patient=two_ids))
+    erasure.erase(site, Identifier("7001"))
+    assert shown(site) == [(0, "Cyst.")]
+
+
+def test_an_erased_study_does_not_return_under_another_issuer(quick_site):
+    standing(site := quick_site(), dicom(), oru("Cyst.", patient="MRN5001^^^HOSP"))
+    erasure.erase(site, Identifier("MRN5001"))
+    assert shown(site, dicom(IssuerOfPatientID="1.2.3.4"), oru("Cyst.", patient="MRN5001^^^HOSPITAL")) == []
+
+
+def test_an_opt_out_outlasts_a_merge(quick_site):
+    site = quick_site(exclude={"patients": ["MRN5001"]})
+    assert shown(site, merge("MRN5001", into="MRN6002"), row(patient="MRN6002")) == []
+
+
+def test_an_excluded_modality_leaves_the_rest_of_its_order(quick_site):
+    standing(site := quick_site(), dicom(), dicom(StudyInstanceUID=uid("US"), Modality="US"), row(text="Cyst."))
+    deriving.refresh(site := quick_site(home=site.settings.home, exclude={"modalities": ["US"]}))
+    assert shown(site) == [(1, "Cyst.")]
+
+
+def test_a_lifted_exclusion_lets_the_same_files_in_again(quick_site):
+    files = [Arrival(content, Origin("file", Source(name="test"))) for content in (dicom(), table(row(text="Cyst.")))]
+    accept(site := quick_site(exclude={"departments": ["chest"]}), files)
+    assert shown(site) == []
+    accept(site := quick_site(home=site.settings.home), files, again=True)
+    assert shown(site) == [(1, "Cyst.")]
+
+
+def test_retention_waits_for_the_report_that_names_the_department(quick_site):
+    site = quick_site(retention_days={"*": 30, "chest": 36500})
+    assert shown(site, dicom()) == []
+    assert shown(site, row(text="Cyst.")) == [(1, "Cyst.")]
+
+
+def test_a_mistyped_year_does_not_bar_the_study(quick_site):
+    site, today = quick_site(retention_days={"*": 3650}, unpaired_days=0), f"{date.today():%Y%m%d}"
+    assert shown(site, oru("Old.", day="20040301")) == []
+    assert shown(site, oru("New.", "C", day=today), dicom(StudyDate=today)) == [(1, "New.")]
