@@ -45,8 +45,10 @@ class Warmer:
         self._site.tools.release(but=[each.spec for each in wanted])
         for version in wanted:
             if version.id not in self._warmth:
-                self._warmth = {**self._warmth, version.id: self._trouble_with(version)}
-                self._tell()
+                # One version's outage must not keep another, which a rollback may need, from loading.
+                with suppress(Outage):
+                    self._warmth = {**self._warmth, version.id: self._trouble_with(version)}
+                    self._tell()
 
     def _trouble_with(self, version: versions.Version) -> str:
         try:

@@ -13,6 +13,7 @@ from radkin.cli import app
 from schemas.errors import BadQuery, Outage
 from search_api import models, reviewing
 from search_api.models import evaluation, trials
+from search_api.searching import warm_up
 from stores.ledger import studies
 from tests.feed import ADMIN, dicom, ingest, picture, search, status, studies_of, table
 from tests.learning import FINDINGS, fill, report, settle, start_with, tiny
@@ -71,6 +72,7 @@ def test_train_evaluate_reembed_audit_and_rollback(site, radkin, tmp_path, monke
     with monkeypatch.context() as patch:
         patch.setattr(ImageTower, "encode", lambda *_: pytest.fail("Heads need no tower."))
         assert "is live" in radkin("reembed", "own", "--force").output
+    warm_up(site, site.live_version())
     assert [hit.study_id for hit in search(site, "left pleural effusion")] == [hit.study_id for hit in text_hits]
     assert FINDINGS[3] in search(site, files=[image(203, 3)], match="reports")[0].findings
     assert FINDINGS[1] in search(site, FINDINGS[1], match="images")[0].findings
@@ -103,7 +105,7 @@ def test_an_interrupted_training_resumes_from_its_checkpoint(site, monkeypatch):
         )
 
     monkeypatch.setattr(encoders.training, "train", interrupted)
-    models.train(site, ADMIN, "resumed")
+    models.train(site, ADMIN, "resumed", "checkpoint_seconds = 0.001")
     with pytest.raises(Outage):
         settle(site)
     settle(site)
