@@ -1,0 +1,37 @@
+"""Copying a whole ledger, between SQLite and PostgreSQL too."""
+
+from sqlalchemy import Connection, Table, func, select
+
+from stores.ledger.tables import every_table
+from stores.ledger.tables.access import audit, sessions
+from stores.ledger.tables.archive import studies
+from stores.ledger.tables.identity import patients
+from stores.ledger.tables.intake import items
+from stores.ledger.tables.learning import searchers
+from stores.ledger.tables.review import tombstones
+from stores.ledger.tables.work import heartbeats, jobs
+
+_OF_THE_MOMENT = (heartbeats, searchers, sessions)
+
+
+def is_unused(db: Connection) -> bool:
+    """Whether nothing has come in and nobody has been served. Merely opening a site leaves it so."""
+    return not any(db.scalar(select(select(each).exists())) for each in (items, patients, studies, tombstones, audit))
+
+
+def _continue_numbering(db: Connection, table: Table) -> None:
+    """PostgreSQL's sequences do not notice rows that bring their own number."""
+    if db.dialect.name == "postgresql" and (column := table.autoincrement_column) is not None:
+        db.execute(select(func.setval(func.pg_get_serial_sequence(table.name, column.name), func.max(column))))
+
+
+def copy_ledger(source: Connection, target: Connection) -> None:
+    """Put the source's rows in place of the target's. Running processes, their leases and sign-ins stay behind."""
+    for table in every_table():
+        target.execute(table.delete())
+        if table not in _OF_THE_MOMENT:
+            with source.execute(select(table), execution_options={"yield_per": 1000}) as rows:
+                for batch in rows.mappings().partitions(1000):
+                    target.execute(table.insert(), [dict(row) for row in batch])
+            _continue_numbering(target, table)
+    target.execute(jobs.update().where(jobs.c.lease.is_not(None)).values(lease=None, lease_until=0))
