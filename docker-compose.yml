@@ -3,12 +3,15 @@ name: radkin
 
 x-service: &service
   restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging: {driver: local}
 
 x-settings: &settings
   RADKIN_SECRET: ${RADKIN_SECRET:?run deploy/make-env}
   RADKIN_DATABASE_URL: postgresql://radkin:${POSTGRES_PASSWORD:?run deploy/make-env}@postgres/radkin
   RADKIN_BROKER_URL: redis://:${REDIS_PASSWORD:?run deploy/make-env}@redis/0
   RADKIN_MILVUS_URI: http://milvus:19530
+  RADKIN_MILVUS_TOKEN: root:${MILVUS_PASSWORD:?run deploy/make-env}
   RADKIN_S3_URL: http://minio:9000/radkin
   RADKIN_S3_ACCESS_KEY: radkin
   RADKIN_S3_SECRET_KEY: ${MINIO_PASSWORD:?run deploy/make-env}
@@ -24,24 +27,37 @@ x-radkin: &radkin
   image: radkin:0.1.0
   build: {context: ., dockerfile: deploy/Dockerfile}
   init: true
+  cap_drop: [ALL]
   environment: *settings
   volumes:
     - ./deploy/radkin.toml:/etc/radkin/radkin.toml:ro
     - ${FEED_FOLDER:?run deploy/make-env}:/feed:ro
     - models:/var/cache/radkin
   depends_on:
-    postgres: {condition: service_healthy}
+    migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
     milvus: {condition: service_healthy}
 
 x-worker: &worker
   <<: *radkin
-  environment:
+  environment: &worker-settings
     <<: *settings
     RADKIN_METRICS_PORT: "9100"
   stop_grace_period: 60s
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9100/metrics')"]
+    start_period: 2m
 
 services:
+  # Every command migrates the ledger as it opens it. This one does so first, and stops the start at a wrong secret.
+  migrate:
+    <<: *radkin
+    command: [status]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+      minio: {condition: service_healthy}
+
   api:
     <<: *radkin
     command: [serve]
@@ -59,6 +75,24 @@ services:
     <<: *worker
     command: [worker, --queue, encode]
 
+  encode-gpu:
+    <<: *worker
+    profiles: [gpu]
+    command: [worker, --queue, encode]
+    environment:
+      <<: *worker-settings
+      RADKIN_DEVICE: cuda
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, device_ids: ["${GPU:-0}"], capabilities: [gpu]}]
+
+  listeners:
+    <<: *worker
+    profiles: [listeners]
+    command: [listen]
+    ports: ["11112:11112", "2575:2575"]
+
   beat:
     <<: *radkin
     command: [beat]
@@ -66,6 +100,8 @@ services:
   postgres:
     <<: *service
     image: postgres:15.10
+    user: postgres
+    shm_size: 1gb
     environment:
       POSTGRES_USER: radkin
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
@@ -79,6 +115,7 @@ services:
   redis:
     <<: *service
     image: redis:7.2.7
+    user: redis
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}
@@ -87,11 +124,25 @@ services:
       interval: 5s
       retries: 20
 
+  # The images of MinIO and etcd have no user of their own, so their new volumes belong to root.
+  own-volumes:
+    <<: *service
+    image: busybox:1.37.0
+    command: [chown, "10002:10002", /minio, /etcd]
+    restart: "no"
+    network_mode: none
+    volumes: ["minio:/minio", "etcd:/etcd"]
+
   minio:
     <<: *service
     image: ${S3_IMAGE:-minio/minio:RELEASE.2024-12-18T13-15-44Z}
+    user: "10002:10002"
     command: [server, /data]
+    depends_on: &volumes-owned
+      own-volumes: {condition: service_completed_successfully}
     environment:
+      HOME: /tmp
+      MINIO_UPDATE: "off"
       MINIO_ROOT_USER: radkin
       MINIO_ROOT_PASSWORD: ${MINIO_PASSWORD}
     volumes: ["minio:/data"]
@@ -103,6 +154,9 @@ services:
   etcd:
     <<: *service
     image: quay.io/coreos/etcd:v3.5.18
+    user: "10002:10002"
+    depends_on: *volumes-owned
+    networks: [etcd]
     command:
       - etcd
       - --advertise-client-urls=http://etcd:2379
@@ -117,12 +171,16 @@ services:
       interval: 5s
       retries: 20
 
+  # This image runs only as root. Milvus takes the password at its first start alone.
   milvus:
     <<: *service
     image: milvusdb/milvus:v2.5.14
     command: [milvus, run, standalone]
-    security_opt: ["seccomp:unconfined"]
+    security_opt: ["no-new-privileges:true", "seccomp:unconfined"]
+    networks: [default, etcd]
     environment:
+      COMMON_SECURITY_AUTHORIZATIONENABLED: "true"
+      COMMON_SECURITY_DEFAULTROOTPASSWORD: ${MILVUS_PASSWORD}
       ETCD_ENDPOINTS: etcd:2379
       MINIO_ADDRESS: minio:9000
       MINIO_ACCESS_KEY_ID: radkin
@@ -137,9 +195,60 @@ services:
       interval: 10s
       start_period: 2m
 
+  prometheus:
+    <<: *service
+    image: prom/prometheus:v2.53.4
+    user: nobody
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.time=90d
+    networks: [default, monitoring]
+    healthcheck:
+      test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:9090/-/ready"]
+
+  alertmanager:
+    <<: *service
+    image: prom/alertmanager:v0.28.1
+    user: nobody
+    volumes: ["./deploy/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro", "alertmanager:/alertmanager"]
+    networks: [monitoring]
+    healthcheck:
+      test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:9093/-/ready"]
+
+  grafana:
+    <<: *service
+    image: grafana/grafana:11.6.3
+    user: "472"
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run deploy/make-env}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/radkin.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    networks: [monitoring]
+    healthcheck:
+      test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:3000/api/health"]
+
+# etcd has no password, so only Milvus reaches it. Grafana reaches no store.
+networks:
+  etcd: {internal: true}
+  monitoring:
+
 volumes:
+  alertmanager:
   etcd:
+  grafana:
   milvus:
   minio:
   models:
   postgres:
+  prometheus:
