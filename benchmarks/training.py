@@ -112,7 +112,7 @@ def measured(
         scores[top] = heads.rerank("images", first[None], [unseen[each].passages for each in top], scores[top])
     asked = np.concatenate([heads.queries("reports", "images", p.passages[:1], queries[p.study_id]) for p in unseen])
     to_image = best(asked, [heads.rows("images", pair.images, None) for pair in unseen])
-    rows = [heads.rows("images", pair.images, None) for pair in seen]
+    rows = [heads.rows("images", pair.images, pair.reading) for pair in seen]
     looks, similar = best(heads.lookalikes(firsts), rows), best(heads.queries("images", "images", firsts, None), rows)
     similar = np.where(looks >= heads.same_picture, 1 + looks, similar)
     return [

@@ -99,4 +99,4 @@ class Vocabulary:
 
     @property
     def kinds(self) -> np.ndarray:
-        return self.ids & 3
+        return np.asarray(self.ids & 3)

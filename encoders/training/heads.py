@@ -13,7 +13,7 @@ from typing import ClassVar, Literal
 import numpy as np
 import safetensors.numpy
 
-from encoders.training import features
+from encoders.training import features, topics
 from encoders.training.attention import attend, padded
 from encoders.training.features import Described, Vocabulary, likeness, unit
 from schemas.findings import Query, Reading
@@ -51,13 +51,16 @@ class Heads:
         shared = len(self.arrays["hub_mean"])
         if side == "reports":
             return len(self.arrays["text_centre"]) + shared + 2
-        return len(self.arrays["image_centre"]) + shared + int(self.arrays["topic_weights"].shape[1]) + 1
+        return len(self.arrays["image_centre"]) + shared + topics.COUNT + 1
 
     def rows(self, side: Side, vectors: np.ndarray, reading: Reading | None) -> np.ndarray:
         if not len(vectors):
             return np.empty((0, self.width(side)), np.float32)
         if side == "images":
-            return _joined(vectors, *self.of_images(vectors), 1)
+            shared, shown = self.of_images(vectors)
+            # What a picture shows is half its own word and half its report's, where it has one.
+            said = topics.of_terms(self.arrays, self._terms(features.of_reading(reading))) if reading else shown
+            return _joined(vectors, shared, (shown + said) / 2, 1)
         report = self.of_report(vectors, features.of_reading(reading) if reading else ({}, {}, {}))
         return _joined(vectors, report, self._hubness(report), 1)
 
@@ -68,12 +71,12 @@ class Heads:
         if source == "reports":
             report = self.of_report(vectors, features.of_query(query) if query else ({}, {}, {}))
             blank = np.zeros((len(vectors), len(self.arrays["image_centre"])))
-            return _joined(blank, report, np.zeros(self.arrays["topic_weights"].shape[1]), 1) / 2
-        shared, topics = self.of_images(vectors)
+            return _joined(blank, report, np.zeros(topics.COUNT), 1) / 2
+        shared, shown = self.of_images(vectors)
         if target == "reports":
             return _joined(np.zeros((len(vectors), len(self.arrays["text_centre"]))), shared, -1, 1) / 2
         # Only the query's topics are scaled, so a picture that plainly shows them comes before one that barely does.
-        return _joined(_LOOKS * vectors, 0 * shared, (1 - _LOOKS) * unit(topics), 1) / 2
+        return _joined(_LOOKS * vectors, 0 * shared, (1 - _LOOKS) * unit(shown), 1) / 2
 
     def lookalikes(self, images: np.ndarray) -> np.ndarray:
         """Queries whose inner product with a picture's row is the tower's cosine."""
@@ -99,10 +102,13 @@ class Heads:
         return unit(near @ self.arrays["image_weights"]), near @ self.arrays["topic_weights"]
 
     def of_report(self, passages: np.ndarray, described: Described) -> np.ndarray:
-        vocabulary = Vocabulary(self.arrays["term_ids"], self.arrays["term_idf"])
         meaning = unit(unit(passages.mean(0)) - self.arrays["text_centre"])
-        read = np.concatenate([vocabulary.weighted(vocabulary.counts(described)), meaning])
+        read = np.concatenate([self._terms(described), meaning])
         return unit(read @ self.arrays["text_weights"] + self.arrays["text_bias"])
+
+    def _terms(self, described: Described) -> np.ndarray:
+        vocabulary = Vocabulary(self.arrays["term_ids"], self.arrays["term_idf"])
+        return vocabulary.weighted(vocabulary.counts(described))
 
     def _hubness(self, report: np.ndarray) -> float:
         """How well many of the archive's pictures fit a report. One that fits them all would lead every answer."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from encoders.training import features
+from encoders.training import features, topics
 from encoders.training.features import SHARPNESS, Vocabulary, likeness, unit
 from encoders.training.heads import Heads
 from encoders.training.pairs import Lesson
@@ -15,7 +15,6 @@ from schemas.recipe import HeadTraining
 
 _KINDS, _MEANING = (1.0, 0.7, 0.3), 0.4
 """The weights of a report's words, sites and findings, and of the text tower's vector."""
-_TOPICS, _BROADEST, _TOPIC_SHARPNESS, _TOPIC_ANCHORS = 32, 16, 6.0, 1024
 _NOISE_FLOOR = 0.1
 """Directions of the reports with less than this share of the first one's variance are damped."""
 _SAME_PICTURE_QUANTILE = 0.9
@@ -42,8 +41,10 @@ class HeadNetwork(nn.Module):
         scales = torch.tensor([*(_KINDS[kind] for kind in self.vocabulary.kinds), *[_MEANING] * meanings.shape[1]])
         text = scales[:, None] * _directions(read * scales, recipe.width)
         reports = normalize((read - read.mean(0)) @ text)
-        targets = torch.cat([reports, _topics(reports)], 1)
-        image, self._topics = self._ridge(lessons, targets, recipe.ridge).split([recipe.width, _TOPICS], 1)
+        terms = read[:, : len(self.vocabulary.ids)].numpy()
+        self._topic_space = topics.space_of(terms, text[: terms.shape[1]].numpy(), random)
+        targets = torch.cat([reports, torch.from_numpy(topics.of_terms(self._topic_space, terms))], 1)
+        image, self._topics = self._ridge(lessons, targets, recipe.ridge).split([recipe.width, topics.COUNT], 1)
         if recipe.start == "random":
             text, image = (0.01 * torch.randn_like(each) for each in (text, image))
         self.image = nn.Parameter(image.clone())
@@ -77,7 +78,7 @@ class HeadNetwork(nn.Module):
             "hub_covariance": pictures.T.cov(),
         }
         arrays = {name: tensor.detach().numpy().copy() for name, tensor in tensors.items()}
-        return Heads(arrays | {"term_ids": self.vocabulary.ids, "term_idf": self.vocabulary.idf})
+        return Heads(arrays | self._topic_space | {"term_ids": self.vocabulary.ids, "term_idf": self.vocabulary.idf})
 
     def _place_landmarks(self, lessons: Sequence[Lesson], random: np.random.Generator) -> None:
         places = [(lesson.pair, row) for lesson in lessons for row in range(len(lesson.pair.images))]
@@ -123,12 +124,3 @@ def _directions(rows: Tensor, count: int) -> Tensor:
     shares = (spreads[:count] / spreads[0].clamp(min=1e-6)) ** 2
     gains = shares**0.75 / (shares + _NOISE_FLOOR)
     return nn.functional.pad(directions[:, :count] * gains, (0, count - len(gains)))
-
-
-def _topics(reports: Tensor) -> Tensor:
-    """Soft clusters in the broadest directions: two reports share topics if they resemble the same other reports."""
-    broad = normalize(reports[:, :_BROADEST])
-    anchors = broad[torch.randperm(len(broad))[:_TOPIC_ANCHORS]]
-    resemblance = normalize(torch.exp(_TOPIC_SHARPNESS * (broad @ anchors.T - 1)))
-    axes = torch.linalg.eigh(resemblance.T @ resemblance).eigenvectors[:, -_TOPICS:]
-    return nn.functional.pad(resemblance @ axes, (0, _TOPICS - axes.shape[1]))

@@ -49,6 +49,14 @@ def test_a_query_s_words_and_a_picture_find_pictures_of_their_kind(heads):
         assert (heads.queries("reports", "images", says_nothing, query) @ rows.T).argmax() == kind
 
 
+def test_a_study_s_report_counts_between_pictures_and_never_for_a_text_query(heads):
+    one, other = UNSEEN[:2]
+    rows = np.stack([heads.rows("images", one.images, each.reading)[0] for each in (one, other)])
+    agreeing, disagreeing = rows @ heads.queries("images", "images", one.images, None)[0]
+    assert agreeing > disagreeing + 0.1
+    assert np.ptp(rows @ heads.queries("reports", "images", one.passages, None)[0]) < 1e-6
+
+
 def test_the_artefact_holds_no_word_and_no_picture_s_vector(heads):
     assert not any(kind.encode() in heads.dump() for kind in KINDS[2:])
     centred = features.unit(np.concatenate([each.pair.images for each in LESSONS]) - heads.arrays["image_centre"])

@@ -43,6 +43,8 @@ def changed(before, after):
     return {name for name, value in after.model.state_dict().items() if not torch.equal(value.cpu(), old[name])}
 
 
+# Its successor is not in every transformers that Radkin accepts.
+@pytest.mark.filterwarnings("ignore:`gradient_checkpointing_enable` is deprecated")
 def test_the_top_blocks_learn_and_nothing_below_them_moves(base, tmp_path):
     recipe = """
     heads = { start = "random", width = 16, epochs = 0, text_rate = 0, image_rate = 0 }
