@@ -25,11 +25,12 @@ from stores.objects import Directory
 
 _SNAPSHOTS = 20
 _FEW = 100
+_FETCHED = "fetched"
 
 
 class _Backup:
     def __init__(self, site: Site, folder: Path, copy: Ledger) -> None:
-        self._site, self._folder, self._copy, self._fetched = site, folder, copy, folder / "fetched"
+        self._site, self._folder, self._copy, self._fetched = site, folder, copy, folder / _FETCHED
 
     def _fetch_one(self, key: str) -> bool:
         try:
@@ -91,14 +92,7 @@ class _Backup:
         return count
 
 
-@explaining_disk_errors()
-def back_up(site: Site, folder: Path, on_step: Callable[[str], None]) -> Manifest:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise Refuse("A backup needs a new or empty folder.")
-    if any(folder.resolve().is_relative_to(each.path.resolve()) for each in site.settings.all_folders):
-        raise Refuse("A backup must not lie in a folder that Radkin takes its input from.")
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
+def _write(site: Site, folder: Path, on_step: Callable[[str], None]) -> Manifest:
     with closing(Ledger(folder / LEDGER)) as copy:
         copy.migrate()
         backup = _Backup(site, folder, copy)
@@ -127,3 +121,22 @@ def back_up(site: Site, folder: Path, on_step: Callable[[str], None]) -> Manifes
     os.sync()
     write_durably(folder / MANIFEST, manifest.model_dump_json(indent=2).encode())
     return manifest
+
+
+@explaining_disk_errors()
+def back_up(site: Site, folder: Path, on_step: Callable[[str], None]) -> Manifest:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refuse("A backup needs a new or empty folder.")
+    if any(folder.resolve().is_relative_to(each.path.resolve()) for each in site.settings.all_folders):
+        raise Refuse("A backup must not lie in a folder that Radkin takes its input from.")
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    try:
+        return _write(site, folder, on_step)
+    except BaseException:
+        # Half a backup is no use, and on a full disk it would keep it full.
+        for name in (_FETCHED, OBJECTS):
+            shutil.rmtree(folder / name, ignore_errors=True)
+        for path in (*folder.glob(f"{LEDGER}*"), folder / SUMS):
+            path.unlink(missing_ok=True)
+        raise

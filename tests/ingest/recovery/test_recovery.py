@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -195,6 +196,16 @@ def test_a_backup_overwrites_nothing_and_stays_out_of_the_feed(source, backup):
         back_up(source, backup, quiet)
     with pytest.raises(Refuse, match="takes its input from"):
         back_up(source, source.settings.home / "inbox/backup", quiet)
+
+
+def test_a_backup_that_fails_leaves_nothing(source, tmp_path):
+    def fill_the_disk(step):
+        if step == "Writing the checksums.":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with pytest.raises(Outage, match="No space"):
+        back_up(source, tmp_path, fill_the_disk)
+    assert not list(tmp_path.iterdir())
 
 
 def newer(folder):
