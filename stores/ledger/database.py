@@ -84,23 +84,28 @@ class Ledger:
     def compact(self) -> None:
         """Overwrite deleted rows on disk. A large PostgreSQL table is only vacuumed, since a rewrite locks it."""
         with self._reaching(), self._engine.connect() as db:
-            if self.embedded:
-                # secure_delete has zeroed the pages; their earlier copies are in the write-ahead log.
-                if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    raise Outage("The ledger's log cannot be emptied while a long read goes on.")
-                return
+            # Waiting long for a reader, such as a backup, would hold up every writer behind this.
             db.execution_options(isolation_level="AUTOCOMMIT")
-            # A rewrite that waited for a long read, such as a backup, would hold up every query behind it.
-            db.exec_driver_sql("SET lock_timeout = '2s'")
+            db.exec_driver_sql("PRAGMA busy_timeout = 2000" if self.embedded else "SET lock_timeout = 2000")
             try:
-                for name in inspect(db).get_table_names():
-                    size = db.scalar(text("SELECT pg_total_relation_size(:name)"), {"name": name})
-                    db.exec_driver_sql(f'VACUUM {"FULL" if size < _REWRITABLE_BYTES else ""} "{name}"')
+                (_empty_log if self.embedded else _vacuum)(db)
             finally:
-                db.exec_driver_sql("RESET lock_timeout")
+                db.invalidate()
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _empty_log(db: Connection) -> None:
+    """secure_delete has zeroed the pages; their earlier copies are in the write-ahead log."""
+    if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+        raise Outage("The ledger's log cannot be emptied while a long read goes on.")
+
+
+def _vacuum(db: Connection) -> None:
+    for name in inspect(db).get_table_names():
+        size = db.scalar(text("SELECT pg_total_relation_size(:name)"), {"name": name})
+        db.exec_driver_sql(f'VACUUM {"FULL" if size < _REWRITABLE_BYTES else ""} "{name}"')
 
 
 def _postgresql(url: str) -> URL:
