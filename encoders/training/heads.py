@@ -71,12 +71,12 @@ class Heads:
         if source == "reports":
             report = self.of_report(vectors, features.of_query(query) if query else ({}, {}, {}))
             blank = np.zeros((len(vectors), len(self.arrays["image_centre"])))
-            return _joined(blank, report, np.zeros(topics.COUNT), 1) / 2
+            return _halved(blank, report, np.zeros(topics.COUNT), 1)
         shared, shown = self.of_images(vectors)
         if target == "reports":
-            return _joined(np.zeros((len(vectors), len(self.arrays["text_centre"]))), shared, -1, 1) / 2
+            return _halved(np.zeros((len(vectors), len(self.arrays["text_centre"]))), shared, -1, 1)
         # Only the query's topics are scaled, so a picture that plainly shows them comes before one that barely does.
-        return _joined(_LOOKS * vectors, 0 * shared, (1 - _LOOKS) * unit(shown), 1) / 2
+        return _halved(_LOOKS * vectors, 0 * shared, (1 - _LOOKS) * unit(shown), 1)
 
     def lookalikes(self, images: np.ndarray) -> np.ndarray:
         """Queries whose inner product with a picture's row is the tower's cosine."""
@@ -123,3 +123,8 @@ def _joined(first: np.ndarray, *others: np.ndarray | float) -> np.ndarray:
     """Side by side. A number or a single vector is repeated in every row."""
     parts = (np.atleast_2d(part) for part in others)
     return np.hstack([first, *(np.broadcast_to(part, (len(first), part.shape[1])) for part in parts)], dtype=np.float32)
+
+
+def _halved(first: np.ndarray, *others: np.ndarray | float) -> np.ndarray:
+    """With the 1 that ends every row, this takes a cosine to the range from 0 to 1."""
+    return np.asarray(_joined(first, *others) / 2)

@@ -46,7 +46,7 @@ def adapt(
         guesser.train()
         return loss, -loss
 
-    new = [guesser.nudges, *guesser.head.parameters()]
+    new: list[Tensor] = [guesser.nudges, *guesser.head.parameters()]
     rates = [(top_blocks(model, recipe.blocks), recipe.rate), (new, _RATE_OF_THE_NEW)]
     loop.fit(Task("the language", rates, steps, validate), Schedule(epochs=recipe.epochs))
     guesser.settle()

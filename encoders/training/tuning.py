@@ -84,7 +84,7 @@ class Towers:
             return cached_images(lessons, random)
 
         def one(pictures: Sequence[np.ndarray]) -> np.ndarray:
-            picture = pictures[random.integers(len(pictures)) if random else 0]
+            picture = pictures[int(random.integers(len(pictures))) if random else 0]
             if random and self._recipe.tuning.augment:
                 return augmented(picture, self._spec.image, random)
             return square(picture, self._spec.image)
