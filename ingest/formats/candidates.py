@@ -18,7 +18,7 @@ _COLON = re.compile(
 )
 _ALONE = re.compile(rf"{_GLOSS}[\s*_=#-]{{0,200}}$")
 _DASH = re.compile(r" ?[–—]+| ?-+(?=\s)")
-_DATED = re.compile(r"[ #(][^:：]{0,40}(?:\d:\d\d[^:：]{0,6}){0,2}[:：](?!\d)|(?= [\[(\d])")
+_DATED = re.compile(r"[ #(][^:：]{0,40}(?:\d:\d\d[^:：]{0,6}){0,2}[:：](?!\d)|(?= [\[(\d#]| (?i:to|by|dated|begins) )")
 _AFTER_CAPITALS = re.compile(r"\.(?=\s|$)|\s(?=\s{0,8}(?:[A-Z][a-z]|1\.))")
 _BARE_KEY = re.compile(
     r"\.?\s{0,24}(?:-\s)?(?=(?:\[[A-Z]+\]|[A-Za-z-]{0,8}\d[!-~]{0,64}+)(?! [a-z]|[一-鿿]{2}[^:：]{8}))"

@@ -18,7 +18,7 @@ from schemas.errors import RadkinError, Refuse, Skip
 from schemas.identified import Exam, ImageNote, ReportStatus, ReportVersion
 
 _REPORTS = {uid.BasicTextSRStorage, uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage}
-_DOCUMENTS = _REPORTS | {uid.EncapsulatedPDFStorage}
+_DOCUMENTS = _REPORTS | {uid.ExtensibleSRStorage, uid.EncapsulatedPDFStorage, uid.EncapsulatedCDAStorage}
 # Dose and CAD results that older devices store under the general classes (PS3.16 TID 10001, 10011, 10021, 4000, 4100).
 _MACHINE_TITLES = {"113701", "113500", "111036", "112000", "112220"}
 _MEASUREMENT_TITLES = {"126000", "126001", "126002", "126003", "125000", "125100", "125200"}
@@ -44,6 +44,8 @@ def _read(ds: Dataset, dialect: Dialect) -> Sequence[ReportVersion | ImageNote]:
         return _selection(ds, title)
     if title in _MACHINE_TITLES:
         raise Skip("A dose or CAD result is not a report.")
+    if ds.SOPClassUID == uid.EncapsulatedCDAStorage:
+        raise Refuse("Radkin does not read CDA documents: send the report as SR, PDF or ORU^R01.")
     if ds.SOPClassUID == uid.EncapsulatedPDFStorage:
         text = pdf_text(bytes(ds.get("EncapsulatedDocument") or b""))
     else:

@@ -27,6 +27,7 @@ MAX_TEXT_BYTES = 512 * 2**20
 _DICOM_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
 _UNREAD_SUFFIXES = {".doc", ".xls", ".rtf", ".odt", ".ods", ".wps", ".7z", ".rar", ".tar", ".gz", ".tgz", ".iso"}
+_HTML_SUFFIXES = {".htm", ".html"}
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _BINARY_SUFFIXES = {".pdf", ".docx", ".xlsx", ".zip"} | _DICOM_SUFFIXES
 _INPUT_SUFFIXES = {".txt", ".hl7"} | _TABLE_SUFFIXES | _JSON_SUFFIXES | _BINARY_SUFFIXES | _UNREAD_SUFFIXES
@@ -37,6 +38,7 @@ _OTHER_SUFFIXES = re.compile(
     r"|properties|toml|ya?ml|log|db|html?|css|js|xslt?|chm|hlp|ico|icns|cur|gif|bmp|png|jpe?g|svg|ttf|otf|woff2?|mp4|avi)"
 )
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|\?xml)", re.IGNORECASE)
+_HTML_REPORT = re.compile(rb"(?i:\b(?:findings|impression)\s*[:<])|" + "影像所见|检查所见|诊断意见".encode())
 _XML_REPORT = re.compile(rb"ClinicalDocument|DiagnosticReport|accession|findings", re.IGNORECASE)
 
 
@@ -50,6 +52,8 @@ def is_input(head: bytes, name: str) -> bool:
     if header.is_dicom(head):
         return True
     path = _path(name)
+    if path.suffix in _HTML_SUFFIXES and _HTML_REPORT.search(head) and not is_litter(name):
+        return True
     if is_litter(name) or path.name.endswith(_VOLUME_ENDINGS) or _OTHER_SUFFIXES.fullmatch(path.suffix):
         return False
     if path.suffix in _INPUT_SUFFIXES or is_pdf(head) or head.startswith(MAGIC):
@@ -69,7 +73,7 @@ def read(data: bytes, name: str, dialect: Dialect, claim: Claim | None = None) -
         yield from read_document(ds, dialect) if is_document(ds) else [header.read_instance(ds)]
     elif is_pdf(head):
         yield from read_text(pdf_text(data), name, dialect)
-    elif suffix in _UNREAD_SUFFIXES or _MARKUP.match(head) or head.startswith(b"{\\rtf"):
+    elif suffix in _UNREAD_SUFFIXES | _HTML_SUFFIXES or _MARKUP.match(head) or head.startswith(b"{\\rtf"):
         raise Refuse("Radkin does not read this format: save it as DOCX, XLSX, PDF, text or ZIP.")
     elif head.startswith(MAGIC):
         yield from _read_zip(data, name, dialect, claim)

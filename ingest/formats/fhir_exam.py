@@ -1,5 +1,6 @@
 """Whom and what a FHIR DiagnosticReport is about, through its references."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -80,7 +81,8 @@ def exams_of(report: Resource, links: Links) -> list[Exam]:
 
 def _check_subjects(report: Resource, others: list[Resource], links: Links) -> None:
     patients = links.follow([report, *others], "subject")
-    if any(patient != patients[0] for patient in patients):
+    named = set(re.findall(r"\bPatient/([\w.-]+)", " ".join(strings([report, *others], "subject.reference"))))
+    if len(named) > 1 or any(patient != patients[0] for patient in patients):
         raise Refuse("The DiagnosticReport and its imaging study or order are about different patients.")
 
 

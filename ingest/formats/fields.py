@@ -24,6 +24,7 @@ TIME_OF_DAY = re.compile(r"\d{6}|\d\d?:\d\d.{0,12}")
 _T = TypeVar("_T")
 _TITLES = re.compile(r"^(?:dr|prof|mr|mrs|ms|miss)\b\.? ?|(?:[, ]+(?:M\.?D|D\.O|Ph\.?D|MBBS|FRCR|R\.?T)\b\.?)+$", re.I)
 _AFTER_NAME = re.compile(r" (?:on|at) |[(（\[]|(?<![^\s,，一-鿿])\d|[ ,，][男女](?![一-鿿])")
+_REMARK = re.compile(r"[(（\[,，;；:：–—\d]| - | (?:on|by|at) ")
 _AGE_UNITS = {"m": 12, "月": 12, "个": 12, "w": 52, "周": 52, "d": 365, "天": 365, "日": 365, "h": 8760, "小": 8760}
 
 
@@ -45,6 +46,12 @@ def status_of(word: str) -> ReportStatus | None:
     return ReportStatus(status) if status else None
 
 
+def remarked_status(value: str) -> ReportStatus | None:
+    """A status that a remark or a date follows, as in `Cancelled (wrong patient)`."""
+    word = _REMARK.split(value.strip())[0]
+    return status_of(value) or (status_of(word) if len(word) > 1 else None)
+
+
 def accessions(fields: Fields) -> tuple[str, ...]:
     """One report may cover several examinations, listed as `A1, A2`."""
     values = [value for value in fields.get("accession", ()) if clean_id(value, "accession number")]
@@ -58,7 +65,7 @@ def patient_ids(fields: Fields) -> tuple[str, ...]:
 
 def person_name(value: str) -> str:
     """The name alone, without a title, a degree, or the date of a signature."""
-    name = _AFTER_NAME.split(" ".join(value[:200].split()))[0].strip(" ,;，；*_-")
+    name = _AFTER_NAME.split(" ".join(value[:200].split()))[0].strip(" ,;，；*_/-")
     name = _TITLES.sub("", name).strip(" ,.")
     return "" if is_placeholder(name) else name
 

@@ -19,6 +19,12 @@ _SEVERAL = (
     "The text holds the header of more than one patient or examination: give each report a file or row of its own."
 )
 _ANYWHERE = ("person", "detail", "issued_at", "other")
+_BARE_NAME = re.compile(
+    r"[ \t]{0,80}(?:(?i:re|subject): {0,8})?"
+    r"(?:((?:[A-Z][\w'’-]{1,30},? ){1,3}?[A-Z][\w'’-]{1,30})[ \t,(|/]{1,40}"
+    r"(?:D\.?O\.?B\b|(?:[MF]|(?i:(?:fe)?male))[ ,/]{1,8}\d|\d{1,3} ?(?:(?i:y|yo|yrs?|years?)|[MF])\b)"
+    r"|(?!患[者儿]|病人|[老中青成]年)([一-鿿]{2,4})[\s,，]{1,8}[男女][\s,，]{1,8}\d)"
+)
 
 
 def header_fields(text: str, dialect: Dialect) -> Fields:
@@ -42,7 +48,19 @@ def header_fields(text: str, dialect: Dialect) -> Fields:
             if earlier and identity not in earlier:
                 raise Refuse(_SEVERAL)
         (late if in_body and meaning not in _ANYWHERE else fields)[meaning].append(value)
+    if "patient_name" not in fields and (names := [*_bare_names(text, marks)]):
+        fields["person"] += names
     return _with_banner(_with_footer(dict(fields), late), text, marks)
+
+
+def _bare_names(text: str, marks: list[Mark]) -> Iterator[str]:
+    """Above the headings, a name with no label is known by the birth date, sex or age after it: `LEE, ANN  F 62`."""
+    end = next((mark.start for mark in marks if mark.is_heading), 0)
+    starts = {mark.start for mark in marks}
+    for line in LINE.finditer(text, 0, end):
+        found = _BARE_NAME.match(line[0])
+        if found and line.start() not in starts and not CLINICAL_WORDS.search(found[1] or ""):
+            yield found[1] or found[2]
 
 
 def _values(text: str, marks: list[Mark], dialect: Dialect) -> Iterator[tuple[Mark, str, str, bool, bool]]:

@@ -13,7 +13,7 @@ from ingest.formats.fields import distinct
 from ingest.formats.header import completed
 from ingest.formats.hl7_message import Segment, declared_encoding, parse, split_messages
 from ingest.formats.hl7_people import identifiers, names, other_details, other_names, patient_of
-from ingest.formats.hl7_text import STUDY_UID_CODES, report_status, report_text
+from ingest.formats.hl7_text import STUDY_UID_CODES, is_content, report_status, report_text
 from ingest.formats.keys import clean_id, clean_uid
 from ingest.formats.text import MAX_ACCESSIONS, versions
 from schemas.errors import Refuse, Skip
@@ -119,10 +119,12 @@ def _reports(segments: list[Segment], dialect: Dialect) -> list[ReportVersion]:
         together = (
             other
             for other in orders[index:]
-            if other.segment("PID") is order.segment("PID") and other.obr.get(25) == order.obr.get(25)
+            if other.context.get("PID") is order.context.get("PID") and other.obr.get(25) == order.obr.get(25)
         )
         with suppress(Skip):
-            reports += _report(order, next((other.results for other in together if other.results), []), dialect)
+            holder = next((other for other in together if any(map(is_content, other.results))), order)
+            results = order.results if holder is order else order.results + holder.results
+            reports += _report(order, results, dialect)
     if not reports:
         raise Skip("The HL7 message holds no radiology result.")
     return reports

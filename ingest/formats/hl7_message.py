@@ -93,6 +93,8 @@ def split_messages(text: str) -> Iterator[str]:
             segments, bar = [[line]], line[3]
         elif re.match(r"(?:[FB]HS|[BF]TS)(?:[^\w\s]|$)", line):
             continue
+        elif segments and line.startswith(f"ADD{bar}"):
+            segments[-1][-1] += line[4:]  # The rest of a segment that was too long for the sender.
         elif line[3:4] == bar and re.match("[A-Z][A-Z0-9]{2}", line):
             segments.append([line])
         elif segments:
@@ -112,4 +114,15 @@ def parse(message: str) -> list[Segment]:
     declared = message[4:].split(bar, 1)[0][:4]
     delimiters = bar + declared + "^~\\&"[len(declared) :]
     first, *rest = (line.split(bar) for line in message.rstrip("\r").split("\r"))
-    return [Segment(tuple(fields), delimiters) for fields in (["MSH", bar, *first[1:]], *rest)]
+    return [
+        Segment(tuple(fields), delimiters)
+        for fields in (["MSH", bar, *first[1:]], *(_rejoined(bar, each) for each in rest))
+    ]
+
+
+def _rejoined(bar: str, fields: list[str]) -> list[str]:
+    """A field separator left unescaped in a text spills it into OBX-6, and moves the status past OBX-11."""
+    is_text = fields[0] == "OBX" and fields[2:3] in (["TX"], ["FT"], ["ST"])
+    status = next((number for number in range(11, len(fields)) if re.fullmatch("[A-Z]", fields[number])), 11)
+    end = status - 5
+    return [*fields[:5], bar.join(fields[5:end]), *fields[end:]] if is_text and any(fields[6:end]) else fields

@@ -18,6 +18,7 @@ _STAFF = {
     "OBR": (10, 16, 28, 32, 33, 34, 35),
     "OBX": (16,),
 }
+STAFF_TYPES, NAME_TYPES = ("XCN", "CN", "CNN"), ("XPN", "PN")
 _RELATIVES = {"NK1": 2, "GT1": 3, "IN1": 16, "PID": 6}
 _NUMBERS = {
     "MSH": (4, 6),
@@ -64,7 +65,8 @@ def patient_of(pid: Segment) -> Patient:
 
 def other_names(segments: list[Segment]) -> tuple[str, ...]:
     relatives = [name for part in segments if part.name in _RELATIVES for name in names(part, _RELATIVES[part.name])]
-    return distinct([*(_name(parts[1:]) for parts in _staff(segments)), *relatives])
+    observed = [name for obx in segments if obx.name == "OBX" and obx.get(2) in NAME_TYPES for name in names(obx, 5)]
+    return distinct([*(_name(parts[1:]) for parts in _staff(segments)), *relatives, *observed])
 
 
 def other_details(segments: list[Segment]) -> tuple[str, ...]:
@@ -81,10 +83,13 @@ def other_details(segments: list[Segment]) -> tuple[str, ...]:
 def _staff(segments: list[Segment]) -> Iterator[list[str]]:
     """Id, family, given and middle name. OBR-32 to 35 hold them as subcomponents, where senders follow the standard."""
     for segment in segments:
-        for person in (value for field in _STAFF.get(segment.name, ()) for value in segment.repeats(field)):
+        fields = (5, 16) if segment.name == "OBX" and segment.get(2) in STAFF_TYPES else _STAFF.get(segment.name, ())
+        for person in (value for field in fields for value in segment.repeats(field)):
             nested = bool(person.get(1, 2))
             parts = [person.get(1, index) if nested else person.get(index) for index in (1, 2, 3, 4)]
-            yield parts if any(parts[1:]) or re.search(r"\d", parts[0]) else ["", parts[0]]
+            # Some senders leave out the id, as in `Li^Ming`.
+            is_name = not re.search(r"\d", parts[0]) and (parts[0].istitle() or not any(parts[2:]))
+            yield ["", *parts] if is_name else parts
 
 
 def _name(parts: Iterable[str]) -> str:

@@ -8,20 +8,23 @@ from ingest.formats.dialect import Dialect
 from ingest.formats.documents import attachment_text
 from ingest.formats.fields import status_of
 from ingest.formats.hl7_message import Segment
+from ingest.formats.hl7_people import NAME_TYPES, STAFF_TYPES
 from ingest.formats.keys import is_placeholder
 from ingest.formats.layout import find_marks
 from ingest.formats.text import heading_for, under_heading
+from ingest.formats.vocabulary import CLINICAL_WORDS
 from schemas.errors import Refuse
 from schemas.identified import ReportStatus
 
 STUDY_UID_CODES = ("113014", "110180")
+_NOT_TEXT = ("RP", *STAFF_TYPES, *NAME_TYPES)
 _SUFFIXES = {"GDT": "findings", "IMP": "impression", "REC": "recommendation", "ADT": "addendum"}
 _PRECEDENCE = (ReportStatus.CORRECTED, ReportStatus.ADDENDUM, ReportStatus.PRELIMINARY, ReportStatus.FINAL)
 
 
 def report_status(obr: Segment, results: list[Segment], text: str) -> ReportStatus:
     """OBR-25, else OBX-11. Results that are all deleted or wrong withdraw the report whatever OBR-25 says."""
-    words = [obx.get(11) for obx in results if obx.name == "OBX" and _is_content(obx) and obx.get(11)]
+    words = [obx.get(11) for obx in results if is_content(obx) and obx.get(11)]
     stated = set(map(status_of, words))
     if stated == {ReportStatus.WITHDRAWN} or "W" in words:
         return ReportStatus.WITHDRAWN
@@ -37,7 +40,7 @@ def report_status(obr: Segment, results: list[Segment], text: str) -> ReportStat
 
 
 def report_text(results: list[Segment], dialect: Dialect) -> str:
-    kept = [part for part in results if part.name == "NTE" or (_is_content(part) and part.get(11) != "D")]
+    kept = [part for part in results if part.name == "NTE" or (is_content(part) and part.get(11) != "D")]
     written = [part for part in kept if part.name == "NTE" or part.get(2) != "ED"]
     runs = (under_heading(heading, "\n".join(map(_line, run))) for heading, run in groupby(written, _heading))
     text = "\n".join(runs).strip()
@@ -47,13 +50,13 @@ def report_text(results: list[Segment], dialect: Dialect) -> str:
         try:
             return "\n".join([*(_document(obx, dialect) for obx in documents), text]).strip()
         except Refuse:
-            if not text:
+            if not CLINICAL_WORDS.search(text):
                 raise
     return text
 
 
-def _is_content(obx: Segment) -> bool:
-    return obx.get(2) != "RP" and obx.get(3) not in STUDY_UID_CODES
+def is_content(obx: Segment) -> bool:
+    return obx.name == "OBX" and obx.get(2) not in _NOT_TEXT and obx.get(3) not in STUDY_UID_CODES
 
 
 def _heading(segment: Segment) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ingest.formats.dialect import Dialect
 from ingest.formats.fhir import read_resource
-from ingest.formats.json_values import as_json, parse_json
+from ingest.formats.json_values import as_json, parse_json, strings
 from ingest.formats.table import Row, meanings, read_rows
 from ingest.formats.vocabulary import CLINICAL_WORDS, EVERYDAY_WORDS, KEYS, column_meaning, fold
 from schemas.errors import Refuse, Skip
@@ -107,7 +107,9 @@ def _cells(item: dict[str, Any], parent: str = "") -> Iterator[tuple[str, str]]:
         if parent and not column_meaning(title):
             is_person = column_meaning(parent) == "person"
             title = parent if is_person and fold(key) == "name" else "" if fold(key) in EVERYDAY_WORDS else key
-        if isinstance(value, dict):
+        if isinstance(value, dict) and fold(key).endswith("name"):
+            yield title, " ".join(strings(value, *value))  # Its parts, such as `first` and `last`.
+        elif isinstance(value, dict):
             yield from () if fold(key).startswith(("prior", "previous", "compar")) else _cells(value, key)
         elif isinstance(value, list) and column_meaning(title) in ("text", "findings", "impression", "history"):
             yield title, "\n".join(line for line in value if isinstance(line, str))

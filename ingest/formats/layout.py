@@ -17,10 +17,11 @@ _PADDING = " \t|\u3000\xa0\ufeff\u200b"
 _TOKEN = re.compile(r"[A-Za-zＡ-Ｚａ-ｚ]+|[#＃一-鿿]")
 _JOINER = re.compile(r"[ \u3000\xa0]{0,8}|[_.'’/-]| ?[/&.] ?")
 _NUMBERING = r"(?:[(（]?(?:\d\d?|[IVX]{1,4}|[A-H]|[一二三四五六七八九十])[.)）、．]\s*)?"
-_OPENING = re.compile(rf"(?:[#>•·■●◆=-]+\s*)?[*_]*+{_NUMBERING}[*_]*(?:[【\[〖<]\s*)?$")
+_OPENING = re.compile(rf"(?:[#>•·■●◆=-]+\s*|\*\*+\s+)?[*_]*+{_NUMBERING}[*_]*(?:[【\[〖<]\s*)?$")
 _INLINE_OPENING = re.compile(rf"(?<=[.。])\s*{_NUMBERING}[*_]*[【\[]?$|\**[【\[]?$")
 _ID = r"(?:\[[A-Z_]+\]|(?=[^\s,;，；]{0,64}\d)[^\s,;，；、。|()（）:：一-鿿]++(?![:：]))"
-_IDS = re.compile(rf"[\s|#]*+{_ID}(?:(?:\s?[,;，；、&]\s?| and | / | (?=[\d-]{{1,20}}(?:\s|$))){_ID})*")
+_YEAR_AND_KIND = r"(?:\d{2,4} [A-Z]{2,3} ?(?=\d{3}))?"  # As in 24 CT 0099.
+_IDS = re.compile(rf"[\s|#]*+{_YEAR_AND_KIND}{_ID}(?:(?:\s?[,;，；、&]\s?| and | / | (?=[\d-]{{1,20}}(?:\s|$))){_ID})*")
 # A full stop, a cell's edge, an unknown label, or the prose after a signer's name.
 _VALUE_END = re.compile(
     r"[。|\t]|(?:(?<=[a-z]{4})|(?<=[\]\d]))\.(?:\s|$)"

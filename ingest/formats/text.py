@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import PurePath
 
 from ingest.formats.dialect import Dialect
-from ingest.formats.fields import Fields, accessions, distinct, exam_from, issued_at, status_of
+from ingest.formats.fields import Fields, accessions, distinct, exam_from, issued_at, remarked_status
 from ingest.formats.header import MAX_REPORT_CHARACTERS, header_fields, order_of
 from ingest.formats.keys import NO_KEY
 from ingest.formats.layout import find_marks
@@ -40,7 +40,7 @@ def read_text(text: str, name: str, dialect: Dialect) -> Iterator[ReportVersion]
 
 
 def stated_status(fields: Fields) -> ReportStatus:
-    return next(filter(None, map(status_of, fields.get("status", ()))), ReportStatus.FINAL)
+    return next(filter(None, map(remarked_status, fields.get("status", ()))), ReportStatus.FINAL)
 
 
 def versions(
@@ -51,6 +51,8 @@ def versions(
         raise Refuse(NO_KEY)
     if len(numbers) > MAX_ACCESSIONS:
         raise Refuse(f"The report lists more than {MAX_ACCESSIONS} accession numbers.")
+    if "{\\rtf" in text[:100]:
+        raise Refuse("The report's text is RTF, in which names cannot be found: send it as plain text.")
     text = re.sub(r"\r\r\n|\r\n?", "\n", text)
     status = _status_by_content(status, text)
     if len(numbers) < 2:

@@ -141,3 +141,33 @@ def test_public_messages(public_data):
 
 def test_a_name_that_looks_like_a_placeholder_is_kept():
     assert one(message(obx("Clear."), pid="PID|||001||Li^Nan"), "a.hl7").exam.patient.names == ("Li^Nan",)
+
+
+@pytest.mark.parametrize(
+    ("segments", "text"),
+    [
+        ([obx("Nodule 3 | 4 cm.")], "Nodule 3 | 4 cm."),
+        (["OBX|1|TX|||Large eff", "ADD|usion.||||||F"], "Large effusion."),
+    ],
+)
+def test_no_text_is_lost(segments, text):
+    assert one(message(*segments), "a.hl7").text == text
+
+
+def test_orders_with_their_own_uids_share_one_text():
+    second = segment("OBR", {3: "RA1002"})
+    found = records(message(obx("1.2.3", code="113014"), second, obx("1.2.4", code="113014"), obx("Clear.")), "a.hl7")
+    assert [(report.exam.study_uid, report.text) for report in found] == [("1.2.3", "Clear."), ("1.2.4", "Clear.")]
+
+
+def test_staff_without_an_id_or_in_a_result_are_names():
+    report = one(message(obx("9^Roe^Bob", kind="XCN"), obx("Clear."), obr={16: "Li^Ming"}), "a.hl7")
+    assert (report.text, report.exam.other_names) == ("Clear.", ("Li^Ming", "Roe^Bob"))
+
+
+@pytest.mark.parametrize(
+    "segments", [[obx("^application^pdf^Base64^AAAA", kind="ED"), obx("See attached")], [obx(r"{\E\rtf1 Clear.}")]]
+)
+def test_a_report_that_cannot_be_read_is_refused(segments):
+    with pytest.raises(Refuse):
+        records(message(*segments), "a.hl7")

@@ -175,3 +175,8 @@ def test_unknown_columns_of_people_and_a_separate_time():
     report = one(table(titles, ["RA1", BODY, "Bob Roe", "555-0101", "2024-03-01", "14:05"]), "a.csv")
     assert (report.exam.other_names, report.exam.details) == (("Bob Roe",), ("555-0101",))
     assert report.issued_at == datetime(2024, 3, 1, 14, 5)
+
+
+def test_a_name_in_parts():
+    row = '{"accession": "RA1", "report": "Lungs clear.", "patient": {"name": {"first": "Ann", "last": "Lee"}}}'
+    assert one(row, "a.json").exam.patient.names == ("Ann Lee",)

@@ -189,3 +189,39 @@ def test_length_is_limited():
 @pytest.mark.parametrize("name", ["Zoë Lee", "李楠", "Иван Петров"])
 def test_utf8_with_few_accents_is_not_taken_for_another_encoding(name):
     assert one(HEADER.replace("Ann Lee", name) + BODY, "a.txt").exam.patient.names == (name,)
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        (f"Status: Cancelled (wrong patient)\n{BODY}", "withdrawn"),
+        (f"Status: Preliminary - awaiting review\n{BODY}", "preliminary"),
+        ("*** ADDENDUM 2024-03-05 ***\nThe nodule is stable.", "addendum"),
+        ("Addendum to the report of 1 March\nThe nodule is stable.", "addendum"),
+    ],
+)
+def test_a_status_with_a_remark_or_a_frame(rest, status):
+    assert one(HEADER + rest, "a.txt").status == status
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("QUILL, ANN   F  62Y", ("QUILL, ANN",)),
+        ("Re: Ann Quill, DOB 14 March 1961", ("Ann Quill",)),
+        ("王小明 男 45岁", ("王小明",)),
+        ("KNEE, LEFT 3 VIEWS", ()),
+        ("Patient Age 62 years", ()),
+    ],
+)
+def test_a_name_without_a_label(line, names):
+    assert one(f"{line}\nAccession: RA1001\n{BODY}", "a.txt").exam.other_names == names
+
+
+def test_an_accession_number_with_spaces_is_whole():
+    assert keys(one(f"Accession: 24 CT 0099\n{BODY}", "a.txt")) == ([], "24 CT 0099")
+
+
+def test_a_report_in_html_is_not_skipped():
+    with pytest.raises(Refuse, match="does not read this format"):
+        records(f"<p>{HEADER}</p><p>{BODY}</p>", "a.html")
