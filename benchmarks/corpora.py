@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from ingest.site import Site
 from search_api.administration import lookup
 from stores.ledger.database import chunks
@@ -38,6 +40,22 @@ def as_table(corpus: Sequence[Record]) -> bytes:
         )
         rows.append(feed.row(accession(number), f"MRN{number:07}", report_text=text or "No text."))
     return feed.table(*rows)
+
+
+def write_medpix_feed(folder: Path) -> Path:
+    """The cases' images as DICOM files, and their reports as one table."""
+    cases = records("medpix/cases.jsonl")
+    folder.mkdir()
+    (folder / "reports.csv").write_bytes(as_table(cases))
+    for number, case in enumerate(cases):
+        for place, image in enumerate(case["images"], 1):
+            picture = Image.open(data_file(f"medpix/{image['file']}")).convert("L")
+            pixels = {"Rows": picture.height, "Columns": picture.width, "PixelData": picture.tobytes()}
+            keys = {"series": int(image["modality"] == "CT"), "number": place, "Modality": image["modality"]}
+            (folder / f"{number}_{place}").write_bytes(
+                feed.dicom(accession(number), f"MRN{number:07}", **keys, **pixels)
+            )
+    return folder
 
 
 def load_reports(site: Site, corpus: Sequence[Record]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A feed from files to searchable under `radkin up`, against a bare PyTorch loop over the same towers.
 
-python -m benchmarks.ingesting FEED_FOLDER [--home FOLDER]
+python -m benchmarks.ingesting [FEED_FOLDER] [--home FOLDER]        without a feed, MedPix from RADKIN_TEST_DATA
 
 The bare loop is given the key images already decoded and rendered, and the reports already cut into passages.
 """
@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.corpora import write_medpix_feed
 from benchmarks.memory import peak_of_children
 from benchmarks.towers import bare_image, bare_text
 from ingest.dicom.stamp import load
@@ -38,14 +39,15 @@ def bare_seconds(home: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("feed", type=Path, help="DICOM files and reports")
+    parser.add_argument("feed", type=Path, nargs="?", help="DICOM files and reports")
     parser.add_argument("--home", type=Path, help="a new folder in which to keep the site")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         radkin = Radkin(arguments.home or Path(scratch, "home"), {"device": "cpu"})
+        feed = arguments.feed or write_medpix_feed(Path(scratch, "feed"))
         with peak_of_children() as peak, radkin.up(Path(scratch, "up.log")):
             began = time.perf_counter()
-            print(radkin.run("ingest", arguments.feed).stdout, end="")
+            print(radkin.run("ingest", feed).stdout, end="")
             whole = time.perf_counter() - began
         bare = bare_seconds(radkin.home)
     print(f"Radkin {whole:.0f} s, bare loop {bare:.0f} s: {bare / whole:.2f} times its rate")

@@ -1,0 +1,115 @@
+"""MedPix through the real search path: cases find themselves, and what training gains for patients it never saw.
+
+RADKIN_TEST_DATA=FOLDER python -m benchmarks.medpix HOME [--splits 3]
+
+HOME is an embedded home, not in use, that has ingested the MedPix feed; `benchmarks.ingesting --home` leaves one.
+"""
+
+import argparse
+import random
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import mean
+
+from benchmarks.corpora import Record, data_file, records
+from ingest.pixels.render import Picture
+from ingest.site import Site
+from schemas.search import Hit
+from schemas.selection import Selection
+from schemas.settings import Settings
+from search_api import reviewing
+from stores.ledger import studies
+from stores.ledger.records import of_study
+from tests.feed import ADMIN, catch_up, search
+from tests.platform import Radkin
+
+UNSEEN = 135
+
+
+def cases_of(site: Site) -> dict[str, Record]:
+    """The case of each study id: the one with the most alike text, since scrubbing changes a few words."""
+    with site.ledger.read() as db:
+        stored = [row.study for row in studies.get(db, studies.page(db, Selection(), 0, 10**9)).values()]
+    texts = {study.id: set(study.report.text.split()) for study in stored if study.report}
+
+    def study_of(case: Record) -> str:
+        words = set(f"{case['history']} {case['findings']} {case['impression']}".split())
+        return max(texts, key=lambda study_id: len(words & texts[study_id]) / len(words | texts[study_id]))
+
+    return {study_of(case): case for case in records("medpix/cases.jsonl")}
+
+
+def own_cases(site: Site, cases: Mapping[str, Record], pictures: Mapping[str, list[Picture]]) -> None:
+    def found(ask: Callable[[str], list[Hit]]) -> float:
+        return mean(study_id in [hit.study_id for hit in ask(study_id)] for study_id in cases)
+
+    by_text = found(lambda key: search(site, f"{cases[key]['findings']}\n{cases[key]['impression']}", limit=3))
+    by_image = found(lambda key: search(site, files=pictures[key], limit=3))
+    print(f"Of {len(cases)} cases, in the top 3 by their own text {by_text:.3f}, by their first image {by_image:.3f}")
+
+
+def set_aside(site: Site, study_ids: list[str]) -> dict[str, str]:
+    """Leave only the studies' reports, in a department of their own. Returns each report's study id."""
+    reports = {}
+    for study_id in study_ids:
+        with site.ledger.read() as db:
+            reports[study_id] = next(record.study_id for record in of_study(db, study_id) if record.is_report)
+        reviewing.unlink(site, ADMIN, study_id)
+        reviewing.withdraw(site, ADMIN, study_id)
+        reviewing.assign(site, ADMIN, reports[study_id], "unseen")
+    catch_up(site)
+    return reports
+
+
+def unseen_patients(
+    home: Path, cases: Mapping[str, Record], pictures: Mapping[str, list[Picture]], seed: int
+) -> list[float]:
+    unseen = random.Random(seed).sample(sorted(cases, key=lambda key: cases[key]["id"]), UNSEEN)
+    with Site(Settings(home=home)) as site:
+        reports = set_aside(site, unseen)
+
+        def measure() -> list[float]:
+            among_unseen = {"match": "reports", "filters": {"departments": ["unseen"]}}
+            own = (
+                reports[key] in [hit.study_id for hit in search(site, files=pictures[key], **among_unseen)]
+                for key in unseen
+            )
+            alike = (
+                (cases[key], cases[hit.study_id])
+                for key in unseen
+                for hit in search(site, files=pictures[key], limit=5)
+            )
+            return [mean(own), mean(asked["location"] == found["location"] for asked, found in alike)]
+
+        untrained, began = measure(), time.perf_counter()
+        Radkin(home, {}).run("train", "trained")
+        seconds = time.perf_counter() - began
+        Radkin(home, {}).run("reembed", "trained")
+        return [*untrained, *measure(), seconds]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--splits", type=int, default=3)
+    arguments = parser.parse_args()
+    with Site(Settings(home=arguments.home)) as site:
+        cases = cases_of(site)
+        files = {key: data_file(f"medpix/{case['images'][0]['file']}") for key, case in cases.items()}
+        pictures = {key: site.decoder.query_pictures(file.read_bytes()) for key, file in files.items()}
+        own_cases(site, cases, pictures)
+    print("Own report R@10 and location P@5, untrained; the same, trained; seconds of training", flush=True)
+    rows = []
+    for seed in range(arguments.splits):
+        with tempfile.TemporaryDirectory() as folder:
+            home = shutil.copytree(arguments.home, Path(folder, "home"), ignore=shutil.ignore_patterns("m.sock*"))
+            rows.append(unseen_patients(home, cases, pictures, seed))
+        print(f"split {seed}", *(f"{figure:.3f}" for figure in rows[-1]), flush=True)
+    print("mean   ", *(f"{mean(column):.3f}" for column in zip(*rows, strict=True)))
+
+
+if __name__ == "__main__":
+    main()
