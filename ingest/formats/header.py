@@ -22,7 +22,7 @@ _ANYWHERE = ("person", "detail", "issued_at", "other")
 _BARE_NAME = re.compile(
     r"[ \t]{0,80}(?:(?i:re|subject): {0,8})?"
     r"(?:((?:[A-Z][\w'’-]{1,30},? ){1,3}?[A-Z][\w'’-]{1,30})[ \t,(|/]{1,40}"
-    r"(?:D\.?O\.?B\b|(?:[MF]|(?i:(?:fe)?male))[ ,/]{1,8}\d|\d{1,3} ?(?:(?i:y|yo|yrs?|years?)|[MF])\b)"
+    r"(?:D\.?O\.?B\b|(?:[MF]|(?i:(?:fe)?male))[ ,/]{1,8}\d|\d{1,3}(?i: ?y| ?yo| ?yrs?| years)?[ ,/]{0,3}[MF]\b)"
     r"|(?!患[者儿]|病人|[老中青成]年)([一-鿿]{2,4})[\s,，]{1,8}[男女][\s,，]{1,8}\d)"
 )
 
@@ -54,7 +54,7 @@ def header_fields(text: str, dialect: Dialect) -> Fields:
 
 
 def _bare_names(text: str, marks: list[Mark]) -> Iterator[str]:
-    """Above the headings, a name with no label is known by the birth date, sex or age after it: `LEE, ANN  F 62`."""
+    """Above the headings, a bare name is known by a birth date, or sex and age, after it: `LEE, ANN  F 62`."""
     end = next((mark.start for mark in marks if mark.is_heading), 0)
     starts = {mark.start for mark in marks}
     for line in LINE.finditer(text, 0, end):
