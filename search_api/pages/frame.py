@@ -35,8 +35,12 @@ def _explained(request: Request, start: Message, body: bytes) -> Response:
         message = say(tongue, _OWN_WORDS[status])
     elif detail in ("Not Found", "Method Not Allowed"):
         message = say(tongue, "There is no such page.")
+    elif isinstance(detail, str):
+        message = retell(tongue, detail)
+    elif detail[0]["loc"][0] == "body":
+        message = retell(tongue, detail[0]["msg"])
     else:
-        message = retell(tongue, detail if isinstance(detail, str) else detail[0]["msg"])
+        message = say(tongue, "This address is not valid: {fault}", fault=retell(tongue, detail[0]["msg"]))
     if is_scripted(request):
         response: Response = JSONResponse({"said": message}, status)
     else:

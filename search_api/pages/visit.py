@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData
+from starlette.requests import ClientDisconnect
 
 from ingest.site import Site
 from schemas.access import Caller
@@ -94,10 +95,14 @@ class Page(Guest):
 
 
 async def _guest(request: Request, site: TheSite) -> AsyncIterator[Guest]:
-    async with request.form(max_files=MAX_FILES) as form:
-        guest = Guest(request, site, form)
-        request.state.typed = [typed for name in _WORTH_KEEPING for typed in guest.fields(name)]
-        yield guest
+    try:
+        async with request.form(max_files=MAX_FILES) as form:
+            guest = Guest(request, site, form)
+            request.state.typed = [typed for name in _WORTH_KEEPING for typed in guest.fields(name)]
+            yield guest
+    except ClientDisconnect:
+        # A reader who leaves during an upload is no fault for the log.
+        raise HTTPException(400) from None
 
 
 TheGuest = Annotated[Guest, Depends(_guest)]

@@ -13,7 +13,8 @@ TONGUE_COOKIE = "radkin_language"
 CHINESE: dict[str, str] = tomllib.loads(files("search_api.pages").joinpath("zh.toml").read_text("utf-8"))
 
 _WISH = re.compile(r"\b(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.\d{0,3})?))?")
-_NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
+_NUMBER = re.compile(r"(?<![\w-])\d+(?:[,.]\d+)*")
+_PLACED = re.compile(r"((?:Row|Line|Message|Member) \d[^:]*): (.*)")
 
 
 def tongue_of(request: Request) -> Tongue:
@@ -33,6 +34,8 @@ def say(tongue: Tongue, english: str, **values: object) -> str:
 
 def retell(tongue: Tongue, message: str) -> str:
     """A service's message, or a value such as a state. In the catalogue, `{}` stands for each of its numbers."""
+    if tongue == "zh" and (placed := _PLACED.fullmatch(message)):
+        return "：".join(retell(tongue, part) for part in placed.groups())
     pattern, numbers = _NUMBER.sub("{}", message), iter(_NUMBER.findall(message))
     if tongue == "zh" and pattern in CHINESE:
         return re.sub("{}", lambda _: next(numbers, ""), CHINESE[pattern])

@@ -36,6 +36,7 @@ def source_list(page: ThePage) -> Response:
 def review(page: ThePage) -> Response:
     waiting = reviewing.waiting(page.site, page.caller)
     named = [study_id for conflict in waiting.conflicts for study_id in (conflict.study_id, conflict.other_study_id)]
+    named += [doubt.study_id for doubt in waiting.doubted]
     shown = {card.hit.study_id: card for card in cards(page, reading.summaries(page.site, page.caller, named))}
     counts = administration.status(page.site, page.caller)
     return page.render("admin/review.html", waiting=waiting, cards=shown, counts=counts)
@@ -52,6 +53,13 @@ def link(page: ThePage) -> Response:
 def unlink(page: ThePage) -> Response:
     reviewing.unlink(page.site, page.caller, page.read(OfStudy).study_id)
     return page.back(page.say(_DECIDED))
+
+
+@router.post("/review/withdraw")
+def withdraw(page: ThePage) -> Response:
+    """Its own page is about to go, so this ends on the list."""
+    reviewing.withdraw(page.site, page.caller, page.read(OfStudy).study_id)
+    return page.go("/admin/review", page.say(_DECIDED))
 
 
 @router.post("/review/assign")

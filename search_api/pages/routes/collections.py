@@ -4,11 +4,12 @@ from fastapi import APIRouter, Response
 
 from schemas.errors import BadQuery
 from schemas.research import Additions, Description, Note
-from search_api import collecting, saving
+from search_api import collecting, exporting, saving
 from search_api.pages.cards import cards
 from search_api.pages.departments import departments_of
 from search_api.pages.routes.search import PAGE, PageNumber, View
 from search_api.pages.visit import ThePage
+from search_api.routes.research import TheFormat, download
 
 router = APIRouter(prefix="/collections")
 
@@ -49,6 +50,11 @@ def collection(collection_id: str, page: ThePage, number: PageNumber = 1, view: 
         more=number * PAGE < opened.studies,
         view=view,
     )
+
+
+@router.get("/{collection_id}/export")
+def export(collection_id: str, page: ThePage, kind: TheFormat = "csv") -> Response:
+    return download(exporting.of_collection(page.site, page.caller, collection_id, kind), kind)
 
 
 @router.post("/{collection_id}")

@@ -59,6 +59,8 @@ def ask(page: ThePage) -> Response:
 
 
 def _found(page: Page, asked: Asked, request: SearchRequest, number: int) -> dict[str, Any]:
+    if not (asked.is_ranked or asked.patient_id or set(asked.filters) & set(asking.FINDINGS)):
+        raise BadQuery("text", "Type some words or add an image, or name a finding under Cohort.")
     site, caller, offset, pictures = page.site, page.caller, (number - 1) * PAGE, pictures_of(page, asked)
     # One more than a page says whether there is a next.
     limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if asked.is_ranked else PAGE + 1

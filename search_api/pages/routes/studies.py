@@ -110,4 +110,6 @@ def find(page: ThePage) -> Response:
 @router.get("/found")
 def several(page: ThePage, study: Annotated[list[str], Query(max_length=MAX_LIMIT)]) -> Response:
     found = reading.summaries(page.site, page.caller, [each for each in study if each.isprintable()])
+    if not found:
+        raise NotFound("There is no such study.")
     return page.render("found.html", cards=cards(page, found))

@@ -94,6 +94,18 @@ setInterval(() => {
   }
 })();
 
+// The browser gives no reason for an image that fails.
+
+function noteImage(image) {
+  const failed = image.complete && !image.naturalWidth;
+  image.classList.toggle("failed", failed);
+  if (failed) tell(toast, document.body.dataset.noImage, { failed });
+}
+for (const image of all("main img")) {
+  for (const name of ["load", "error"]) image.addEventListener(name, () => noteImage(image));
+  if (image.complete && image.currentSrc) noteImage(image);
+}
+
 // Menus
 
 function closeMenus(but) {
@@ -123,6 +135,28 @@ addEventListener("pageshow", countPicked);
 
 // The search box
 
+// A folder, such as a patient's CD, also holds an index and a viewer's programs.
+async function imagesIn(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((done, fail) => entry.file(done, fail));
+    return file.name.toUpperCase() !== "DICOMDIR" && (await file.slice(128, 132).text()) === "DICM" ? [file] : [];
+  }
+  const [reader, entries] = [entry.createReader(), []];
+  for (let some; (some = await new Promise((done, fail) => reader.readEntries(done, fail))).length; ) entries.push(...some);
+  entries.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  return (await Promise.all(entries.map(imagesIn))).flat();
+}
+
+async function filesOf({ items }) {
+  const given = [...items].filter(({ kind }) => kind === "file").map((item) => {
+    const entry = item.webkitGetAsEntry();
+    return entry?.isDirectory ? imagesIn(entry) : item.getAsFile();
+  });
+  const found = new DataTransfer();
+  for (const file of (await Promise.all(given)).flat()) found.items.add(file);
+  return found.files;
+}
+
 const ask = document.getElementById("ask");
 if (ask) {
   const { text, file } = ask.elements;
@@ -130,9 +164,10 @@ if (ask) {
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
   };
-  const searchBy = (files) => {
-    file.files = files;
-    ask.requestSubmit();
+  const searchBy = async (transfer) => {
+    file.files = await filesOf(transfer);
+    if (file.files.length) ask.requestSubmit();
+    else tell(ask.querySelector("output"), ask.dataset.noImages, { failed: true });
   };
   fit();
   text.addEventListener("input", fit);
@@ -146,14 +181,14 @@ if (ask) {
   document.querySelector("[data-choose]")?.addEventListener("click", () => file.click());
   document.addEventListener("paste", ({ clipboardData }) => {
     // Text that is copied from Word comes with a picture of itself.
-    if (clipboardData.files.length && !clipboardData.getData("text")) searchBy(clipboardData.files);
+    if (clipboardData.files.length && !clipboardData.getData("text")) searchBy(clipboardData);
   });
   for (const name of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(name, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       document.body.classList.toggle("dropping", name === "dragover");
-      if (name === "drop") searchBy(event.dataTransfer.files);
+      if (name === "drop") searchBy(event.dataTransfer);
     });
   }
   if (matchMedia("(max-width: 960px)").matches) document.querySelector(".filters").open = false;

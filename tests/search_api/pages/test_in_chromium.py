@@ -96,6 +96,12 @@ def shown(page):
     return [card.get_attribute("data-study") for card in page.locator(".card").all()]
 
 
+def drop(page, path):
+    devtools, data = page.context.new_cdp_session(page), {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": step, "x": 500, "y": 300, "data": data})
+
+
 def drag(page, locator, start, end):
     box = locator.bounding_box()
     for (x, y), then in ((start, page.mouse.down), (end, page.mouse.up)):
@@ -173,7 +179,7 @@ def test_collecting_with_notes_and_seeing_what_is_new(site, sign_in):
     chosen = shown(page)[:1]
     menu(page, "Collect")
     page.get_by_label("New collection").fill("Teaching")
-    press(page, "Add")
+    page.keyboard.press("Enter")
     expect(page.get_by_text("1 study added.")).to_be_visible()
 
     ingest(site, row("ACC4001", "MRN8001", "Spiculated lung nodule."))
@@ -188,6 +194,8 @@ def test_collecting_with_notes_and_seeing_what_is_new(site, sign_in):
     page.get_by_label("Note").fill("Note the smooth margin.")
     press(page, "Save")
     expect(page.locator(".note")).to_have_text("Note the smooth margin.")
+    export = page.locator("a[href$='format=csv']").get_attribute("href")
+    assert "Note the smooth margin." in page.request.get(export).text()
 
 
 def test_reading_a_study_at_full_depth_and_beside_its_prior(sign_in, id_of):
@@ -232,6 +240,29 @@ def test_settling_a_pairing_conflict(site, sign_in):
     catch_up(site)
     (study,) = studies_of(site, "ACC5001")
     assert (study.impression, len(study.images), status(site).conflicts) == ("Hiatal hernia.", 1, 0)
+
+
+def test_withdrawing_a_study_asks_first(site, sign_in):
+    ingest(site, dicom("ACC5002", "MRN9002", seed=52))
+    (study,), page = studies_of(site, "ACC5002"), sign_in(ADMIN)
+    page.goto(f"/studies/{study.study_id}")
+    page.get_by_label("Mend this study").click()
+    with page.expect_event("dialog") as question:
+        press(page, "Withdraw this study")
+    assert "cannot be undone" in question.value.message
+    catch_up(site)
+    assert page.goto(f"/studies/{study.study_id}").status == 404
+
+
+def test_dropping_a_folder(sign_in, tmp_path):
+    page, disc = sign_in(READER), tmp_path / "disc"
+    (disc / "series").mkdir(parents=True)
+    (disc / "README.txt").write_text("Not for diagnosis.")
+    drop(page, disc)
+    expect(page.get_by_text("That folder holds no DICOM files.")).to_be_visible()
+    (disc / "series" / "IM1").write_bytes(dicom())
+    drop(page, disc)
+    expect(page.get_by_role("heading", name="Cases like this")).to_be_visible()
 
 
 def test_another_department_s_study_cannot_be_seen(site, sign_in, id_of):

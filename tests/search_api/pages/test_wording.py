@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from starlette.requests import Request
 
+from ingest.pairing import Verdict
 from search_api import pages
 from search_api.pages.wording import CHINESE, retell, say, tongue_of
 
@@ -17,6 +18,10 @@ def test_all_that_the_pages_say_has_its_chinese_with_the_same_values():
     assert said - set(CHINESE) == set()
     for english, chinese in CHINESE.items():
         assert set(re.findall(r"{\w*}", english)) == set(re.findall(r"{\w*}", chinese)), english
+
+
+def test_every_reason_for_a_conflict_has_its_chinese():
+    assert {verdict for verdict in Verdict if verdict not in CHINESE} == {Verdict.UNRELATED, Verdict.AGREE}
 
 
 @pytest.mark.parametrize(
@@ -37,6 +42,9 @@ def test_the_switch_outranks_the_browser(accepted, cookie, tongue):
 def test_plurals_and_the_numbers_in_a_service_s_message():
     assert [say("en", "{n} study||{n} studies", n=n) for n in (1, 2)] == ["1 study", "2 studies"]
     assert retell("zh", "A collection holds at most 10,000 studies.") == "一个病例集最多容纳 10,000 项检查。"
+    assert retell("zh", "Message 3: The message holds no report text in OBX-5.") == (
+        "第 3 条消息：消息的 OBX-5 中没有报告正文。"
+    )
     assert retell("zh", "Unheard of {0}.") == "Unheard of {0}."
 
 
