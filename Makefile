@@ -8,7 +8,7 @@ demo: $(BIN)/.installed
 	RADKIN_HOME=$${RADKIN_HOME:-$(CURDIR)/.demo} exec $(BIN)/radkin up --demo
 
 test: $(BIN)/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .
