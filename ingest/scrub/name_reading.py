@@ -15,6 +15,7 @@ from ingest.scrub.lexicon import (
     is_eponym,
     is_in_dictionary,
     is_listed,
+    is_mostly_a_name,
     is_ordinary,
 )
 from ingest.scrub.text import Text
@@ -124,8 +125,17 @@ def _fits(text: Text, word: Word, before: list[Word], cue: Cue) -> bool:
         return True
     if is_label:
         return cue == Cue.TITLE and is_listed(word.lower)
-    # After "Signed by John", any word can be the surname.
-    return is_listed(word.lower) or (cue >= Cue.LABEL and after_given and word.is_capitalised)
+    return is_listed(word.lower) or (len(full) == 1 and word.is_capitalised and _completes(text, full[0], word, cue))
+
+
+def _completes(text: Text, first: Word, word: Word, cue: Cue) -> bool:
+    """Any word can be the surname after "Signed by John" or "Mary", and after a rare name if it ends the field."""
+    if first.is_given and cue >= Cue.LABEL:
+        return True
+    if not first.is_capitalised or is_eponym(first.lower) or CLINICAL_NOUN.match(text.lower, first.end):
+        return False
+    ends_field = text.folded[word.end : word.end + 2].ljust(2).startswith(("\n", "\r", "\t", "  ", ".", ","))
+    return is_mostly_a_name(first.lower) if first.is_given else cue > Cue.NONE and _is_rare(first) and ends_field
 
 
 def _before_surname(text: Text, word: Word) -> bool:

@@ -9,6 +9,7 @@ from tests.ingest.scrub.marking import check
     [
         "Discussed with Dr. «Okafor» and Dr «van der Berg». «Okafor» agrees.",
         "Drs. «Lee» and «Price» were present.",
+        "Patient: «Orsolya Quill». «Mary Quill» came too. Dr. «Bardovfen» Chest CT.",
         "CALLED TO DR. «JOHN SMITH» BY DR. «LEE» AT 10:00.",
         "Requested By: «Sanchez,Leslie K». M.D.",
         "Dictated by «Zembrath Quillith» on the ward",
