@@ -11,10 +11,9 @@ from schemas.model import ImageSpec, ModelSpec, TextSpec
 from stores.objects import Objects
 
 if TYPE_CHECKING:
-    from encoders.training import Heads
-
     from encoders.language import Language
     from encoders.towers import ImageTower, TextTower
+    from encoders.training import Heads
     from ingest.pixels.decoder import Decoder
 
 T = TypeVar("T")
