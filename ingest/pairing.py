@@ -138,7 +138,7 @@ class _Verdicts:
         self._pairs = {(a.id, b.id): compare(a, b) for a in claims for b in claims}
         for claim in claims:
             agreeing = [other for other in claims if other is not claim and self.agree(claim, other)]
-            if not any(self._are_two_people(a, b) for a, b in combinations(_one_of_each(agreeing), 2)):
+            if not _are_several_people(agreeing):
                 continue
             for other in agreeing:
                 if _one_of_each([claim, other]) != [claim]:
@@ -156,9 +156,9 @@ class _Verdicts:
             if (own[a.id, image.id], theirs := own[b.id, image.id]) in _CARRIED_OVER:
                 self._pairs[a.id, image.id] = self._pairs[image.id, a.id] = theirs
 
-    @staticmethod
-    def _are_two_people(a: Claim, b: Claim) -> bool:
-        return (a.identified and b.identified and not _same_patient(a, b)) or _differ(a.birth_date, b.birth_date)
+    def keep_apart(self, reports: Sequence[Claim], images: Sequence[Claim]) -> None:
+        for report, image in product(reports, images):
+            self._pairs[report.id, image.id] = self._pairs[image.id, report.id] = Verdict.OTHER_PATIENT
 
     def of(self, a: Claim, b: Claim) -> Verdict:
         return self._pairs[a.id, b.id]
@@ -175,6 +175,29 @@ def _one_of_each(claims: Iterable[Claim]) -> list[Claim]:
     return list(first.values())
 
 
+def _are_several_people(claims: Iterable[Claim]) -> bool:
+    return any(
+        (a.identified and b.identified and not _same_patient(a, b)) or _differ(a.birth_date, b.birth_date)
+        for a, b in combinations(_one_of_each(claims), 2)
+    )
+
+
+def _image_sets(claims: Sequence[Claim], verdicts: _Verdicts) -> list[list[Claim]]:
+    """Images by study. A set that would draw the reports of several people takes none."""
+    cores: list[list[Claim]] = []
+    for claim in (claim for claim in claims if not claim.is_report):
+        if home := next((c for c in cores if _fits(claim, c, verdicts) and not _are_several_people([claim, *c])), None):
+            home.append(claim)
+        else:
+            cores.append([claim])
+    for core in cores:
+        drawn = [claim for claim in claims if claim.is_report and _fits(claim, core, verdicts)]
+        unasked = [claim for claim in drawn if all(verdicts.of(claim, image) is not Verdict.JOINED for image in core)]
+        if _are_several_people([*core, *unasked]):
+            verdicts.keep_apart(unasked, core)
+    return cores
+
+
 def pair(records: Sequence[Claim], decided: Decided) -> Plan:
     """Each set of images founds a study, as does each report that fits none. A report joins every study it fits."""
     claims = _with_issuers(records)
@@ -182,13 +205,10 @@ def pair(records: Sequence[Claim], decided: Decided) -> Plan:
     claims.sort(key=lambda c: (c.is_report, not c.uid, not c.accession, not c.identified, not c.study_date, c.study_id))
     claims = _with_amended_dates(claims)
     verdicts = _Verdicts(claims, decided)
-    cores: list[list[Claim]] = []
+    cores = _image_sets(claims, verdicts)
     for claim in claims:
-        home = next((core for core in cores if _fits(claim, core, verdicts)), None)
-        if home is None:
+        if claim.is_report and not any(_fits(claim, core, verdicts) for core in cores):
             cores.append([claim])
-        elif not claim.is_report:
-            home.append(claim)
     studies = defaultdict[str, list[Claim]](list)
     for core in cores:
         reports = [c for c in claims if c.is_report and c is not core[0] and _fits(c, core, verdicts)]

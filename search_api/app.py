@@ -1,5 +1,6 @@
 """The FastAPI application: its routes, how errors are answered, and its warm-up."""
 
+import gc
 import logging
 import threading
 from collections.abc import AsyncIterator
@@ -29,6 +30,8 @@ def _warm(site: Site, done: threading.Event) -> None:
     while not done.is_set() and not site.stopping.is_set():
         try:
             warm_up(site, site.live_version())
+            # The lexicon and the models live for good. Walking them in every full collection would stall a search.
+            gc.freeze()
             done.set()
         except RadkinError as error:
             if told != (told := str(error)):

@@ -2,14 +2,16 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from encoders.sparse import idf, query_vector
 from ingest.readings import reading_of
 from ingest.site import Site
 from schemas.errors import Outage, TooSlow
-from schemas.findings import Query
+from schemas.findings import Query, Reading
 from schemas.selection import Selection
 from search_api.fusion import Scored, best_first
 from search_api.ranking import Candidate, rank_reports
@@ -102,12 +104,25 @@ class Retriever:
             counts = versions.reports_with(db, self.version.id, asked)
         weights = {term: weight * idf(counts[term], counts[versions.ALL_REPORTS]) for term, weight in asked.items()}
         known = {term: weight for term, weight in weights.items() if counts[term]}
-        (near,), _ = self._neighbours("reports", [dense], _DENSE_ROWS)
         is_strict = not query.pasted and any(not each.wanted or each.kind == "phrase" for each in query.understood)
-        limit = max(_SPARSE_ROWS, 2 * self.wanted)
+        # A pasted report is dear to compare, and its many terms make the first candidates the right ones.
+        share = 2 if query.pasted else 1
+        limit = max(_SPARSE_ROWS // share, 2 * self.wanted)
+        with ThreadPoolExecutor(1) as thread:
+            # Milvus answers the second search while the candidates of the first are being loaded.
+            sparse_search = thread.submit(self._neighbours, "reports", [known] if known else [], limit)
+            dense_search = thread.submit(self._neighbours, "reports", [dense], _DENSE_ROWS // share)
+            shared, has_more = sparse_search.result()
+            readings = self._readings(chain(*shared), {})
+            near = _best(dense_search.result()[0][0])
         while True:
-            shared, has_more = self._neighbours("reports", [known] if known else [], limit)
-            ranked = rank_reports(query, weights, self._candidates(_best(shared[0] if known else []), _best(near)))
+            readings = self._readings(chain(*shared, near.values()), readings)
+            candidates = [
+                Candidate(study_id, report, reading, near[study_id].score if study_id in near else None)
+                for study_id, reading in readings.items()
+                if (report := self.rows[study_id].study.report)
+            ]
+            ranked = rank_reports(query, weights, candidates)
             hits = [replace(self._scored(hit.study_id, hit.score), matches=hit.matches) for hit in ranked]
             groups = {hit.patient_id if self.by_patient else hit.study_id for hit in hits}
             # More may lie deeper if a strict condition struck candidates out, or if even the last ones matched.
@@ -116,15 +131,11 @@ class Retriever:
             if len(groups) >= self.wanted or not may_lie_deeper or limit >= _MAX_ROWS:
                 return hits
             limit *= 4
+            shared, has_more = self._neighbours("reports", [known], limit)
 
-    def _candidates(self, sparse: dict[str, Neighbour], dense: dict[str, Neighbour]) -> list[Candidate]:
-        return [
-            Candidate(
-                study_id, report, reading_of(self.site, row), dense[study_id].score if study_id in dense else None
-            )
-            for study_id in sparse | dense
-            if (report := (row := self.rows[study_id]).study.report)
-        ]
+    def _readings(self, hits: Iterable[Neighbour], known: dict[str, Reading]) -> dict[str, Reading]:
+        rows = (self.rows[study_id] for study_id in {hit.key.study_id for hit in hits} - known.keys())
+        return known | {row.id: reading_of(self.site, row) for row in rows if row.study.report}
 
     def by_each(self, side: Side, vectors: Sequence[Vector]) -> list[list[Scored]]:
         """For each vector, the studies by their nearest row."""

@@ -11,7 +11,7 @@ from schemas.model import TextSpec
 from schemas.study import Report
 
 MAX_PASSAGES = 32
-MAX_QUERY_PASSAGES = 8
+MAX_QUERY_PASSAGES = 2
 # A passage read alone can take a few more tokens than it did in its place.
 SLACK = 3
 

@@ -5,6 +5,7 @@ Each user holds a shared lock on `users.lock`; the server, which is this module 
 """
 
 import fcntl
+import gc
 import hashlib
 import os
 import signal
@@ -102,6 +103,8 @@ class LiteServer:
 def _serve(folder: Path, stem: str) -> None:
     from milvus_lite.adapter.grpc.server import start_server_in_thread
 
+    # Lite's sparse index is millions of small objects, and a collection that walks them stalls a search.
+    gc.set_threshold(100_000, 50, 100)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     # Ctrl-C reaches the whole process group, and other commands may still need the server.

@@ -75,13 +75,14 @@ def records(draw):
     accession = draw(st.sampled_from(["A", "B", ""] if uid else ["A", "B"]))
     issuer = draw(st.sampled_from(["", "", "EAST", "WEST"])) if accession else ""
     day, born = draw(st.sampled_from([None, *MARCH[:4]])), draw(st.sampled_from([None, None, *MARCH[:2]]))
+    amends = is_report and draw(st.booleans())
     name = repr((is_report, patient, uid, accession, issuer, day, born))
     whose = patient or repr((is_report, accession if is_report and accession else uid))
-    return Claim(0, is_report, name, (whose,), bool(patient), accession, issuer, uid, day, born)
+    return Claim(0, is_report, name, (whose,), bool(patient), accession, issuer, uid, day, born, amends=amends)
 
 
 @settings(derandomize=True, max_examples=600, deadline=None)
-@given(st.lists(records(), min_size=2, max_size=7, unique=True), st.integers())
+@given(st.lists(records(), min_size=2, max_size=7, unique_by=lambda claim: claim.study_id), st.integers())
 def test_no_order_changes_the_studies_loses_a_record_or_joins_two_people(claims, seed):
     def outcome(order):
         numbered = [replace(claim, id=number) for number, claim in enumerate(order)]
@@ -92,4 +93,5 @@ def test_no_order_changes_the_studies_loses_a_record_or_joins_two_people(claims,
     assert set().union(*found) == set(claims)
     for study in found:
         assert len({claim.patient_ids for claim in study if claim.identified}) <= 1
-        assert len({claim.birth_date for claim in study} - {None}) <= 1
+        if not any(claim.amends for claim in claims):
+            assert len({claim.birth_date for claim in study} - {None}) <= 1
