@@ -74,8 +74,13 @@ def main() -> None:
             began = time.perf_counter()
             print(radkin.run("ingest", table).stdout.strip(), f"That took {time.perf_counter() - began:.0f} s.")
             with Site(Settings(home=radkin.home)) as site:
-                for kind, texts in queries().items():
-                    figures = {k: 1000 * np.percentile(v, [50, 95]) for k, v in timings(site, client, texts).items()}
+                timings(site, client, ["warm up"])
+                measured = {kind: timings(site, client, texts) for kind, texts in queries().items()}
+                measured["all"] = {
+                    name: [s for each in measured.values() for s in each[name]] for name in ("Radkin", "bare")
+                }
+                for kind, seconds in measured.items():
+                    figures = {name: 1000 * np.percentile(each, [50, 95]) for name, each in seconds.items()}
                     shown = "; ".join(
                         f"{name} median {p50:.0f} ms, p95 {p95:.0f} ms" for name, (p50, p95) in figures.items()
                     )
