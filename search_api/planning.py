@@ -47,9 +47,9 @@ def _same_pictures(retriever: Retriever, probe: Probe) -> list[Scored] | None:
 
 
 def _directly(retriever: Retriever, probe: Probe) -> list[Scored]:
-    vectors = _asking(retriever, probe, probe.side)
     if probe.query:
-        return retriever.by_words(probe.query, vectors[0])
+        return retriever.by_words(probe.query, lambda: _asking(retriever, probe, probe.side)[0])
+    vectors = _asking(retriever, probe, probe.side)
     return behind(_same_pictures(retriever, probe) or [], retriever.by_all(probe.side, vectors))
 
 

@@ -1,9 +1,11 @@
 """The parts of a query, encoded as the archive's studies were."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
+from typing import Any
 
 from ingest.dicom.stamp import load
 from ingest.pixels.render import Picture, tower_picture
@@ -13,6 +15,7 @@ from schemas.findings import Query
 from schemas.search import MAX_QUERY_CHARACTERS, Region
 from schemas.study import Report
 from search_api.planning import Probe
+from stores.index.rows import Vector
 from stores.ledger import versions
 from stores.ledger.studies import StudyRow
 from stores.ledger.versions import Version
@@ -23,9 +26,22 @@ Upload = bytes | Picture
 """A file, or a picture that has already been made of one."""
 
 
+class _WhenNeeded(Sequence[Vector]):
+    """A text's one vector, made on first use, so that the sparse search can run meanwhile."""
+
+    def __init__(self, encode: Callable[[], Vector]) -> None:
+        self._encode = cache(encode)
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: Any) -> Any:
+        return [self._encode()][index]
+
+
 def of_text(site: Site, version: Version, text: str) -> Probe:
     query = site.language.read_query(text)
-    return Probe("reports", [site.text_tower(version.spec.text).encode_query(text)], query)
+    return Probe("reports", _WhenNeeded(partial(site.text_tower(version.spec.text).encode_query, text)), query)
 
 
 def _of_pictures(site: Site, version: Version, pictures: Sequence[Picture]) -> Probe:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -97,7 +97,7 @@ class Retriever:
     def _scored(self, study_id: str, score: float) -> Scored:
         return Scored(study_id, self.rows[study_id].study.facts.patient_id, score)
 
-    def by_words(self, query: Query, dense: Vector) -> list[Scored]:
+    def by_words(self, query: Query, dense: Callable[[], Vector]) -> list[Scored]:
         """Reports, by their findings, their terms and their meaning."""
         asked = query_vector(query)
         with self.site.ledger.read() as db:
@@ -109,9 +109,9 @@ class Retriever:
         share = 2 if query.pasted else 1
         limit = max(_SPARSE_ROWS // share, 2 * self.wanted)
         with ThreadPoolExecutor(1) as thread:
-            # Milvus answers the second search while the candidates of the first are being loaded.
+            # Milvus answers the first search while the text is encoded, and the second while candidates are loaded.
             sparse_search = thread.submit(self._neighbours, "reports", [known] if known else [], limit)
-            dense_search = thread.submit(self._neighbours, "reports", [dense], _DENSE_ROWS // share)
+            dense_search = thread.submit(self._neighbours, "reports", [dense()], _DENSE_ROWS // share)
             shared, has_more = sparse_search.result()
             readings = self._readings(chain(*shared), {})
             near = _best(dense_search.result()[0][0])

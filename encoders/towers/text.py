@@ -11,7 +11,6 @@ from schemas.model import TextSpec
 from schemas.study import Report
 
 MAX_PASSAGES = 32
-MAX_QUERY_PASSAGES = 2
 # A passage read alone can take a few more tokens than it did in its place.
 SLACK = 3
 
@@ -44,15 +43,17 @@ class TextTower:
         return both_ends(self._cut(reading_order(report)), MAX_PASSAGES)
 
     def encode_query(self, text: str) -> np.ndarray:
-        """One unit vector. A long query is cut as a report is, and its passages count by their length."""
-        passages = both_ends(self._cut(text), MAX_QUERY_PASSAGES) or [" "]
+        """One unit vector. A long query counts by its beginning and its end, and costs no more than one passage."""
+        passages = self._cut(text) or [" "]
+        if len(passages) > 1:
+            passages = both_ends(self._cut(text, share=2), 2)
         weights = np.array([[len(passage.encode()) for passage in passages]], np.float32)
         return unit_rows(weights @ self.encode(passages)).ravel()
 
-    def _cut(self, text: str) -> list[str]:
+    def _cut(self, text: str, share: int = 1) -> list[str]:
         text = _well_formed(text)
         offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
-        return cut(text, [end for _, end in offsets], self._budget - SLACK)
+        return cut(text, [end for _, end in offsets], max((self._budget - SLACK) // share, 1))
 
     def _collate(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         encodings = self._tokenizer.encode_batch_fast([_well_formed(text) for text in texts], add_special_tokens=False)
