@@ -80,6 +80,7 @@ def _tour(site: Site) -> None:
     print("\nMake the next search in another terminal:\n")
     for query in others[:2]:
         print(f"  {home}{shlex.quote(sys.argv[0])} search {shlex.quote(query)}")
-    print(f"  curl {settings.url}/v1/search -H 'Authorization: Bearer {token}' --json {body}")
+    headers = f"-H 'Authorization: Bearer {token}' -H 'Content-Type: application/json'"
+    print(f"  curl {settings.url}/v1/search {headers} -d {body}")
     link = sign_in_link(site, operator(), visitor, hours=24)
     print(f"\nOr in a browser, with this link, which works once:\n\n  {link}", flush=True)
