@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 
 from encoders.sparse import idf, query_vector
@@ -62,6 +63,7 @@ class Retriever:
         current = {(entry.study_id, entry.revision) for entry in entries.values() if entry.study_id in selected}
         return [[hit for hit in hits if hit.key[:2] in current] for hits in found]
 
+    @cached_property
     def _for_milvus(self) -> Selection:
         """Milvus knows no findings. A small cohort goes to it as ids; a large one is sifted afterwards."""
         if self.selection.findings or self.selection.except_findings:
@@ -78,7 +80,7 @@ class Retriever:
 
         Where a few patients or studies fill the rows, Milvus is asked again without them until a page can be filled.
         """
-        selection, limit = self._for_milvus(), max(limit, 2 * self.wanted)
+        selection, limit = self._for_milvus, max(limit, 2 * self.wanted)
         found: list[list[Neighbour]] = [[] for _ in queries]
         while True:
             proposed = self._ask(side, queries, selection, limit)
