@@ -54,7 +54,7 @@ def dossier_of(site: Site, db: Connection, study_id: str) -> Dossier | None:
     if study_id not in withdrawn:
         linked = [record for record in linked if not (record.is_report and record.study_id in withdrawn)]
     filed = [site.vault.unseal(Filed, record.sealed) for record in linked]
-    others = [record for record in records.connected(db, linked[0].id) if record not in linked]
+    others = [record for record in records.connected(db, linked[0]) if record not in linked]
     bystanders = [site.vault.unseal(Filed, record.sealed).exam for record in others]
     rows, frames = images.of_records(db, [record.id for record in linked if not record.is_report])
     held = items.get(db, [row.held_item_id for row in rows if row.held_item_id])

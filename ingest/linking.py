@@ -33,11 +33,13 @@ def _claim(vault: Vault, record: Record) -> Claim:
 
 def pair_records(db: Connection, vault: Vault, record_ids: Collection[int], arrived_at: float | None = None) -> None:
     """Pair these records afresh, with all that they are connected to."""
-    todo = set(record_ids)
-    while todo:
-        cluster = records.connected(db, todo.pop())
+    done: set[int] = set()
+    for first in records.get(db, record_ids):
+        if first.id in done:
+            continue
+        cluster = records.connected(db, first)
         ids, founders = {record.id for record in cluster}, {record.study_id: record.id for record in cluster}
-        todo -= ids
+        done |= ids
         decided = decisions.of_pairs(db, founders) if len(founders) > 1 else {}
         before, plan = records.links_of(db, ids), pair([_claim(vault, record) for record in cluster], decided)
         records.relink(db, ids, plan.links, plan.conflicts)

@@ -97,7 +97,7 @@ def withdraw(site: Site, caller: Caller, study_id: str) -> None:
     require_admin(caller)
     with site.ledger.write() as db:
         members = _members(db, study_id)
-        others = [record for record in records.connected(db, members[0].id) if record not in members]
+        others = [record for record in records.connected(db, members[0]) if record not in members]
         decisions.withdraw(db, _names(members))
         _decide(site, db, members, others, joined=False)
         linking.derive_again(db, [record.id for record in members])

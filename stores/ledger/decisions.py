@@ -6,7 +6,10 @@ from itertools import product
 from sqlalchemy import Connection, select
 
 from stores.ledger.database import put
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.review import pair_decisions, study_decisions
+
+_OF_STUDIES = select(study_decisions).where(study_decisions.c.study_id.in_(LISTED))
 
 
 def decide_pairs(db: Connection, these: Collection[str], those: Collection[str], joined: bool) -> None:
@@ -25,8 +28,7 @@ def assign(db: Connection, names: Collection[str], department: str) -> None:
 
 
 def assigned(db: Connection, names: Collection[str]) -> str:
-    theirs = select(study_decisions.c.department).where(study_decisions.c.study_id.in_(names))
-    return min(filter(None, db.scalars(theirs)), default="")
+    return min((row.department for row in rows_for(db, _OF_STUDIES, names) if row.department), default="")
 
 
 def leave_unpaired(db: Connection, names: Collection[str]) -> None:
@@ -38,5 +40,4 @@ def withdraw(db: Connection, names: Collection[str]) -> None:
 
 
 def withdrawn(db: Connection, names: Collection[str]) -> set[str]:
-    theirs = study_decisions.c.study_id.in_(names) & study_decisions.c.withdrawn
-    return set(db.scalars(select(study_decisions.c.study_id).where(theirs)))
+    return {row.study_id for row in rows_for(db, _OF_STUDIES, names) if row.withdrawn}

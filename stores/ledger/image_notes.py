@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, select
 
 from stores.ledger.database import add
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.identity import records
 from stores.ledger.tables.images import image_notes
 
 WHOLE = -1
+_OF_STUDIES = select(image_notes).where(image_notes.c.uid_key.in_(LISTED))
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def enter(db: Connection, note: NoteRow) -> bool:
 
 
 def of_studies(db: Connection, uid_keys: Collection[str]) -> set[NoteRow]:
-    return {NoteRow(*row) for row in db.execute(select(image_notes).where(image_notes.c.uid_key.in_(uid_keys)))}
+    return {NoteRow(*row) for row in rows_for(db, _OF_STUDIES, uid_keys)}
 
 
 def records_at(db: Connection, uid_key: str) -> list[int]:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from stores.ledger import items, jobs
 from stores.ledger.database import put
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.archive import key_frames
 from stores.ledger.tables.identity import instances
 from stores.ledger.tables.intake import files, item_parts
@@ -31,6 +32,12 @@ class KeyFrame:
     object_key: str
 
 
+_INSTANCES = select(instances).where(instances.c.record_id.in_(LISTED)).order_by(instances.c.id)
+_FRAMES = select(key_frames).where(
+    key_frames.c.instance_id.in_(select(instances.c.id).where(instances.c.record_id.in_(LISTED)))
+)
+
+
 def hold(db: Connection, instance: InstanceRow) -> None:
     """A later sending of an instance takes the place of one that still waits."""
     earlier = db.scalar(select(instances.c.held_item_id).where(instances.c.id == instance.id))
@@ -40,9 +47,7 @@ def hold(db: Connection, instance: InstanceRow) -> None:
 
 
 def of_records(db: Connection, record_ids: Collection[int]) -> tuple[list[InstanceRow], list[KeyFrame]]:
-    theirs = instances.c.record_id.in_(record_ids)
-    rows = db.execute(select(instances).where(theirs).order_by(instances.c.id)).all()
-    frames = db.execute(select(key_frames).where(key_frames.c.instance_id.in_(select(instances.c.id).where(theirs))))
+    rows, frames = (rows_for(db, query, record_ids) for query in (_INSTANCES, _FRAMES))
     return [InstanceRow(*row) for row in rows], [KeyFrame(*row) for row in frames]
 
 

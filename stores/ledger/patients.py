@@ -1,11 +1,12 @@
 """Patient ids. Each has its own pseudonym, and belongs to the patient who goes by one of those."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from stores.ledger.database import add, chunks, put
+from stores.ledger.database import add, put
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.identity import merges, patients
 
 
@@ -22,23 +23,26 @@ class PatientId:
     """An erased id stays, as keyed hashes alone, so that nothing is filed under it again."""
 
 
+_GET = select(patients).where(patients.c.pseudonym.in_(LISTED))
+_OF_PATIENTS = select(patients).where(patients.c.patient_id.in_(LISTED))
+_WITH_VALUES = select(patients).where(patients.c.value_key.in_(LISTED))
+_NAMESAKES = select(patients).where(
+    patients.c.value_key.in_(select(patients.c.value_key).where(patients.c.pseudonym.in_(LISTED)))
+)
+_MERGES = select(merges).where(merges.c.retired.in_(LISTED) | merges.c.survivor.in_(LISTED))
+
+
 def get(db: Connection, pseudonyms: Collection[str]) -> dict[str, PatientId]:
-    rows = db.execute(select(patients).where(patients.c.pseudonym.in_(pseudonyms)))
-    return {row.pseudonym: PatientId(*row) for row in rows}
+    return {row.pseudonym: PatientId(*row) for row in rows_for(db, _GET, pseudonyms)}
 
 
 def of_patients(db: Connection, patient_ids: Collection[str]) -> list[PatientId]:
-    query = select(patients).where(patients.c.patient_id.in_(patient_ids)).order_by(patients.c.arrived_at)
-    return [PatientId(*row) for row in db.execute(query)]
+    found = (PatientId(*row) for row in rows_for(db, _OF_PATIENTS, set(patient_ids)))
+    return sorted(found, key=lambda one: one.arrived_at)
 
 
 def with_values(db: Connection, value_keys: Collection[str]) -> list[PatientId]:
-    query = select(patients)
-    return [
-        PatientId(*row)
-        for keys in chunks(value_keys)
-        for row in db.execute(query.where(patients.c.value_key.in_(keys)))
-    ]
+    return [PatientId(*row) for row in rows_for(db, _WITH_VALUES, value_keys)]
 
 
 def mark_erased(db: Connection, patient_ids: Collection[str]) -> None:
@@ -51,7 +55,7 @@ def current_id(db: Connection, patient_id: str) -> str:
 
 
 def save(db: Connection, ids: Iterable[PatientId]) -> None:
-    put(db, patients, [asdict(one) for one in ids])
+    put(db, patients, [vars(one) for one in ids])
 
 
 def add_merge(db: Connection, retired: str, survivor: str) -> None:
@@ -64,11 +68,8 @@ def related(db: Connection, pseudonyms: Collection[str]) -> tuple[list[PatientId
     merged: set[tuple[str, str]] = set()
     wanted = set(pseudonyms)
     while wanted:
-        values = select(patients.c.value_key).where(patients.c.pseudonym.in_(wanted))
-        rows = db.execute(select(patients).where(patients.c.value_key.in_(values)))
-        fresh = {row.pseudonym: PatientId(*row) for row in rows}
+        fresh = {row.pseudonym: PatientId(*row) for row in rows_for(db, _NAMESAKES, wanted)}
         found |= fresh
-        theirs = select(merges).where(merges.c.retired.in_(fresh) | merges.c.survivor.in_(fresh))
-        merged.update((row.retired, row.survivor) for row in db.execute(theirs))
+        merged.update((row.retired, row.survivor) for row in rows_for(db, _MERGES, fresh))
         wanted = {end for merge in merged for end in merge} - found.keys()
     return list(found.values()), merged

@@ -2,12 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, Row, bindparam, func, or_, select
 
-from stores.ledger.database import add, chunks
+from stores.ledger.database import add
+from stores.ledger.statements import LISTED, rows_for, run_for
 from stores.ledger.tables.identity import conflicts, links, patients, record_patients, records
 from stores.ledger.tables.review import pair_decisions
 
@@ -27,8 +29,29 @@ class Record:
     """Whom its ids belong to now, the main one first."""
 
 
+_FIND = select(records.c.id).where(records.c.content_key == bindparam("key"))
+_ENTER, _ENTER_IDS = records.insert().returning(records.c.id), record_patients.insert()
+_RECORDS = (
+    select(records, patients.c.patient_id)
+    .join(record_patients, record_patients.c.record_id == records.c.id)
+    .join(patients, patients.c.pseudonym == record_patients.c.pseudonym)
+    .order_by(records.c.id, record_patients.c.position)
+)
+_WITH_IDS = _RECORDS.where(records.c.id.in_(LISTED))
+_OF_STUDIES = _RECORDS.where(records.c.id.in_(select(links.c.record_id).where(links.c.study_id.in_(LISTED))))
+_WITH_ACCESSIONS = _RECORDS.where(records.c.accession_key.in_(LISTED))
+_WITH_KEYS = _RECORDS.where(or_(*(records.c[key].in_(LISTED) for key in ("accession_key", "uid_key", "study_id"))))
+_DECIDED = select(pair_decisions.c.other_study_id).where(pair_decisions.c.study_id.in_(LISTED))
+_OF_PATIENTS = select(record_patients.c.record_id).where(
+    record_patients.c.pseudonym.in_(select(patients.c.pseudonym).where(patients.c.patient_id.in_(LISTED)))
+)
+_SHARING = {key: select(func.count()).where(records.c[key] == bindparam("key")) for key in ("accession_key", "uid_key")}
+_LINKS = select(links.c.record_id, links.c.study_id).where(links.c.record_id.in_(LISTED))
+_UNLINK = [table.delete().where(table.c.record_id.in_(LISTED)) for table in (links, conflicts)]
+
+
 def find(db: Connection, content_key: str) -> int | None:
-    found: int | None = db.scalar(select(records.c.id).where(records.c.content_key == content_key))
+    found: int | None = db.scalar(_FIND, {"key": content_key})
     return found
 
 
@@ -45,69 +68,58 @@ def enter(
 ) -> int:
     values = {"content_key": content_key, "is_report": is_report, "study_id": study_id, "sealed": sealed}
     values |= {"accession_key": accession_key, "uid_key": uid_key, "arrived_at": time.time()}
-    record_id: int = db.execute(records.insert().returning(records.c.id), values).scalar_one()
+    record_id: int = db.execute(_ENTER, values).scalar_one()
     listed = [{"record_id": record_id, "position": n, "pseudonym": name} for n, name in enumerate(pseudonyms)]
-    db.execute(record_patients.insert(), listed)
+    db.execute(_ENTER_IDS, listed)
     return record_id
 
 
-def _load(db: Connection, condition: ColumnElement[bool]) -> list[Record]:
-    rows = db.execute(
-        select(records, patients.c.patient_id)
-        .join(record_patients, record_patients.c.record_id == records.c.id)
-        .join(patients, patients.c.pseudonym == record_patients.c.pseudonym)
-        .where(condition)
-        .order_by(records.c.id, record_patients.c.position)
-    ).all()
-    whose = defaultdict(list)
+def _records(rows: Iterable[Row[Any]]) -> list[Record]:
+    """From a row for each of a record's patient ids."""
+    whose, found = defaultdict(list), {}
     for row in rows:
         whose[row.id].append(row.patient_id)
+        found[row.id] = row
     return [
         Record(r.id, r.is_report, r.study_id, r.accession_key, r.uid_key, r.sealed, r.arrived_at, tuple(whose[r.id]))
-        for r in {row.id: row for row in rows}.values()
+        for r in found.values()
     ]
 
 
 def get(db: Connection, ids: Collection[int]) -> list[Record]:
-    return _load(db, records.c.id.in_(ids))
+    return _records(rows_for(db, _WITH_IDS, sorted(set(ids))))
 
 
 def of_study(db: Connection, study_id: str) -> list[Record]:
-    return _load(db, records.c.id.in_(select(links.c.record_id).where(links.c.study_id == study_id)))
+    return _records(rows_for(db, _OF_STUDIES, [study_id]))
 
 
 def with_accessions(db: Connection, accession_keys: Collection[str]) -> list[Record]:
-    return _load(db, records.c.accession_key.in_(accession_keys))
+    return _records(rows_for(db, _WITH_ACCESSIONS, set(accession_keys)))
 
 
 def of_patients(db: Connection, patient_ids: Collection[str]) -> set[int]:
-    pseudonyms = select(patients.c.pseudonym).where(patients.c.patient_id.in_(patient_ids))
-    return set(db.scalars(select(record_patients.c.record_id).where(record_patients.c.pseudonym.in_(pseudonyms))))
+    return {record_id for (record_id,) in rows_for(db, _OF_PATIENTS, patient_ids)}
 
 
 def sharing(db: Connection, column: str, key: str) -> int:
     """How many records have this accession or UID."""
-    return db.execute(select(func.count()).where(records.c[column] == key)).scalar_one()
+    return db.execute(_SHARING[column], {"key": key}).scalar_one()
 
 
-def connected(db: Connection, record_id: int) -> list[Record]:
+def connected(db: Connection, record: Record) -> list[Record]:
     """The record and all that shared accessions, UIDs and decisions lead to: everything that pairing must weigh."""
-    found = get(db, [record_id])
+    found = {record.id: record}
     asked: set[str | None] = {None}
-    while keys := {key for r in found for key in (r.accession_key, r.uid_key, r.study_id)} - asked:
+    while keys := {key for r in found.values() for key in (r.accession_key, r.uid_key, r.study_id)} - asked:
         asked |= keys
-        decided = select(pair_decisions.c.other_study_id).where(pair_decisions.c.study_id.in_(keys))
-        names = [*keys, *db.scalars(decided)]
-        more = _load(
-            db, records.c.accession_key.in_(keys) | records.c.uid_key.in_(keys) | records.c.study_id.in_(names)
-        )
-        found = list({record.id: record for record in (*found, *more)}.values())
-    return found
+        decided = [name for (name,) in rows_for(db, _DECIDED, keys)]
+        found |= {more.id: more for more in _records(db.execute(_WITH_KEYS, {"listed": [*keys, *decided]}))}
+    return list(found.values())
 
 
 def links_of(db: Connection, record_ids: Collection[int]) -> set[tuple[int, str]]:
-    query = select(links.c.record_id, links.c.study_id)
-    return {(r, s) for chunk in chunks(record_ids) for r, s in db.execute(query.where(links.c.record_id.in_(chunk)))}
+    return {(record_id, study_id) for record_id, study_id in rows_for(db, _LINKS, record_ids)}
 
 
 def relink(
@@ -116,8 +128,8 @@ def relink(
     new_links: Collection[tuple[int, str]],
     new_conflicts: Collection[tuple[int, int, str]],
 ) -> None:
-    db.execute(links.delete().where(links.c.record_id.in_(record_ids)))
-    db.execute(conflicts.delete().where(conflicts.c.record_id.in_(record_ids)))
+    for statement in _UNLINK:
+        run_for(db, statement, record_ids)
     add(db, links, [{"record_id": record, "study_id": study} for record, study in new_links])
     add(db, conflicts, [{"record_id": a, "other_id": b, "reason": reason} for a, b, reason in new_conflicts])
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from stores.ledger import images, items, jobs, versions
 from stores.ledger.tables import every_table
@@ -41,15 +41,17 @@ def last_exclusion(db: Connection) -> float:
     return db.scalar(select(func.max(tombstones.c.at)).where(tombstones.c.ending == Cause.EXCLUDED)) or 0
 
 
+_T = tombstones.c
+_AT_KEYS = (
+    select(_T.ending, _T.accession_key, _T.uid_key, patients.c.patient_id, _T.department)
+    .outerjoin_from(tombstones, patients, patients.c.pseudonym == _T.pseudonym)
+    .where((_T.accession_key == bindparam("accession")) | (_T.uid_key == bindparam("uid")))
+)
+
+
 def tombstones_at(db: Connection, accession_key: str | None, uid_key: str | None) -> list[Tombstone]:
     """Those with either key. Their pseudonym is the one that the patient goes by now."""
-    t = tombstones.c
-    query = select(t.ending, t.accession_key, t.uid_key, patients.c.patient_id, t.department)
-    query = query.outerjoin_from(tombstones, patients, patients.c.pseudonym == t.pseudonym)
-    return [
-        Tombstone(*row)
-        for row in db.execute(query.where((t.accession_key == (accession_key or "")) | (t.uid_key == (uid_key or ""))))
-    ]
+    return [Tombstone(*row) for row in db.execute(_AT_KEYS, {"accession": accession_key or "", "uid": uid_key or ""})]
 
 
 def remove_records(db: Connection, record_ids: Collection[int], reason: str) -> None:

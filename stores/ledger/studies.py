@@ -14,6 +14,7 @@ from schemas.departments import department_key
 from schemas.selection import Selection, delimited
 from schemas.study import Study
 from stores.ledger.database import add, chunks, put
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.archive import studies, study_findings
 
 _STUDY = TypeAdapter(Study)
@@ -42,12 +43,13 @@ class StudyRow:
 
 
 _ROW = select(*(studies.c[name] for name in ("id", "revision", "valid_until", "rules", "content", "reading")))
+_GET = _ROW.where(studies.c.id.in_(LISTED))
 
 
 def get(db: Connection, ids: Iterable[str], selection: Selection | None = None) -> dict[str, StudyRow]:
     """The studies with these ids; with a selection, only those that are valid and in it."""
-    query = _ROW.where(*_conditions(selection)) if selection else _ROW
-    return {row.id: StudyRow(*row) for chunk in chunks(ids) for row in db.execute(query.where(studies.c.id.in_(chunk)))}
+    query = _GET.where(*_conditions(selection)) if selection else _GET
+    return {row.id: StudyRow(*row) for row in rows_for(db, query, ids)}
 
 
 def among(db: Connection, ids: Iterable[str], selection: Selection) -> set[str]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Text, bindparam, column, func, select, values
 
 from schemas.learning import Stage
 from schemas.model import ModelSpec
 from stores.index.rows import RowKey, Side, Sparse, Vector
 from stores.ledger import jobs, studies
 from stores.ledger.database import add, chunks, insert
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.index import entries, index_versions, term_counts, vectors
 
 _SPEC = TypeAdapter(ModelSpec)
@@ -69,9 +70,12 @@ class Encoded:
     terms: Sparse
 
 
+# A dropped version keeps its row, so that its number is never used again.
+_KEPT = select(index_versions).where(index_versions.c.stage != Stage.DROPPED).order_by("id")
+
+
 def kept(db: Connection) -> list[Version]:
-    # A dropped version keeps its row, so that its number is never used again.
-    rows = db.execute(select(index_versions).where(index_versions.c.stage != Stage.DROPPED).order_by("id"))
+    rows = db.execute(_KEPT)
     return [
         Version(**{**row._asdict(), "spec": _SPEC.validate_json(row.spec), "stage": Stage(row.stage)}) for row in rows
     ]
@@ -141,12 +145,11 @@ def _remove(db: Connection, version: int, old: Sequence[Entry]) -> None:
 
 
 _ENTRY = select(entries.c.study_id, entries.c.revision, entries.c.report_rows, entries.c.image_rows)
+_ENTRIES = _ENTRY.where(entries.c.version == bindparam("version"), entries.c.study_id.in_(LISTED))
 
 
 def entries_of(db: Connection, version: int, study_ids: Iterable[str]) -> dict[str, Entry]:
-    query = _ENTRY.where(entries.c.version == version)
-    rows = (row for chunk in chunks(study_ids) for row in db.execute(query.where(entries.c.study_id.in_(chunk))))
-    return {row.study_id: Entry(*row) for row in rows}
+    return {row.study_id: Entry(*row) for row in rows_for(db, _ENTRIES, study_ids, version=version)}
 
 
 def entries_after(db: Connection, version: int, study_id: str, limit: int) -> list[Entry]:
@@ -173,9 +176,13 @@ def parse_deletion(text: str) -> tuple[int, Entry]:
 
 
 def cached_vectors(db: Connection, content_keys: Iterable[str]) -> dict[str, Vector]:
-    query = select(vectors.c.content_key, vectors.c.vector)
-    rows = (row for chunk in chunks(content_keys) for row in db.execute(query.where(vectors.c.content_key.in_(chunk))))
-    return {key: np.frombuffer(vector, "<f4") for key, vector in rows}
+    """One row is read for each key, though a template's passage may be in a million studies."""
+    found = {}
+    for chunk in chunks(content_keys):
+        wanted = values(column("key", Text), name="wanted").data([(key,) for key in chunk]).cte("wanted")
+        first = select(vectors.c.vector).where(vectors.c.content_key == wanted.c.key).limit(1).scalar_subquery()
+        found |= {key: np.frombuffer(vector, "<f4") for key, vector in db.execute(select(wanted, first)) if vector}
+    return found
 
 
 def vectors_of(db: Connection, version: int, side: Side, study_id: str) -> list[Vector]:
@@ -225,10 +232,11 @@ def _count_terms(db: Connection, version: int, changes: Mapping[int, int]) -> No
         db.execute(term_counts.delete().where(these, term_counts.c.reports <= 0))
 
 
+_COUNTS = select(term_counts.c.term, term_counts.c.reports).where(
+    term_counts.c.version == bindparam("version"), term_counts.c.term.in_(LISTED)
+)
+
+
 def reports_with(db: Connection, version: int, terms: Iterable[int]) -> Counter[int]:
     """How many reports have each term, and ALL_REPORTS."""
-    query = select(term_counts.c.term, term_counts.c.reports).where(term_counts.c.version == version)
-    rows = (
-        row for chunk in chunks([*terms, ALL_REPORTS]) for row in db.execute(query.where(term_counts.c.term.in_(chunk)))
-    )
-    return Counter({row.term: row.reports for row in rows})
+    return Counter({row.term: row.reports for row in rows_for(db, _COUNTS, [*terms, ALL_REPORTS], version=version)})
