@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from tests import feed
 
 Record = dict[str, Any]
 
+CORPORA = ("openi/reports.jsonl", "openi/reports_zh.jsonl", "zh_ultrasound/reports.jsonl", "medpix/cases.jsonl")
+
 
 def data_file(name: str) -> Path:
     if "RADKIN_TEST_DATA" not in os.environ:
@@ -27,14 +30,27 @@ def records(name: str) -> list[Record]:
     return [json.loads(line) for line in data_file(name).read_text("utf-8").splitlines()]
 
 
+def archive(size: int) -> list[Record]:
+    """The real reports, then as many more as are needed, each of one report's findings and another's impression."""
+    rng, corpora = random.Random(0), [records(name) for name in CORPORA]
+    real = [record for corpus in corpora for record in corpus]
+    drawn = (
+        rng.sample(corpus, 2) for corpus in rng.choices(corpora, list(map(len, corpora)), k=max(size - len(real), 0))
+    )
+    return [
+        *real[:size],
+        *({**one, "impression": other["impression"] or other["findings"][:40]} for one, other in drawn),
+    ]
+
+
 def accession(number: int) -> str:
     return f"ACC{number:07}"
 
 
-def as_table(corpus: Sequence[Record]) -> bytes:
-    """One patient for each record, whose accession number is its place in the corpus."""
+def as_table(corpus: Sequence[Record], first: int = 0) -> bytes:
+    """One patient for each record, whose accession number is its place in the corpus, counted from `first`."""
     rows = []
-    for number, record in enumerate(corpus):
+    for number, record in enumerate(corpus, first):
         text = "\n".join(
             f"{name.upper()}: {record[name]}" for name in ("history", "findings", "impression") if record[name]
         )

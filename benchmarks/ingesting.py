@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from benchmarks.corpora import write_medpix_feed
-from benchmarks.memory import peak_of_children
+from benchmarks.memory import ALL, peak_of_children
 from benchmarks.towers import bare_image, bare_text
 from ingest.dicom.stamp import load
 from ingest.pixels.render import tower_picture
@@ -51,7 +51,7 @@ def main() -> None:
             whole = time.perf_counter() - began
         bare = bare_seconds(radkin.home)
     print(f"Radkin {whole:.0f} s, bare loop {bare:.0f} s: {bare / whole:.2f} times its rate")
-    print(f"Peak memory of all processes together: {peak[0] / 1e9:.2f} GB")
+    print(f"Peak memory of all processes together: {peak[ALL] / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

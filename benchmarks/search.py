@@ -4,7 +4,6 @@ RADKIN_TEST_DATA=FOLDER python -m benchmarks.search [--reports 10000] [--home FO
 """
 
 import argparse
-import random
 import tempfile
 import time
 from collections import defaultdict
@@ -13,29 +12,15 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.corpora import Record, as_table, records
-from benchmarks.memory import peak_of_children
+from benchmarks.corpora import archive, as_table, records
+from benchmarks.memory import ALL, peak_of_children
 from encoders.sparse import query_vector
 from ingest.site import Site
 from schemas.selection import Selection
 from schemas.settings import Settings
 from tests.platform import Radkin
 
-CORPORA = ("openi/reports.jsonl", "openi/reports_zh.jsonl", "zh_ultrasound/reports.jsonl", "medpix/cases.jsonl")
 ROUNDS = 3
-
-
-def archive(size: int) -> list[Record]:
-    """The real reports, then as many more as are needed, each of one report's findings and another's impression."""
-    rng, corpora = random.Random(0), [records(name) for name in CORPORA]
-    real = [record for corpus in corpora for record in corpus]
-    drawn = (
-        rng.sample(corpus, 2) for corpus in rng.choices(corpora, list(map(len, corpora)), k=max(size - len(real), 0))
-    )
-    return [
-        *real[:size],
-        *({**one, "impression": other["impression"] or other["findings"][:40]} for one, other in drawn),
-    ]
 
 
 def queries() -> dict[str, list[str]]:
@@ -85,7 +70,7 @@ def main() -> None:
                         f"{name} median {p50:.0f} ms, p95 {p95:.0f} ms" for name, (p50, p95) in figures.items()
                     )
                     print(f"{kind:15}{shown}; p95 ratio {figures['Radkin'][1] / figures['bare'][1]:.2f}", flush=True)
-    print(f"Peak memory of all processes together: {peak[0] / 1e9:.2f} GB")
+    print(f"Peak memory of all processes together: {peak[ALL] / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

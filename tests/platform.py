@@ -37,9 +37,9 @@ class Radkin:
         named = {f"RADKIN_{name.upper()}": str(value) for name, value in {"home": self.home, **self.settings}.items()}
         return {**os.environ, **named}
 
-    def run(self, *words, expect=0):
+    def run(self, *words, expect=0, seconds=3600):
         command = [sys.executable, "-m", "radkin", *map(str, words)]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=3600, check=False)
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=seconds)
         assert done.returncode == expect, done.stdout + done.stderr
         return done
 
