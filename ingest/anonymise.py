@@ -1,12 +1,11 @@
 """From a study's identified records to what may be stored in the clear. Pure functions."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import TypeVar
 
-from ingest import lifecycle
 from ingest.anatomy import body_parts
 from ingest.scrub import Scrubber
 from ingest.sections import split_sections
@@ -31,20 +30,6 @@ def scrubber(patient: Patient, exams: Sequence[Exam], shift_days: int) -> Scrubb
         details.update(exam.details, exam.patient.details, [one.value for one in exam.patient.ids])
         details.update([exam.study_uid, exam.accession.value if exam.accession else ""])
     return Scrubber(sorted(names), sorted(details - {""}), shift_days, patient.birth_date)
-
-
-def by_report(versions: Sequence[ReportVersion]) -> list[list[ReportVersion]]:
-    """The versions of each of a study's reports, which are told apart by accession number where it has several."""
-    numbers = {v.exam.accession.value.strip().upper() for v in versions if v.exam.accession}
-    reports = defaultdict(list)
-    for version in versions:
-        number = version.exam.accession.value.strip().upper() if version.exam.accession else min(numbers, default="")
-        reports[number].append(version)
-    return [reports[number] for number in sorted(reports)]
-
-
-def standing_versions(versions: Sequence[ReportVersion]) -> list[ReportVersion]:
-    return [part for report in by_report(versions) for part in lifecycle.current(report)]
 
 
 def report(parts: Sequence[ReportVersion], scrub: Scrubber) -> Report | None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from encoders.language import cohort_keys
-from ingest import anonymise, keeping, purging, recalling
+from ingest import anonymise, keeping, lifecycle, optouts, purging, recalling
 from ingest.dicom.stamp import Disguise
 from ingest.dossier import Dossier, dossier_of
 from ingest.keyimages import Kept, keep_key_images
@@ -59,7 +59,7 @@ def _key_images(site: Site, dossier: Dossier, standing: Sequence[ReportVersion],
 
 def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
     sent, image_exams = dossier.reports, dossier.image_exams
-    standing = [] if dossier.withdrawn else anonymise.standing_versions(sent)
+    standing = [] if dossier.withdrawn else lifecycle.standing(sent)
     report_exams = [version.exam for version in (*standing, *reversed(sent))]
     exams = [*image_exams, *report_exams]
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
@@ -77,8 +77,6 @@ def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
 
 def derive_studies(site: Site, leased: Sequence[Job]) -> None:
     site.live_version()
-    with site.ledger.read() as db:
-        opted_out = purging.opted_out(site, db)
     for job in leased:
         if site.stopping.is_set():
             return
@@ -88,11 +86,11 @@ def derive_studies(site: Site, leased: Sequence[Job]) -> None:
             # Its records have joined another study, whose indexing will end this one.
             with site.ledger.write() as db:
                 jobs.finish(db, job)
-        elif not _purged_as_excluded(site, job, dossier, opted_out):
+        elif not _purged_as_excluded(site, job, dossier):
             _commit(site, job, dossier, *_derive(site, job.subject, dossier))
 
 
-def _purged_as_excluded(site: Site, job: Job, dossier: Dossier, opted_out: set[str]) -> bool:
+def _purged_as_excluded(site: Site, job: Job, dossier: Dossier) -> bool:
     """One record's word for an excluded department is enough, so that the order of arrival does not matter."""
     settings = site.settings
     named = [
@@ -102,12 +100,7 @@ def _purged_as_excluded(site: Site, job: Job, dossier: Dossier, opted_out: set[s
     department = keeping.excluded_department(settings, named)
     modalities = {exam.modality for exam in dossier.exams} - {""}
     only_unwanted = modalities and modalities <= keeping.excluded_modalities(settings)
-    if not (
-        department
-        or only_unwanted
-        or dossier.patient_id in opted_out
-        or keeping.has_opted_out(settings, dossier.patient.ids)
-    ):
+    if not (department or only_unwanted or optouts.has_opted_out(site, dossier.patient.ids)):
         return False
     with site.ledger.write() as db:
         if jobs.finish(db, job):
@@ -142,9 +135,9 @@ def _commit(site: Site, job: Job, dossier: Dossier, study: Study, kept: Kept) ->
         images.replace_frames(db, dossier.frames, kept.frames)
         if kept.missed:
             recalling.recall(site, db, kept.missed)
-        if study.report or study.images:
-            studies.revise(db, study, expiry, rules(site), stored_reading, cohort_keys(reading) if reading else ())
-        else:
+        # Also where nothing is left to show, since the row says when the records expire.
+        studies.revise(db, study, expiry, rules(site), stored_reading, cohort_keys(reading) if reading else ())
+        if not (study.report or study.images):
             studies.end(db, [study.id], studies.Ending.WITHDRAWN)
         versions.ask_to_index(db, [study.id], job.arrived_at)
     ITEMS.labels("derive", "done").inc()

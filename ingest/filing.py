@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from ingest import keeping, linking, notes, patients, purging
+from ingest import keeping, linking, notes, optouts, patients, purging
 from ingest.formats.keys import is_placeholder
 from ingest.patients import canonical
 from ingest.site import Site
@@ -41,12 +41,17 @@ def _from_source(exam: Exam, source: Source, issuers: Mapping[str, Sequence[str]
 
 
 def is_barred(site: Site, exam: Exam) -> bool:
-    """Whether the patient has opted out, or the study has been erased."""
+    """Whether the patient has opted out, or they or the study have been erased."""
+    ids = exam.patient.ids
     with site.ledger.read() as db:
         stones = removal.tombstones_at(db, None, site.vault.key("study", exam.study_uid))
-    return any(stone.ending == Cause.ERASED for stone in stones) or keeping.has_opted_out(
-        site.settings, exam.patient.ids
+        namesakes = patient_rows.with_values(db, [patients.value_key(site.vault, one) for one in ids])
+    is_erased = any(stone.ending == Cause.ERASED for stone in stones) or any(
+        row.erased and (not (row.has_issuer and one.issuer) or row.pseudonym == patients.pseudonym(site.vault, one))
+        for row in namesakes
+        for one in ids
     )
+    return is_erased or optouts.has_opted_out(site, ids)
 
 
 class Clerk:

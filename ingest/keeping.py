@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 
 from ingest import anatomy
-from ingest.patients import canonical
 from schemas.departments import department_key, department_name
-from schemas.identified import Identifier
 from schemas.selection import FOREVER
 from schemas.settings import Settings
 from schemas.settings.keeping import EVERY_DEPARTMENT
@@ -51,18 +49,3 @@ def excluded_department(settings: Settings, named: Iterable[str]) -> str | None:
 
 def excluded_modalities(settings: Settings) -> set[str]:
     return {anatomy.modality(name) or name.strip().upper() for name in settings.exclude.modalities}
-
-
-def opt_outs(settings: Settings) -> list[Identifier]:
-    listed = settings.exclude.patients
-    return [Identifier(one) if isinstance(one, str) else Identifier(one.id, one.issuer) for one in listed]
-
-
-def has_opted_out(settings: Settings, ids: Iterable[Identifier]) -> bool:
-    """An issuer that is missing on either side is taken to match: it is safer to keep too little."""
-    theirs = {(canonical(one.value), canonical(one.issuer)) for one in ids}
-    return any(
-        canonical(out.value) == value and (not out.issuer or not issuer or canonical(out.issuer) == issuer)
-        for out in opt_outs(settings)
-        for value, issuer in theirs
-    )

@@ -1,19 +1,21 @@
 """Applying the pairing rules to the ledger, and asking for the studies that change to be derived."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from ingest.pairing import Claim, pair
+from ingest import lifecycle
+from ingest.pairing import Claim, Plan, pair
 from ingest.patients import canonical
+from ingest.placing import Doubt, hold_back
 from schemas.identified import Filed, ReportStatus
 from stores.ledger import decisions, jobs, records, studies
 from stores.ledger.records import Record
 from stores.vault import Vault
 
 
-def _claim(vault: Vault, record: Record) -> Claim:
-    filed = vault.unseal(Filed, record.sealed)
+def _claim(record: Record, filed: Filed) -> Claim:
     exam = filed.exam
     return Claim(
         id=record.id,
@@ -31,6 +33,14 @@ def _claim(vault: Vault, record: Record) -> Claim:
     )
 
 
+def _plan(db: Connection, vault: Vault, cluster: Sequence[Record]) -> tuple[Plan, list[Doubt]]:
+    filed, names = {r.id: vault.unseal(Filed, r.sealed) for r in cluster}, {record.study_id for record in cluster}
+    claims = [_claim(record, filed[record.id]) for record in cluster]
+    versions = {record: each.report for record, each in filed.items() if each.report}
+    decided = decisions.of_pairs(db, names) if len(names) > 1 else {}
+    return hold_back(pair(claims, decided), claims, versions, decided)
+
+
 def pair_records(db: Connection, vault: Vault, record_ids: Collection[int], arrived_at: float | None = None) -> None:
     """Pair these records afresh, with all that they are connected to."""
     done: set[int] = set()
@@ -40,8 +50,7 @@ def pair_records(db: Connection, vault: Vault, record_ids: Collection[int], arri
         cluster = records.connected(db, first)
         ids, founders = {record.id for record in cluster}, {record.study_id: record.id for record in cluster}
         done |= ids
-        decided = decisions.of_pairs(db, founders) if len(founders) > 1 else {}
-        before, plan = records.links_of(db, ids), pair([_claim(vault, record) for record in cluster], decided)
+        before, (plan, _) = records.links_of(db, ids), _plan(db, vault, cluster)
         records.relink(db, ids, plan.links, plan.conflicts)
         standing = {study for _, study in plan.links}
         for name, founder in founders.items() if before else ():
@@ -50,6 +59,31 @@ def pair_records(db: Connection, vault: Vault, record_ids: Collection[int], arri
         if before != plan.links:
             # All of them, since each is scrubbed of the names in the others.
             jobs.enqueue(db, jobs.Kind.DERIVE, standing | {study for _, study in before}, arrived_at=arrived_at)
+
+
+def settle_doubt(db: Connection, vault: Vault, study_id: str, other_study_id: str, place: bool) -> bool:
+    """Put a doubted version on its study, or on none. False if there is no doubt between these two.
+
+    It is noted in the version, since a decision about its keys would hold for the next version too.
+    """
+    between = {records.current_study(db, each) for each in (study_id, other_study_id)}
+    if None in between:
+        return False
+    cluster = records.connected(db, records.of_study(db, min(filter(None, between)))[0])
+    doubts = {doubt.record: doubt for doubt in _plan(db, vault, cluster)[1] if {doubt.home, doubt.study} == between}
+    filed = {record.id: vault.unseal(Filed, record.sealed) for record in records.get(db, doubts)}
+    versions = {record: each.report for record, each in filed.items() if each.report}
+    if place and len(between) == 2:
+        # Those that wait together may be for different studies, so only the last one that is shown moves.
+        waiting = [version for version in versions.values() if version.placed_on != ""] or [*versions.values()]
+        last = (lifecycle.current(waiting) or waiting)[-1:]
+        versions = {record: version for record, version in versions.items() if version in last}
+    for record, version in versions.items():
+        placed = replace(version, placed_on=doubts[record].study if place else "")
+        records.reseal(db, record, vault.seal(replace(filed[record], report=placed)))
+    pair_records(db, vault, versions)
+    derive_again(db, versions)
+    return bool(versions)
 
 
 def derive_again(

@@ -21,6 +21,8 @@ class Verdict(StrEnum):
     OTHER_ISSUER = "They share a patient and an accession number, but name different issuers of that number."
     NO_PATIENT = "They share a key, but one has no patient id to confirm it."
     NO_ISSUER = "Several issuers use this accession number, and one record does not name its issuer."
+    SEVERAL_REPORTS = "A version fits several separate reports of one order. Link it to the study that it is for."
+    AFTER_WITHDRAWAL = "A version came after a withdrawal, and no time tells which is later. Link them to let it stand."
 
 
 _KEPT_APART = (Verdict.OTHER_PATIENT, Verdict.OTHER_BIRTH_DATE, Verdict.PARTED)

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
-from ingest import keeping, linking
-from ingest.patients import forget_patients, pseudonym, value_keys
+from ingest import keeping, linking, optouts
+from ingest.patients import forget_patients, pseudonym
 from ingest.site import Site
 from schemas.identified import Filed
 from stores.ledger import audit, image_notes, jobs, patients, records, removal, studies
@@ -30,7 +30,7 @@ def _tombstone(site: Site, record: Record, cause: Cause, department: str | None)
 def _remove(site: Site, db: Connection, study_ids: Collection[str], gone: Sequence[Record], cause: Cause) -> list[str]:
     """Remove studies and records, and pair again what they were connected to. Returns every id that the studies had."""
     ids = {record.id for record in gone}
-    neighbours = {other.id for record in gone for other in records.connected(db, record.id)} - ids
+    neighbours = {other.id for record in gone for other in records.connected(db, record)} - ids
     touched = {study for _, study in records.links_of(db, ids)} - set(study_ids)
     names = sorted({*study_ids, *(record.study_id for record in gone)})
     removal.remove_records(db, ids, REASONS[cause])
@@ -96,20 +96,10 @@ def _is_anothers_images(site: Site, record: Record, patient_ids: Collection[str]
     return bool(site.vault.unseal(Filed, record.sealed).exam.patient.ids)
 
 
-def opted_out(site: Site, db: Connection) -> set[str]:
-    """The patients who have opted out under any id of theirs. A missing issuer matches every issuer."""
-    listed = keeping.opt_outs(site.settings)
-    named = {pseudonym(site.vault, one) for one in listed}
-    anywhere = {key for one in listed if not one.issuer for key in value_keys(site.vault, one)}
-    found = patients.with_values(db, {key for one in listed for key in value_keys(site.vault, one)})
-    return {
-        row.patient_id for row in found if row.value_key in anywhere or row.pseudonym in named or not row.has_issuer
-    }
-
-
 def due_for_purging(site: Site, db: Connection) -> set[str]:
     """The studies that have expired, or that a rule may now exclude. Deriving them settles it by today's settings."""
     settings = site.settings
-    theirs = records.links_of(db, records.of_patients(db, opted_out(site, db)))
+    listing = records.get(db, records.of_patients(db, optouts.known_patients(site, db)))
+    theirs = records.links_of(db, records.of_patients(db, {one for record in listing for one in record.patient_ids}))
     ruled_out = studies.ruled_out(db, keeping.excluded_departments(settings), keeping.excluded_modalities(settings))
     return {study for _, study in theirs} | set(ruled_out)

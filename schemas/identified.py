@@ -72,6 +72,8 @@ class ReportVersion:
     status: ReportStatus = ReportStatus.FINAL
     issued_at: datetime | None = None
     """The source's own time for this version, without a zone: in UTC where the source gave one."""
+    placed_on: str | None = None
+    """Where its place was in doubt: the study that review has put it on, or empty if on none."""
 
 
 @dataclass(frozen=True, repr=False)

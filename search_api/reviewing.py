@@ -63,20 +63,23 @@ def _decide(site: Site, db: Connection, these: Sequence[Record], those: Sequence
     linking.pair_records(db, site.vault, {record.id for record in (*these, *those)})
 
 
+def _join(site: Site, db: Connection, study_ids: Sequence[str], other_patient: bool) -> None:
+    pair = sorted((_members(db, each) for each in study_ids), key=lambda m: not all(r.is_report for r in m))
+    reports, images = pair[0], [record for record in pair[1] if not record.is_report] or pair[1]
+    if reports == images or not all(record.is_report for record in reports):
+        raise BadQuery("study_id", "They must be two studies, one of them a report alone.")
+    whose = [{patient for record in side for patient in record.patient_ids} for side in (reports, images)]
+    if not other_patient and whose[0].isdisjoint(whose[1]):
+        raise BadQuery("other_patient", "Their patient ids differ or are missing. Confirm that it is one patient.")
+    _decide(site, db, reports, images, joined=True)
+
+
 def link(site: Site, caller: Caller, study_id: str, other_study_id: str, other_patient: bool = False) -> None:
-    """Put a report that stands alone on a study's images, or join it to another version of itself."""
+    """Put a doubted version on its study, or a report that stands alone on images or on another version of itself."""
     require_admin(caller)
     with site.ledger.write() as db:
-        pair = sorted(
-            (_members(db, study_id), _members(db, other_study_id)), key=lambda m: not all(r.is_report for r in m)
-        )
-        reports, images = pair[0], [record for record in pair[1] if not record.is_report] or pair[1]
-        if reports == images or not all(record.is_report for record in reports):
-            raise BadQuery("study_id", "They must be two studies, one of them a report alone.")
-        whose = [{patient for record in side for patient in record.patient_ids} for side in (reports, images)]
-        if not other_patient and whose[0].isdisjoint(whose[1]):
-            raise BadQuery("other_patient", "Their patient ids differ or are missing. Confirm that it is one patient.")
-        _decide(site, db, reports, images, joined=True)
+        if not linking.settle_doubt(db, site.vault, study_id, other_study_id, place=True):
+            _join(site, db, [study_id, other_study_id], other_patient)
     audit(site, caller, "link", [study_id, other_study_id], {"other_patient": other_patient})
 
 
@@ -113,12 +116,20 @@ def assign(site: Site, caller: Caller, study_id: str, department: str) -> None:
     audit(site, caller, "assign", [study_id], {"department": department})
 
 
+def _part(site: Site, db: Connection, study_id: str, other_study_id: str) -> None:
+    these, those = _members(db, study_id), _members(db, other_study_id)
+    if these == those:
+        raise NotFound("There is no such conflict.")
+    _decide(site, db, these, those, joined=False)
+
+
 def dismiss(site: Site, caller: Caller, subject: str, other_study_id: str | None = None) -> None:
     """Take off the list a quarantined item, which is destroyed, a doubted or unpaired study, or a conflict."""
     require_admin(caller)
     with site.ledger.write() as db:
         if other_study_id:
-            _decide(site, db, _members(db, subject), _members(db, other_study_id), joined=False)
+            if not linking.settle_doubt(db, site.vault, subject, other_study_id, place=False):
+                _part(site, db, subject, other_study_id)
         elif is_item := _item(db, subject):
             items.settle(db, [is_item.id], State.DISMISSED, is_item.reason)
         elif not trained.dismiss_doubt(db, subject):

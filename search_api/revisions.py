@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from ingest import anonymise, lifecycle
+from ingest import lifecycle
 from ingest.dossier import dossier_of
 from ingest.site import Site
 from schemas.access import Caller
@@ -20,7 +20,8 @@ def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
         return []
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
     scrubber = dossier.scrubber(shift)
-    standing = anonymise.standing_versions(dossier.reports)
+    standing = lifecycle.standing(dossier.reports)
+    left = (version for report in lifecycle.by_report(dossier.reports) for version in lifecycle.surviving(report))
     return [
         Revision(
             status=version.status,
@@ -28,6 +29,5 @@ def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
             text=scrubber.scrub(version.text),
             current=version in standing,
         )
-        for report in anonymise.by_report(dossier.reports)
-        for version in lifecycle.surviving(report)
+        for version in dict.fromkeys(left)
     ]

@@ -1,11 +1,13 @@
 """Feeds as hospitals really send them. These need the ledger alone, so nothing is encoded."""
 
+import time
 from datetime import date
 
 import pytest
 
 from ingest import deriving, erasure
 from ingest.intake import Arrival, Origin, accept
+from ingest.pairing import Verdict
 from schemas.identified import Identifier
 from schemas.selection import Selection
 from schemas.settings import Source
@@ -160,3 +162,75 @@ def test_a_mistyped_year_does_not_bar_the_study(quick_site):
     site, today = quick_site(retention_days={"*": 3650}, unpaired_days=0), f"{date.today():%Y%m%d}"
     assert shown(site, oru("Old.", day="20040301")) == []
     assert shown(site, oru("New.", "C", day=today), dicom(StudyDate=today)) == [(1, "New.")]
+
+
+def two_studies(first="Cyst.", second="Nodule."):
+    """One order, whose studies each have a report."""
+    other = uid("second")
+    return dicom(), dicom(StudyInstanceUID=other, seed=2), oru(first, zds=UID), oru(second, zds=other)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("text", "status"), [("Mended.", "C"), ("Mended.", "F"), ("", "X")])
+def test_a_version_that_could_be_either_reports_changes_neither(quick_site, order, text, status):
+    site = quick_site()
+    found = shown(site, *[*two_studies(), oru(text, status)][::order])
+    assert found == [*[(0, text)] * bool(text), (1, "Cyst."), (1, "Nodule.")]
+    assert [each.reason for each in conflicts(site)] == [Verdict.SEVERAL_REPORTS] * 2
+
+
+def test_review_places_such_versions_one_by_one(quick_site):
+    site = quick_site()
+    ids = {study.report.text: study.id for study in standing(site, *two_studies())}
+    for old, new in (("Cyst.", "Two cysts."), ("Nodule.", "Two nodules.")):
+        assert (0, new) in shown(site, oru(new, "C"))
+        reviewing.link(site, ADMIN, conflicts(site)[0].study_id, ids[old])
+    assert (shown(site), conflicts(site)) == ([(1, "Two cysts."), (1, "Two nodules.")], [])
+
+    standing(site, oru("Stray.", "C"))
+    reviewing.dismiss(site, ADMIN, conflicts(site)[0].study_id, ids["Cyst."])
+    assert (shown(site), conflicts(site)) == ([(0, "Stray."), (1, "Two cysts."), (1, "Two nodules.")], [])
+
+
+def test_the_correction_of_a_report_that_studies_share_reaches_them_all(quick_site):
+    for sent in (two_studies("Cyst.", "Cyst."), [*two_studies()[:2], oru("Cyst."), oru("Sized.", "P", zds=UID)]):
+        assert shown(site := quick_site(), *sent, oru("Mended.", "C")) == [(1, "Mended.")] * 2
+        assert conflicts(site) == []
+
+
+@pytest.mark.parametrize(("second", "texts"), [("Cyst.", ["Mended."]), ("Nodule.", ["Cyst.\n\nNodule.", "Mended."])])
+def test_a_correction_with_only_the_uid_of_a_study_with_two_orders(quick_site, second, texts):
+    sent = dicom("", StudyInstanceUID=UID), oru("Cyst.", zds=UID), oru(second, accession="ACC2002", zds=UID)
+    found = standing(quick_site(), *sent, oru("Mended.", "C", accession="", zds=UID))
+    assert sorted(study.report.text for study in found) == texts
+
+
+@pytest.mark.parametrize(("decide", "text"), [(reviewing.link, "Mended."), (reviewing.dismiss, "")])
+def test_a_version_after_an_undated_withdrawal_waits_for_review(quick_site, decide, text):
+    site = quick_site()
+    assert (shown(site, dicom(), row(text="Cyst."), row(status="withdrawn")), conflicts(site)) == ([(1, "")], [])
+    assert shown(site, row(text="Mended.", status="corrected")) == [(1, "")]
+    (listed,) = conflicts(site)
+    decide(site, ADMIN, listed.study_id, listed.other_study_id)
+    assert (shown(site, row(text="Mended.", status="corrected", note="again")), conflicts(site)) == ([(1, text)], [])
+    assert shown(site, row(text="Mended.", status="withdrawn")) == [(1, "")]
+
+
+@pytest.mark.parametrize("retention", [{"*": 100}, {}])
+def test_a_report_that_was_never_shown_expires_too(quick_site, monkeypatch, retention):
+    site, today, now = quick_site(retention_days=retention), str(date.today()), time.time
+    assert shown(site, table(row(study_date=today), row(study_date=today, status="withdrawn"))) == []
+    monkeypatch.setattr(time, "time", lambda: now() + 140 * 24 * 3600)
+    site = quick_site(home=site.settings.home, retention_days={"*": 100})
+    assert deriving.refresh(site) == 1
+    standing(site)
+    with site.ledger.read() as db:
+        assert records.get(db, [1, 2]) == []
+
+
+def test_an_opt_out_under_a_second_id_reaches_what_is_there(quick_site):
+    sent = oru("Cyst.", patient="MRN5001~7001^^^PACS"), oru("Mass.", accession="ACC2002"), row("ACC3003", "7001")
+    standing(site := quick_site(), *sent, issuer="HOSP")
+    listed = [{"id": "7001", "issuer": "PACS"}, *map(str, range(10_000, 12_000))]
+    deriving.refresh(site := quick_site(home=site.settings.home, exclude={"patients": listed}))
+    assert shown(site) == [(0, "Small left pleural effusion.")]

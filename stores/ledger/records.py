@@ -74,6 +74,10 @@ def enter(
     return record_id
 
 
+def reseal(db: Connection, record_id: int, sealed: bytes) -> None:
+    db.execute(records.update().where(records.c.id == record_id).values(sealed=sealed))
+
+
 def _records(rows: Iterable[Row[Any]]) -> list[Record]:
     """From a row for each of a record's patient ids."""
     whose, found = defaultdict(list), {}

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Select, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, false, func, or_, select
 
 from schemas.departments import department_key
 from schemas.selection import Selection, delimited
@@ -16,6 +16,7 @@ from schemas.study import Study
 from stores.ledger.database import add, chunks, put
 from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.archive import studies, study_findings
+from stores.ledger.tables.index import entries
 
 _STUDY = TypeAdapter(Study)
 
@@ -44,12 +45,21 @@ class StudyRow:
 
 _ROW = select(*(studies.c[name] for name in ("id", "revision", "valid_until", "rules", "content", "reading")))
 _GET = _ROW.where(studies.c.id.in_(LISTED))
+_INDEXED = _GET.add_columns(entries.c.revision).join_from(
+    studies, entries, (entries.c.study_id == studies.c.id) & (entries.c.version == bindparam("version"))
+)
 
 
 def get(db: Connection, ids: Iterable[str], selection: Selection | None = None) -> dict[str, StudyRow]:
     """The studies with these ids; with a selection, only those that are valid and in it."""
     query = _GET.where(*_conditions(selection)) if selection else _GET
     return {row.id: StudyRow(*row) for row in rows_for(db, query, ids)}
+
+
+def indexed(db: Connection, version: int, ids: Iterable[str], selection: Selection) -> list[tuple[StudyRow, int]]:
+    """Those of the studies that are valid and selected, each with its revision in an index version."""
+    rows = rows_for(db, _INDEXED.where(*_conditions(selection)), ids, version=version)
+    return [(StudyRow(*row[:-1]), row[-1]) for row in rows]
 
 
 def among(db: Connection, ids: Iterable[str], selection: Selection) -> set[str]:
@@ -118,7 +128,10 @@ def absorbed_by(db: Connection, ids: Collection[str]) -> list[str]:
 
 
 def outdated(db: Connection, rules: str) -> list[str]:
-    return list(db.scalars(select(studies.c.id).where(studies.c.rules != rules, studies.c.ended_by.is_(None))))
+    """Withdrawn ones too, whose records the rules of retention still cover."""
+    withdrawn = (studies.c.ended_by == Ending.WITHDRAWN) & studies.c.absorbed_by.is_(None)
+    kept = studies.c.ended_by.is_(None) | withdrawn
+    return list(db.scalars(select(studies.c.id).where(studies.c.rules != rules, kept)))
 
 
 def ruled_out(db: Connection, departments: Collection[str], modalities: Collection[str]) -> list[str]:

@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from ingest.lifecycle import current
+from ingest.lifecycle import current, undecided
 from schemas.identified import Exam, Patient, ReportStatus, ReportVersion
 
 
@@ -32,3 +32,21 @@ def test_the_text_that_stands_in_any_order(sent, standing):
 
 def test_without_times_the_later_arrival_stands():
     assert [part.text for part in current([version("final", "old"), version("final", "new")])] == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("ended", "later", "is_listed"),
+    [
+        (None, ("corrected", "mended"), True),
+        (None, ("final", "anew", 10), True),
+        (9, ("corrected", "mended"), True),
+        (9, ("corrected", "mended", 9), True),
+        (9, ("corrected", "mended", 8), False),
+        (9, ("corrected", "mended", 10), False),
+        (None, ("final", "signed"), False),
+        (None, ("preliminary", "draft"), False),
+    ],
+)
+def test_what_no_time_places_before_or_after_a_withdrawal(ended, later, is_listed):
+    sent = [version("final", "signed"), version("withdrawn", "", ended), version(*later)]
+    assert undecided(sent) == [(sent[2], sent[1])] * is_listed
