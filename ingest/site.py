@@ -49,13 +49,11 @@ class Site:
 
     @property
     def index(self) -> "Index":
-        from stores.index.lite import LiteServer
         from stores.index.milvus import Index
 
         with self._connecting:
             if self._index is None:
-                server = self.settings.milvus_uri or LiteServer(self.settings.home / "milvus")
-                self._index = Index(server, self.settings.milvus_token.get_secret_value(), self.ask_to_reconcile)
+                self._index = Index(self.settings, self.ask_to_reconcile)
             return self._index
 
     @property

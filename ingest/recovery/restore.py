@@ -13,7 +13,6 @@ from ingest.recovery.folder import LEDGER, Manifest, explaining_disk_errors, lis
 from ingest.site import prepare_home
 from schemas.errors import Misconfigured, NotFound
 from schemas.settings import Settings
-from stores.index.lite import LiteServer
 from stores.index.milvus import Index
 from stores.keyring import Keyring, site_secret
 from stores.ledger import Ledger, jobs, rollout
@@ -34,8 +33,7 @@ def _require_idle_and_unused(db: Connection) -> None:
 
 def _require_empty_index(settings: Settings) -> None:
     if settings.milvus_uri or (settings.home / "milvus").exists():
-        server = settings.milvus_uri or LiteServer(settings.home / "milvus")
-        with closing(Index(server, settings.milvus_token.get_secret_value(), lambda: None)) as index:
+        with closing(Index(settings, lambda: None)) as index:
             if not index.is_empty():
                 raise Misconfigured("Milvus holds another site's index, and a restore needs an empty one.")
 

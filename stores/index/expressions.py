@@ -1,8 +1,9 @@
 """The one place where Milvus filter expressions are written. Values stay values, whatever they hold."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
+from urllib.parse import quote
 
 from schemas.selection import Selection, delimited
 
@@ -14,17 +15,30 @@ def day_number(day: date | None) -> int:
     return day.toordinal() if day else UNKNOWN
 
 
+def spelled(value: str) -> str:
+    """Percent-encoded, in rows and filters alike.
+
+    Lite reads no escapes, and Milvus 2.5's parser turns a Chinese character beyond U+FFFF into another one.
+    """
+    return quote(value, safe=" ", errors="surrogatepass")
+
+
+def term_list(terms: Sequence[str], embedded: bool) -> str | list[str]:
+    """Lite is slow to filter on an array. A server can index one, but would scan every row for LIKE."""
+    return delimited(*terms) if embedded else [spelled(term) for term in terms]
+
+
 def _quoted(value: str) -> str:
-    # Milvus Lite reads no \u escapes. No stored value has a control character, so its stand-in matches nothing.
-    printable = "".join(c if c.isprintable() else "\ufffd" for c in value)
-    return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return f'"{spelled(value)}"'
 
 
 def _listed(values: Iterable[str]) -> str:
     return f"[{', '.join(map(_quoted, values))}]"
 
 
-def _holds_any(field: str, terms: Iterable[str]) -> str:
+def _holds_any(field: str, terms: Iterable[str], embedded: bool) -> str:
+    if not embedded:
+        return f"array_contains_any({field}, {_listed(terms)})"
     return "(" + " or ".join(f'{field} like "%{delimited(term)}%"' for term in terms) + ")"
 
 
@@ -34,7 +48,7 @@ def _between(field: str, low: int | None, high: int | None) -> list[str]:
     return [f"{field} >= {low or 0}", *([] if high is None else [f"{field} <= {high}"])]
 
 
-def expression(selection: Selection) -> str:
+def expression(selection: Selection, embedded: bool) -> str:
     """The filter for a selection that is not empty. Every one of them checks `valid_until`."""
     clauses = [f"valid_until > {int(time.time())}"]
     among = {"department": selection.departments, "study_id": selection.study_ids}
@@ -42,7 +56,7 @@ def expression(selection: Selection) -> str:
     outside = {"study_id": selection.except_studies, "patient_id": selection.except_patients}
     clauses += [f"{field} not in {_listed(values)}" for field, values in outside.items() if values]
     holding = {"modalities": selection.modalities, "body_parts": selection.body_parts}
-    clauses += [_holds_any(field, terms) for field, terms in holding.items() if terms]
+    clauses += [_holds_any(field, terms, embedded) for field, terms in holding.items() if terms]
     equal = {"sex": selection.sex, "patient_id": selection.patient_id}
     clauses += [f"{field} == {_quoted(value)}" for field, value in equal.items() if value is not None]
     clauses += _between("age", selection.age_min, selection.age_max)

@@ -1,28 +1,25 @@
 """Radkin's calls to Milvus. They keep to what both Milvus Lite and Milvus 2.5 document."""
 
-import logging
 import secrets
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import grpc
-from pymilvus import MilvusClient, MilvusException
+from pymilvus import MilvusException
+from pymilvus.client.types import LoadState
+from pymilvus.exceptions import DataNotMatchException, ParamError
 
-from schemas.errors import Outage
+from schemas.errors import Refuse
 from schemas.selection import Selection
+from schemas.settings import Settings
+from stores.index import layout
+from stores.index.compaction import compact
+from stores.index.connection import Connection
 from stores.index.expressions import expression
 from stores.index.generations import Generations
-from stores.index.layout import layout
-from stores.index.lite import LiteServer
 from stores.index.rows import SIDES, Neighbour, Row, RowKey, Side, Sparse, Vector
 from stores.ledger.database import chunks
-
-# pymilvus logs each failed call with its traceback. Outage says it once.
-logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
-logging.getLogger("pymilvus.milvus_client").setLevel(logging.CRITICAL)
 
 MAX_NEIGHBOURS = 16384
 _WRITE_SECONDS = 120
@@ -34,33 +31,36 @@ def _stem(version: int, side: Side) -> str:
     return f"radkin_{side}_{version}"
 
 
+def _found(client: Any, name: str, keys: Iterable[RowKey], level: str) -> set[RowKey]:
+    return {
+        RowKey.parse(row["id"])
+        for ids in chunks(map(str, keys), 5000)
+        for row in client.get(name, ids=ids, output_fields=["id"], consistency_level=level, timeout=_WRITE_SECONDS)
+    }
+
+
+def _put(client: Any, name: str, rows: list[dict[str, Any]], embedded: bool) -> None:
+    try:
+        client.upsert(name, rows, timeout=_WRITE_SECONDS)
+    except MilvusException as error:
+        # These codes say that an argument is invalid. As an outage, that would hold up its batch for ever.
+        if isinstance(error, ParamError | DataNotMatchException) or error.code == (6 if embedded else 1100):
+            raise Refuse("Milvus refuses a row: it does not fit the collection's fields.") from None
+        raise
+
+
 class Index:
-    """`on_doubt` is called when rows may have been lost: a collection is new, or Milvus Lite stopped uncleanly."""
+    """A write returns once it can be searched, so that no search has to wait for Milvus's clock.
 
-    def __init__(self, server: str | LiteServer, token: str, on_doubt: Callable[[], None]) -> None:
-        self._server, self._token, self._on_doubt = server, token, on_doubt
-        self._lock = threading.Lock()
-        self._client: Any = None
-        self._loaded: set[str] = set()
-        self._generations = Generations(server.folder) if isinstance(server, LiteServer) else None
+    `on_doubt` is called when rows may have been lost: a collection is new or gone, or Milvus Lite stopped uncleanly.
+    """
 
-    @contextmanager
-    def _connected(self) -> Iterator[Any]:
-        try:
-            with self._lock:
-                if self._client is None:
-                    uri = self._server if isinstance(self._server, str) else self._server.start(self._on_doubt)
-                    # Lite hangs up on a client that pings as often as pymilvus does.
-                    quiet = {"grpc.keepalive_time_ms": 2**31 - 1} if self._generations else {}
-                    self._client = MilvusClient(uri, token=self._token, timeout=3, dedicated=True, grpc_options=quiet)
-                client = self._client
-            yield client
-        except (MilvusException, grpc.RpcError) as error:
-            # A server that restarts has released its collections, so connect and load afresh.
-            with self._lock:
-                self._client, self._loaded = None, set()
-            cause = error.message if isinstance(error, MilvusException) else error.code().name
-            raise Outage(f"Milvus cannot be used: {cause}") from error
+    def __init__(self, settings: Settings, on_doubt: Callable[[], None]) -> None:
+        self._connection, self._on_doubt = Connection(settings, on_doubt), on_doubt
+        self._connected, self._loaded = self._connection.using, self._connection.loaded
+        self._seen: set[str] = set()
+        self._generations = Generations(lite.folder) if (lite := self._connection.lite) else None
+        self._embedded = lite is not None
 
     def _name(self, version: int, side: Side) -> str:
         return self._generations.current(_stem(version, side)) if self._generations else _stem(version, side)
@@ -68,36 +68,54 @@ class Index:
     def _writing(self, version: int, side: Side, alone: bool = False) -> AbstractContextManager[None]:
         return self._generations.writing(_stem(version, side), alone) if self._generations else nullcontext()
 
-    def _load(self, client: Any, version: int, side: Side) -> str | None:
+    def _load(self, client: Any, version: int, side: Side, seconds: float = _WRITE_SECONDS) -> str | None:
         """The collection's name, once it can be searched. None if there is none."""
         name = self._name(version, side)
-        if name not in self._loaded:
-            if not client.has_collection(name, timeout=_WRITE_SECONDS):
-                return None
-            client.load_collection(name, timeout=_WRITE_SECONDS)
-            self._loaded.add(name)
+        if name in self._loaded:
+            return name
+        if not client.has_collection(name, timeout=seconds):
+            if name in self._seen:
+                self._on_doubt()
+                self._seen.discard(name)
+            return None
+        # Asking a server to load it again would fail if its operator has given it more replicas.
+        if client.get_load_state(name, timeout=seconds)["state"] != LoadState.Loaded:
+            if not self._embedded:
+                # Its maker may have died half-way. To a server, asking for the same indexes again is no error.
+                client.create_index(name, layout.indexes(side, False), timeout=seconds, sync=False)
+            client.load_collection(name, timeout=seconds)
+        self._loaded.add(name)
+        self._seen.add(name)
         return name
 
     def _create(self, client: Any, name: str, side: Side, dimension: int) -> None:
-        client.create_collection(
-            name, **layout(client, side, dimension, bool(self._generations)), timeout=_WRITE_SECONDS
-        )
+        client.create_collection(name, **layout.schema(side, dimension, self._embedded), timeout=_WRITE_SECONDS)
+        client.create_index(name, layout.indexes(side, self._embedded), timeout=_WRITE_SECONDS, sync=False)
+        client.load_collection(name, timeout=_WRITE_SECONDS)
+
+    def _settle(self, client: Any, name: str, key: RowKey) -> None:
+        """A server shows writes in order, and a strong read waits for all so far. Later reads see no less."""
+        if not self._embedded:
+            _found(client, name, [key], "Strong")
 
     def upsert(self, version: int, side: Side, rows: Sequence[Row]) -> None:
         if not rows:
             return
         with self._writing(version, side), self._connected() as client:
             if (name := self._load(client, version, side)) is None:
-                self._create(client, name := self._name(version, side), side, len(rows[0].dense))
                 self._on_doubt()
+                self._create(client, name := self._name(version, side), side, len(rows[0].dense))
+                self._seen.add(name)
             for chunk in chunks(rows):
-                client.upsert(name, [row.fields(side) for row in chunk], timeout=_WRITE_SECONDS)
+                _put(client, name, [row.fields(side, self._embedded) for row in chunk], self._embedded)
+            self._settle(client, name, rows[0].key)
 
     def delete(self, version: int, side: Side, keys: Iterable[RowKey]) -> None:
         for chunk in chunks(keys):
             with self._writing(version, side), self._connected() as client:
                 if name := self._load(client, version, side):
                     client.delete(name, ids=list(map(str, chunk)), timeout=_WRITE_SECONDS)
+                    self._settle(client, name, chunk[0])
 
     def drop(self, version: int) -> None:
         for side in SIDES:
@@ -109,6 +127,7 @@ class Index:
             if f"{name}_".startswith(f"{stem}_") and name != but:
                 client.drop_collection(name, timeout=_WRITE_SECONDS)
                 self._loaded.discard(name)
+                self._seen.discard(name)
 
     def scrub(self, version: int) -> None:
         """Take the rows that have been deleted off the disk. Searches go on; with Milvus Lite, writers wait."""
@@ -117,9 +136,7 @@ class Index:
                 if (name := self._load(client, version, side)) is None:
                     continue
                 if self._generations is None:
-                    # Milvus removes the segments that this replaces at its next garbage collection.
-                    client.flush(name, timeout=_WRITE_SECONDS)
-                    client.compact(name, timeout=_WRITE_SECONDS)
+                    compact(client, name)
                     continue
                 stem = _stem(version, side)
                 self._generations.advance(stem, copy := self._copy(client, version, side, name))
@@ -134,7 +151,6 @@ class Index:
         for chunk in chunks((key for keys in self.keys(version, side) for key in keys), 200):
             rows = client.get(name, ids=list(map(str, chunk)), output_fields=list(fields), timeout=_WRITE_SECONDS)
             client.upsert(copy, [dict(row) for row in rows], timeout=_WRITE_SECONDS)
-        client.load_collection(copy, timeout=_WRITE_SECONDS)
         if side == "reports":
             # The first sparse search builds what later ones use.
             client.search(copy, [{0: 1.0}], anns_field="sparse", limit=1, timeout=_WRITE_SECONDS)
@@ -151,7 +167,7 @@ class Index:
     ) -> list[list[Neighbour]]:
         """For each query, dense or sparse, the selected rows with the greatest inner product."""
         with self._connected() as client:
-            name = self._load(client, version, side)
+            name = self._load(client, version, side, seconds)
             if name is None or selection.is_empty or not queries:
                 return [[] for _ in queries]
             sparse, limit = isinstance(queries[0], dict), min(limit, MAX_NEIGHBOURS)
@@ -159,10 +175,11 @@ class Index:
                 name,
                 list(queries),
                 anns_field="sparse" if sparse else "dense",
-                filter=expression(selection),
+                filter=expression(selection, self._embedded),
                 limit=limit,
                 output_fields=["patient_id"],
-                search_params={"metric_type": "IP", "params": {} if sparse else {"ef": max(2 * limit, 200)}},
+                search_params={"metric_type": "IP", "params": {} if sparse else {"ef": layout.search_width(limit)}},
+                consistency_level="Bounded",
                 timeout=seconds,
             )
         return [
@@ -180,12 +197,12 @@ class Index:
                 pages.close()
 
     def present(self, version: int, side: Side, keys: Sequence[RowKey]) -> set[RowKey]:
+        """Only a read that waits for every earlier write may say that a row is missing."""
         with self._connected() as client:
-            name = self._load(client, version, side)
-            if name is None or not keys:
+            if (name := self._load(client, version, side)) is None:
                 return set()
-            rows = client.get(name, ids=list(map(str, keys)), output_fields=["id"], timeout=_WRITE_SECONDS)
-        return {RowKey.parse(row["id"]) for row in rows}
+            found = _found(client, name, keys, "Bounded")
+            return found | _found(client, name, set(keys) - found, "Strong")
 
     def is_empty(self) -> bool:
         with self._connected() as client:
@@ -196,7 +213,4 @@ class Index:
             client.list_collections(timeout=5)
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
-        if isinstance(self._server, LiteServer):
-            self._server.leave()
+        self._connection.close()

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.departments import department_key
-from schemas.selection import delimited
 from schemas.study import Facts
-from stores.index.expressions import UNKNOWN, day_number
+from stores.index.expressions import UNKNOWN, day_number, spelled, term_list
 
 Side = Literal["reports", "images"]
 SIDES: tuple[Side, ...] = ("reports", "images")
@@ -47,7 +46,7 @@ class Row:
     dense: Vector
     sparse: Sparse | None = None
 
-    def fields(self, side: Side) -> dict[str, Any]:
+    def fields(self, side: Side, embedded: bool) -> dict[str, Any]:
         if not np.isfinite(self.dense).all():
             raise ValueError("A vector is not finite.")
         facts = self.facts
@@ -55,9 +54,9 @@ class Row:
             "id": str(self.key),
             "study_id": self.key.study_id,
             "patient_id": facts.patient_id,
-            "department": department_key(facts.department),
-            "modalities": delimited(*facts.modalities),
-            "body_parts": delimited(*facts.body_parts),
+            "department": spelled(department_key(facts.department)),
+            "modalities": term_list(facts.modalities, embedded),
+            "body_parts": term_list(facts.body_parts, embedded),
             "sex": facts.sex or "",
             "age": UNKNOWN if facts.age is None else facts.age,
             "study_day": day_number(facts.study_date),
