@@ -56,6 +56,10 @@ def decode(data: bytes, encoding: str | None) -> str:
     return text.removeprefix("\ufeff").replace("\0", "")
 
 
+def likeliest_encoding(data: bytes) -> str:
+    return _likeliest(data).encoding
+
+
 def _likeliest(data: bytes) -> CharsetMatch:
     """The library judges by the bulk of a text, so one name in an English report weighs nothing with it."""
     # Left to its defaults it also gives up on text that is mostly ids and rules, as an HL7 message is.

@@ -11,7 +11,7 @@ from ingest.formats.dates import parse_day, parse_moment
 from ingest.formats.dialect import Dialect, decode
 from ingest.formats.fields import distinct
 from ingest.formats.header import completed
-from ingest.formats.hl7_message import Segment, declared_encoding, parse, split_messages
+from ingest.formats.hl7_message import Segment, declared_encoding, parse, split_messages, with_utf8_escapes
 from ingest.formats.hl7_people import identifiers, names, other_details, other_names, patient_of
 from ingest.formats.hl7_text import STUDY_UID_CODES, is_content, report_status, report_text
 from ingest.formats.keys import clean_id, clean_uid
@@ -43,21 +43,22 @@ class _Order:
 
 def read_message(data: bytes, dialect: Dialect) -> list[ReportVersion | PatientMerge]:
     """One message, all or nothing. Raises Refuse if it is faulty, and Skip if it is of a type that is not kept."""
-    messages = list(split_messages(decode(data, dialect.encoding or declared_encoding(data[:4096]))))
+    encoding = dialect.encoding or declared_encoding(data[:4096])
+    messages = list(split_messages(decode(data, encoding)))
     if len(messages) != 1:
         raise Refuse("Exactly one HL7 message, beginning with MSH, was expected.")
-    return _records(messages[0], dialect)
+    return _records(messages[0], encoding, dialect)
 
 
 def read_batch(text: str, encoding: str | None, dialect: Dialect) -> Iterator[ReportVersion | PatientMerge | Part]:
     messages = list(split_messages(text))
     if len(messages) == 1:
-        yield from _records(messages[0], dialect)
+        yield from _records(messages[0], encoding, dialect)
         return
     skipped = 0
     for number, message in enumerate(messages, 1):
         try:
-            yield from _records(message, dialect)
+            yield from _records(message, encoding, dialect)
         except Skip:
             skipped += 1
         except Refuse as refusal:
@@ -66,8 +67,8 @@ def read_batch(text: str, encoding: str | None, dialect: Dialect) -> Iterator[Re
         raise Skip("The HL7 file holds no report and no patient merge.")
 
 
-def _records(message: str, dialect: Dialect) -> list[ReportVersion | PatientMerge]:
-    segments = parse(message)
+def _records(message: str, encoding: str | None, dialect: Dialect) -> list[ReportVersion | PatientMerge]:
+    segments = parse(with_utf8_escapes(message, encoding))
     kind, event = segments[0].get(9), segments[0].get(9, 2)
     if not re.fullmatch("[A-Z][A-Z0-9]{2}", kind):
         raise Refuse("The HL7 message has no message type in MSH-9.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ingest.formats.dialect import likeliest_encoding
 from schemas.errors import Refuse
 
 _START = re.compile(r"[\s\x1c]*(?:MSH|FHS|BHS)[^\w\s][^\w\s]{2}")
@@ -105,6 +106,24 @@ def split_messages(text: str) -> Iterator[str]:
 
 def _joined(segments: list[list[str]]) -> str:
     return "".join("\n".join(lines).rstrip("\n") + "\r" for lines in segments)
+
+
+def with_utf8_escapes(message: str, encoding: str | None) -> str:
+    """Hexadecimal escapes stand for bytes of the message's character set. A `Segment` reads them as UTF-8."""
+    mark = re.escape(message[6:7] if _MSH.match(message) and message[6] != message[3] else "\\")
+    # A sender may escape each byte of a character alone, so neighbours are decoded together.
+    pieces = re.split(rf"((?:{mark}X(?:[0-9A-Fa-f]{{2}})+{mark})+)", message)
+    runs = [bytes.fromhex("".join(re.findall("[0-9A-Fa-f]{2}", run))) for run in pieces[1::2]]
+    if all(map(bytes.isascii, runs)):
+        return message
+    try:
+        in_place = (text.encode("ascii", "ignore") + run for text, run in zip(pieces[::2], [*runs, b""], strict=True))
+        encoding = encoding or likeliest_encoding(b"".join(in_place))
+        decoded = [run.decode(encoding).encode().hex() for run in runs]
+    except ValueError:
+        raise Refuse("A hexadecimal escape is not of the message's character set: set the source's encoding.") from None
+    pieces[1::2] = [f"{run[0]}X{digits}{run[0]}" for run, digits in zip(pieces[1::2], decoded, strict=True)]
+    return "".join(pieces)
 
 
 def parse(message: str) -> list[Segment]:

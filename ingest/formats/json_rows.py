@@ -109,9 +109,28 @@ def _cells(item: dict[str, Any], parent: str = "") -> Iterator[tuple[str, str]]:
             title = parent if is_person and fold(key) == "name" else "" if fold(key) in EVERYDAY_WORDS else key
         if isinstance(value, dict) and fold(key).endswith("name"):
             yield title, " ".join(strings(value, *value))  # Its parts, such as `first` and `last`.
+        elif isinstance(value, dict | list) and _is_in_parts(title, value):
+            yield title, "\n".join(_lines_of(value))
         elif isinstance(value, dict):
             yield from () if fold(key).startswith(("prior", "previous", "compar")) else _cells(value, key)
-        elif isinstance(value, list) and column_meaning(title) in ("text", "findings", "impression", "history"):
-            yield title, "\n".join(line for line in value if isinstance(line, str))
         else:
             yield from ((title, one) for one in (value if isinstance(value, list) else [value]) if isinstance(one, str))
+
+
+def _is_in_parts(title: str, value: dict[str, Any] | list[Any]) -> bool:
+    """Whether it is one text. An object called `report` or `result` holds a record's fields instead."""
+    if isinstance(value, list) and not any(isinstance(part, dict) for part in value):
+        return column_meaning(title) in ("text", "findings", "impression", "history")
+    inner = {column_meaning(key) for key in value} if isinstance(value, dict) else set()
+    is_section = column_meaning(title) in ("findings", "impression") and not fold(title).startswith("result")
+    return is_section and inner.isdisjoint({*KEYS, "status", "impression"})
+
+
+def _lines_of(node: Any, label: str = "") -> Iterator[str]:
+    if isinstance(node, str):
+        yield f"{label}: {node}" if label else node
+    elif isinstance(node, list):
+        yield from (line for part in node for line in _lines_of(part, label))
+    elif isinstance(node, dict):
+        for key, part in node.items():
+            yield from _lines_of(part, label if column_meaning(key) in _SIGNS else key)

@@ -22,8 +22,9 @@ from ingest.formats.fields import (
 )
 from ingest.formats.header import header_fields, order_of
 from ingest.formats.keys import clean_uid, is_placeholder
+from ingest.formats.losses import loss
 from ingest.formats.text import HEADING_WORDS, stated_status, under_heading, versions
-from ingest.formats.vocabulary import column_meaning, fold
+from ingest.formats.vocabulary import HALVES, column_meaning, fold
 from schemas.errors import Refuse
 from schemas.identified import Part, ReportStatus, ReportVersion
 
@@ -56,7 +57,13 @@ def meanings(titles: tuple[str, ...], dialect: Dialect) -> tuple[str, ...]:
     found = ["" if fold(title) in ("id", "编号") else meaning for title, meaning in zip(titles, found, strict=True)]
     diagnosis = "history" if {"impression", "text"} & set(found) else "impression"
     found = [diagnosis if meaning == "diagnosis" else meaning for meaning in found]
+    if len(lacking := _TEXT_COLUMNS - set(found)) == 2 and "text" in lacking:
+        found = [meaning or _half(title, min(lacking)) for title, meaning in zip(titles, found, strict=True)]
     return tuple("accession" if is_chosen else meaning for meaning, is_chosen in zip(found, chosen, strict=True))
+
+
+def _half(title: str, half: str) -> str:
+    return half if HALVES[half].search(fold(title)) and not HALVES["neither"].search(fold(title)) else ""
 
 
 def header_score(cells: Sequence[str], dialect: Dialect) -> int:
@@ -103,8 +110,8 @@ def columns_of(row: Row, dialect: Dialect) -> Fields:
 
 
 def _reports(row: Row, dialect: Dialect, day_first: bool | None, settled: bool) -> list[ReportVersion]:
-    if row.fault:
-        raise Refuse(row.fault)
+    if fault := row.fault or loss(meanings(tuple(row.titles), dialect), row.cells):
+        raise Refuse(fault)
     columns = columns_of(row, dialect)
     text = text_of(columns)
     header = header_fields(text, dialect)

@@ -32,6 +32,7 @@ HEADINGS = _meanings(_headings["headings"])
 HEADING_CODES = _meanings(_headings["codes"])
 COLUMNS = HEADINGS | LABELS | _meanings(_labels["columns"])
 _COLUMN_ENDINGS = _meanings(_labels["column_endings"])
+HALVES = {half: re.compile(words) for half, words in _labels["halves"].items()}
 EVERYDAY_WORDS = frozenset(map(fold, _labels["everyday_words"].split(",")))
 EARLIER = re.compile(_labels["earlier"], re.IGNORECASE)
 BOILERPLATE = re.compile("|".join(_headings["boilerplate"]), re.IGNORECASE)

@@ -7,20 +7,23 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
+from zipfile import ZipFile
 
 from ingest.formats.dialect import Dialect
+from ingest.formats.losses import UNCALCULATED
 from ingest.formats.table import MAX_TITLE_ROWS, NO_HEADER, Row, as_csv, header_score, meanings, read_rows
 from schemas.errors import Refuse
 from schemas.identified import Part, ReportVersion
 
 MAX_COLUMNS = 256
 _EXACT_DIGITS = 15  # A spreadsheet keeps no more of a number.
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s/>]")
 
 Sheet = list[tuple[int, list[str]]]
 
 
 def read_workbook(data: bytes, dialect: Dialect) -> Iterator[ReportVersion | Part]:
-    sheets = _sheets(data)
+    sheets = sheets_of(data)
     scores = [[header_score(cells, dialect) for _, cells in sheet[:MAX_TITLE_ROWS]] for sheet in sheets]
     if not any(map(any, scores)):
         raise Refuse(NO_HEADER)
@@ -33,7 +36,7 @@ def read_workbook(data: bytes, dialect: Dialect) -> Iterator[ReportVersion | Par
 
 def workbook_rows(data: bytes, dialect: Dialect) -> Iterator[Row]:
     """The rows of every sheet that has a header."""
-    for number, sheet in enumerate(_sheets(data), 1):
+    for number, sheet in enumerate(sheets_of(data), 1):
         if any(score := [header_score(cells, dialect) for _, cells in sheet[:MAX_TITLE_ROWS]]):
             yield from _rows(sheet[score.index(max(score)) :], number, dialect)
 
@@ -46,25 +49,43 @@ def _rows(sheet: Sheet, sheet_number: int, dialect: Dialect) -> Iterator[Row]:
             yield Row(f"Row {number} of sheet {sheet_number}", titles, cells, partial(as_csv, [titles, cells], dialect))
 
 
-def _sheets(data: bytes) -> list[Sheet]:
+def sheets_of(data: bytes) -> list[Sheet]:
+    """The archive's limits must have been checked."""
     from openpyxl import load_workbook
 
     try:
         with warnings.catch_warnings(action="ignore"):  # openpyxl's warnings quote cells.
-            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            return [list(_filled_rows(sheet)) for sheet in book.worksheets]
+            load = partial(load_workbook, read_only=True, keep_links=False)
+            # A reading gives values or formulas, never both.
+            books = [load(io.BytesIO(data), data_only=True), *([load(io.BytesIO(data))] if _has_formulas(data) else [])]
+            return [list(_filled_rows(views)) for views in zip(*(book.worksheets for book in books), strict=True)]
     except Exception:  # A damaged file surfaces as whichever built-in error the parser runs into.
         raise Refuse("The XLSX file is damaged: open it in a spreadsheet and save it again.") from None
 
 
-def _filled_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    sheet.reset_dimensions()  # Some exporters declare a single cell, and the other rows would be lost.
-    for number, row in enumerate(sheet.iter_rows(max_col=MAX_COLUMNS), 1):
-        cells = ["" if cell.value is None else _shown(cell.value, cell.number_format) for cell in row]
+def _has_formulas(data: bytes) -> bool:
+    archive = ZipFile(io.BytesIO(data))
+    return any(_FORMULA.search(archive.read(name)) for name in archive.namelist() if name.endswith(".xml"))
+
+
+def _filled_rows(views: tuple[Any, ...]) -> Iterator[tuple[int, list[str]]]:
+    for view in views:
+        view.reset_dimensions()  # Some exporters declare a single cell, and the other rows would be lost.
+    for number, rows in enumerate(zip(*(view.iter_rows(max_col=MAX_COLUMNS) for view in views), strict=True), 1):
+        cells = list(map(_cell, rows[0], rows[-1]))
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
             yield number, cells
+
+
+def _cell(saved: Any, written: Any) -> str:
+    if saved.value is not None:
+        return _shown(saved.value, saved.number_format)
+    # A formula that gave an empty text has the type `str`.
+    if written.data_type != "f" or saved.data_type == "str":
+        return ""
+    return constant[1] if (constant := re.fullmatch(r'="([^"]*)"', str(written.value))) else UNCALCULATED
 
 
 def _shown(value: object, number_format: str | None) -> str:

@@ -171,3 +171,26 @@ def test_staff_without_an_id_or_in_a_result_are_names():
 def test_a_report_that_cannot_be_read_is_refused(segments):
     with pytest.raises(Refuse):
         records(message(*segments), "a.hl7")
+
+
+@pytest.mark.parametrize(
+    ("escaped", "charset", "name"),
+    [
+        ("M\\XFC\\ller^Ren\\XE9\\", "8859/1", "Müller^René"),
+        ("M\\XFC\\ller^\\XC9\\mile", "", "Müller^Émile"),
+        ("M\\XFC\\ller^Zoë", "", "Müller^Zoë"),
+        ("M\\XC3BC\\ller^Ren\\XC3\\\\XA9\\", "", "Müller^René"),
+        ("\\XA3\\ukasz", "8859/2", "Łukasz"),
+        ("\\XD5C5C8FD\\", "GB 18030-2000", "张三"),
+        ("\\XD5C5C8FD\\", "", "张三"),
+    ],
+)
+def test_hexadecimal_escapes_are_in_the_messages_character_set(escaped, charset, name):
+    text = message(obx(f"{escaped} was told.\\X0A\\End."), pid=f"PID|||001||{escaped}", charset=charset)
+    for report in (one(text, "a.hl7"), *read_message(text.encode(), Dialect())):
+        assert (report.exam.patient.names, report.text) == ((name,), f"{name} was told.\nEnd.")
+
+
+def test_an_escape_outside_the_declared_character_set_is_refused():
+    with pytest.raises(Refuse, match="escape"):
+        one(message(obx("Clear."), pid="PID|||001||M\\XFC\\ller", charset="UNICODE UTF-8"), "a.hl7")

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from datetime import date, datetime
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from schemas.errors import Refuse, Skip
-from tests.ingest.formats.reading import BODY, HEADER, keys, one, outcomes, records
+from tests.ingest.formats.reading import BODY, HEADER, keys, one, outcomes, records, zipped
 
 TITLES = ["patient_id", "accession_number", "study_date", "status", "report_text"]
 
@@ -180,3 +181,42 @@ def test_unknown_columns_of_people_and_a_separate_time():
 def test_a_name_in_parts():
     row = '{"accession": "RA1", "report": "Lungs clear.", "patient": {"name": {"first": "Ann", "last": "Lee"}}}'
     assert one(row, "a.json").exam.patient.names == ("Ann Lee",)
+
+
+def test_a_formula_that_was_never_calculated_is_not_a_blank():
+    titles = ["MRN", "Accession", "Findings", "Impression", "Length"]
+    rows = [['="001"', "A1", "Clear.", "Normal.", "=LEN(C2)"], ["002", "A2", "=Other!A1", "Normal."]]
+    report, refused = records(workbook([titles, *rows]), "a.xlsx")
+    assert keys(report) == (["001"], "A1")
+    assert "Column 3 is a formula" in refused.refusal
+    assert "formula" in records(refused.content, refused.name)[0].refusal
+
+
+def test_a_formula_that_gave_a_blank_is_one():
+    book = ZipFile(io.BytesIO(workbook([["Accession", "Findings", "Impression"], ["A1", "=T(0)", "Normal."]])))
+    saved = {name: book.read(name).replace(b'<c r="B2"', b'<c r="B2" t="str"') for name in book.namelist()}
+    assert one(zipped(saved), "a.xlsx").text == "IMPRESSION: Normal."
+
+
+@pytest.mark.parametrize("title", ["Radiologist Findings", "findings_en", "CT影像所见描述"])
+def test_a_column_whose_name_says_findings_is_read(title):
+    sent = table(["Accession", title, "Impression", "Finding Labels"], ["A1", "No mass", "Normal.", "Edema|Mass"])
+    assert one(sent, "a.csv").text == "FINDINGS: No mass\nIMPRESSION: Normal."
+
+
+@pytest.mark.parametrize("known", ["Findings", "Impression"])
+@pytest.mark.parametrize("text", ["The lungs are clear.", "双肺纹理清晰，未见异常"])
+def test_half_a_report_in_an_unknown_column_is_not_dropped(known, text):
+    titles = ["Accession", "Proc", "OBS_TXT", known]
+    found = records(table(titles, ["A1", "CT chest w/o contr.", text, "Normal."], ["A2", "", "", "Normal."]), "a.csv")
+    assert outcomes(found) == ["Row 2", "A2"]
+    assert "Column 3" in found[0].refusal
+
+
+@pytest.mark.parametrize(
+    ("findings", "text"),
+    [('{"lungs": "Clear.", "size": ["Normal."]}', "lungs: Clear.\nsize: Normal."), ('[{"text": "Clear."}]', "Clear.")],
+)
+def test_findings_in_parts_are_read_whole(findings, text):
+    report = one(f'{{"accession": "A1", "findings": {findings}, "impression": "Well."}}', "a.json")
+    assert report.text == f"FINDINGS: {text}\nIMPRESSION: Well."
