@@ -37,11 +37,14 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
 
 def take(site: Site, entries: Iterable[Entry], source: Source, *, again: bool = False) -> Iterator[list[str]]:
     """Accept files and the rows of research sets, and give their item ids batch by batch."""
-    for batch in _batches(entries):
-        arrivals = [entry.arrival(site, source) for entry in batch]
-        ids = accept(site, arrivals, again=again)
-        _remember(site, batch, arrivals, ids)
-        yield ids
+    return (_take_batch(site, batch, source, again) for batch in _batches(entries))
+
+
+def _take_batch(site: Site, batch: Sequence[Entry], source: Source, again: bool) -> list[str]:
+    arrivals = [entry.arrival(site, source) for entry in batch]
+    ids = accept(site, arrivals, again=again)
+    _remember(site, batch, arrivals, ids)
+    return ids
 
 
 def _remember(site: Site, entries: Sequence[Entry], arrivals: Sequence[Arrival], ids: Sequence[str]) -> None:
@@ -84,27 +87,35 @@ def _changed(site: Site, folder: Folder) -> Iterator[Entry]:
 
 def has_room(site: Site) -> bool:
     with site.ledger.read() as db:
-        backlog = jobs.backlog(db)
-    return backlog[Kind.READ] + backlog[Kind.DERIVE] < MAX_BACKLOG
+        return not jobs.at_least(db, (Kind.READ, Kind.DERIVE), MAX_BACKLOG)
+
+
+def _take_new(site: Site, folder: Folder) -> bool:
+    """Whether there was anything. The first batch does not wait for room, so a few files get in beside a backfill."""
+    if not os.access(folder.path, os.R_OK):
+        raise Outage(f"The folder of source '{folder.name}' cannot be reached.")
+    took_any = False
+    for batch in _batches(_changed(site, folder)):
+        while took_any and not has_room(site) and not site.stopping.wait(1):
+            pass
+        if site.stopping.is_set():
+            break
+        _take_batch(site, batch, folder, again=False)
+        took_any = True
+    return took_any
 
 
 def scan(site: Site, leased: Sequence[Job]) -> None:
     """Take in what is new in a folder. A watched one is then looked at again, for at most a tenth of the time."""
     (job,) = leased
     folder = next((folder for folder in site.settings.all_folders if folder.name == job.subject), None)
-    began = time.monotonic()
-    if folder and not os.access(folder.path, os.R_OK):
-        raise Outage(f"The folder of source '{folder.name}' cannot be reached.")
-    took_any = False
-    for _ in take(site, _changed(site, folder), folder) if folder else ():
-        took_any = True
-        while not has_room(site) and not site.stopping.wait(1):
-            pass
-        if site.stopping.is_set():
-            break
+    began, cpu_before = time.monotonic(), time.thread_time()
+    took_any = folder and _take_new(site, folder)
     if site.stopping.is_set():
         return
-    rest = site.settings.poll_seconds + (0 if took_any else 9 * (time.monotonic() - began))
+    # A store that hung meanwhile has made the scan long, but not dear.
+    effort = min(time.monotonic() - began, 10 * (time.thread_time() - cpu_before))
+    rest = site.settings.poll_seconds + (0 if took_any else 9 * effort)
     with site.ledger.write() as db:
         if jobs.finish(db, job) and folder and folder.watch:
             jobs.enqueue(db, Kind.SCAN, [folder.name], delay=rest)

@@ -124,6 +124,9 @@ def _write_rows(
         vectors = {side: dense[side].get(row.id, []) for side in SIDES}
         entry = Entry(row.id, row.revision, len(vectors["reports"]), len(vectors["images"]))
         encoded[row.id] = Encoded(entry, vectors, report_vector(readings[row.id]) if row.id in readings else {})
+    with site.ledger.write() as db:
+        # The commit cancels this. After a crash, a later revision would otherwise leave these rows behind.
+        versions.ask_to_delete(db, version.id, [encoded[row.id].entry for row in standing], site.settings.lease_seconds)
     for side in SIDES:
         rows = (_rows(site, version.spec, side, row, encoded[row.id], readings.get(row.id)) for row in standing)
         site.index.upsert(version.id, side, list(chain.from_iterable(rows)))
@@ -153,6 +156,7 @@ def _index(site: Site, version: Version, leased: Mapping[str, Job]) -> None:
         trained.note_doubts(db, version.spec.name, {key: (rows[key].revision, doubts.get(key)) for key in taken})
         replaced = [before[study_id] for study_id in taken if study_id in before]
         abandoned = [each.entry for study_id, each in encoded.items() if study_id not in taken]
+        versions.cancel_deletion(db, version.id, [each.entry for each in encoded.values()])
         versions.ask_to_delete(db, version.id, [*replaced, *abandoned])
         _end_absorbed(db, finished, min(job.arrived_at for job in leased.values()))
         waits = [time.time() - leased[key].arrived_at for key in taken if version.live and rows[key].content]

@@ -88,7 +88,7 @@ def accept(
     """
     ids = [item_id(site, arrival.content) for arrival in arrivals]
     with site.ledger.read() as db:
-        known = items.get(db, ids)
+        known = found = items.get(db, ids)
         if again and known:
             skipped = {key for key, item in known.items() if item.state == State.SKIPPED}
             # What came before an exclusion may have been purged by a rule that has been lifted since.
@@ -103,6 +103,11 @@ def accept(
         site.objects.put(spool_key, site.vault.seal_bytes(fresh[key].content))
     if fresh:
         with site.ledger.write() as db:
+            # A sender that tired of waiting has sent it again. The copy that came first may be in use, so it stays.
+            overtaken = items.get(db, fresh.keys() - found.keys()).keys() & spool_keys.keys()
+            jobs.cancel(db, jobs.Kind.DISCARD, surplus := [spool_keys[key] for key in overtaken])
+            jobs.enqueue(db, jobs.Kind.DISCARD, surplus)
+            fresh = {key: arrival for key, arrival in fresh.items() if key not in overtaken}
             items.record(db, [_item(site, key, fresh[key], spool_keys.get(key), arrived_at) for key in fresh])
     _count(fresh.values(), len(arrivals) - len(fresh))
     return ids

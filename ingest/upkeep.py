@@ -1,16 +1,24 @@
 """Keeping the other stores true to the ledger: destroying what it has let go, and restoring what the index has lost."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import Connection
 
 from ingest.site import Site
+from schemas.errors import Misconfigured, Outage
 from stores.index.rows import SIDES, RowKey, Side
 from stores.ledger import jobs, studies, versions
 from stores.ledger.jobs import Job
+from stores.ledger.versions import Entry
 from stores.metrics import INDEX_LOSSES
 
 log = logging.getLogger(__name__)
+
+_WATCH_SECONDS, _UNWATCHED_SECONDS = 0.5, 5
 
 
 def _finish(site: Site, leased: Sequence[Job]) -> None:
@@ -36,16 +44,30 @@ def _delete_strays(site: Site, version: int, side: Side, keys: Sequence[RowKey])
     return len(strays)
 
 
+def _being_indexed(db: Connection, version: int, entries: Sequence[Entry]) -> set[Entry]:
+    """Those that are their study's current revision and not yet committed, so that they may still be superseded."""
+    ids = {entry.study_id for entry in entries}
+    current = studies.revisions(db, ids) if versions.get(db, version) else {}
+    committed = set(versions.entries_of(db, version, ids).values())
+    return {entry for entry in entries if current.get(entry.study_id) == entry.revision} - committed
+
+
 def delete_rows(site: Site, leased: Sequence[Job]) -> None:
     """Take superseded revisions out of the index."""
     by_version = defaultdict(list)
     for job in leased:
         version, entry = versions.parse_deletion(job.subject)
         by_version[version].append(entry)
+    with site.ledger.read() as db:
+        undecided = {version: _being_indexed(db, version, entries) for version, entries in by_version.items()}
     for version, entries in by_version.items():
         for side in SIDES:
             _delete_strays(site, version, side, [key for entry in entries for key in entry.keys(side)])
-    _finish(site, leased)
+    with site.ledger.write() as db:
+        for job in leased:
+            version, entry = versions.parse_deletion(job.subject)
+            if jobs.finish(db, job) and entry in undecided[version]:
+                versions.ask_to_delete(db, version, [entry], site.settings.lease_seconds)
 
 
 def _restore_missing(site: Site, version: int, asked_at: float) -> int:
@@ -55,13 +77,18 @@ def _restore_missing(site: Site, version: int, asked_at: float) -> int:
             entries = versions.entries_after(db, version, last, 200)
         if not entries:
             return missing
-        lost = set()
+        lost, found = set(), set()
         for side in SIDES:
             keys = [key for entry in entries for key in entry.keys(side)]
-            lost |= {key.study_id for key in set(keys) - site.index.present(version, side, keys)}
+            present = site.index.present(version, side, keys)
+            lost |= {key.study_id for key in set(keys) - present}
+            found |= {key.study_id for key in present}
         if lost:
             with site.ledger.write() as db:
                 versions.mark_lost(db, version, lost, asked_at)
+                # No entry names the remains now, so a new revision would leave them behind.
+                remains = [entry for entry in entries if entry.study_id in lost and entry.study_id in found]
+                versions.ask_to_delete(db, version, remains, site.settings.lease_seconds)
         missing, last = missing + len(lost), entries[-1].study_id
 
 
@@ -82,6 +109,25 @@ def reconcile(site: Site, leased: Sequence[Job]) -> None:
         if missing or strays:
             log.warning("Index version %d lacked %d studies and had %d stray rows.", version.id, missing, strays)
     _finish(site, leased)
+
+
+def watch_index(site: Site) -> None:
+    """Ask for a reconciliation whenever a Milvus server may have restarted: a crash can cost it acknowledged rows.
+
+    That is when it does not answer, and when nobody has looked for a while, as before this process began.
+    """
+    in_doubt, looked_at = True, time.monotonic()
+    while not site.stopping.is_set():
+        try:
+            site.index.check()
+        except (Outage, Misconfigured):
+            in_doubt = True
+        in_doubt, looked_at = in_doubt or time.monotonic() - looked_at > _UNWATCHED_SECONDS, time.monotonic()
+        if in_doubt:
+            with suppress(Outage):
+                site.ask_to_reconcile()
+                in_doubt = False
+        site.stopping.wait(_WATCH_SECONDS)
 
 
 def shred(site: Site, leased: Sequence[Job]) -> None:

@@ -137,6 +137,6 @@ def supervise(site: Site, on_started: Callable[[], None]) -> None:
 def _keep_milvus_running(site: Site, milvus: LiteServer) -> None:
     try:
         milvus.start(site.ask_to_reconcile)
-    except Outage as outage:
-        log.warning("%s", outage)
+    except (Outage, OSError) as error:
+        log.warning("Milvus Lite will be started again. %s", error)
         site.stopping.wait(5)

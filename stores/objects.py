@@ -91,7 +91,7 @@ class Bucket:
         address = urlsplit(url)
         self._bucket = address.path.strip("/")
         # minio's own pool waits five minutes and retries five times; the ledger's leases do the retrying here.
-        pool = urllib3.PoolManager(timeout=urllib3.Timeout(connect=3, read=60), retries=1, maxsize=16)
+        pool = urllib3.PoolManager(timeout=urllib3.Timeout(connect=3, read=20), retries=1, maxsize=16)
         self._client = minio.Minio(
             address.netloc, access_key, secret_key, secure=address.scheme == "https", http_client=pool
         )

@@ -11,7 +11,7 @@ from stores.ledger.jobs import QUEUES
 from workers.broker import filesystem_broker
 
 WORK, SWEEP = "radkin.work", "radkin.sweep"
-TICK_SECONDS = 2
+TICK_SECONDS = 0.5
 EXPIRES_SECONDS = 10
 """A later tick says the same, so one that has waited this long is dropped."""
 
@@ -26,15 +26,23 @@ def _schedule(settings: Settings) -> dict[str, Any]:
     return {**ticks, "sweep": {"task": SWEEP, "schedule": nightly, "options": {"queue": "intake"}}}
 
 
+def _network_broker(url: str) -> dict[str, Any]:
+    """Without keepalives, a worker would wait for ever on a broker whose host has gone."""
+    patience = {"socket_keepalive": True, "socket_connect_timeout": 5, "socket_timeout": 30}
+    return {"broker_url": url, "broker_transport_options": patience}
+
+
 def create_app(settings: Settings) -> Celery:
     app = Celery("radkin", set_as_current=False)
     url = settings.broker_url
     app.conf.update(
-        {"broker_url": url.get_secret_value()} if url else filesystem_broker(settings.home / "broker"),
+        _network_broker(url.get_secret_value()) if url else filesystem_broker(settings.home / "broker"),
         beat_schedule=_schedule(settings),
         beat_schedule_filename=str(settings.home / "beat-schedule"),
         timezone=get_localzone_name() or "UTC",
         task_ignore_result=True,
+        # Beat waits for a broker that is down. If it gave up, it could drop the message that begins the night.
+        task_publish_retry_policy={"max_retries": None, "interval_max": 1},
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,

@@ -13,8 +13,11 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
     def _put(self, queue: str, payload: Any, **_: Any) -> None:
         """Kombu writes a message in place, where a worker can pick it up empty and stop on it. Publish it whole."""
         draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}")
-        draft.write_text(dumps(payload))
-        draft.rename(f"{draft}.{queue}.msg")
+        try:
+            draft.write_text(dumps(payload))
+            draft.rename(f"{draft}.{queue}.msg")
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 class Transport(filesystem.Transport):  # type: ignore[misc]

@@ -53,7 +53,10 @@ def catch_up(
             try:
                 for queue in [queue for queue, batch in running.items() if batch.done()]:
                     running.pop(queue).result()
+                began = time.monotonic()
                 backlog, left, unserved = _survey(site, arrived_by)
+                # Counting a large backlog is dear, so it gets a tenth of the time at most.
+                rest = min(9 * (time.monotonic() - began), 5)
                 if lend_a_hand:
                     running |= {q: threads.submit(_one_batch, site, q) for q in unserved if q not in running}
                 if not (left or running):
@@ -61,9 +64,9 @@ def catch_up(
                 if on_progress:
                     on_progress(backlog)
                 if running:
-                    wait(running.values(), timeout=0.5, return_when=FIRST_COMPLETED)
+                    wait(running.values(), timeout=max(0.5, rest), return_when=FIRST_COMPLETED)
                 else:
-                    time.sleep(0.2)
+                    site.stopping.wait(max(0.2, rest))
             except Outage as outage:
                 if on_outage is None:
                     raise

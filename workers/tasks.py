@@ -7,19 +7,19 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import dropwhile
 
-from celery import Celery, signals
+from celery import signals
 from celery.exceptions import SecurityWarning
-from kombu.exceptions import OperationalError
 from sqlalchemy import Connection
 
+from ingest import upkeep
 from ingest.site import Site
 from schemas.errors import Misconfigured, Outage
 from stores.ledger import jobs
 from stores.ledger.jobs import QUEUES, Kind
 from workers import nightly
-from workers.app import EXPIRES_SECONDS, SWEEP, WORK, create_app
+from workers.app import SWEEP, WORK, create_app
 from workers.stages import repeating, run_batch
 
 log = logging.getLogger(__name__)
@@ -28,46 +28,52 @@ HEARTBEAT_SECONDS = 2
 _COMPLAINT_SECONDS = 60
 
 
-class Worker:
-    """Each kind of job runs in at most one thread of a process, so a long scan or table holds up no other kind."""
+def _threads(site: Site, kind: Kind) -> int:
+    """One for each source, so that a backfill keeps no other source waiting."""
+    return {Kind.SCAN: len(site.settings.all_folders), Kind.PULL: len(site.settings.pulls)}.get(kind) or 1
 
-    def __init__(self, site: Site, app: Celery) -> None:
-        self._site, self._app = site, app
-        self._turns = {kind: threading.Lock() for kind in Kind}
+
+class Worker:
+    """Each kind of job has its own threads in a process, so a long scan or table holds up no other kind."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._turns = {kind: threading.Semaphore(_threads(site, kind)) for kind in Kind}
         self._complained: dict[str, float] = {}
-        # Kombu's virtual transports bind queues as they publish, which is not safe from two threads at once.
-        self._publishing = threading.Lock()
 
     def work(self, queue: str) -> None:
-        for kind in QUEUES[queue]:
-            if self._turns[kind].acquire(blocking=False):
-                try:
-                    self._drain(kind)
-                except (Outage, Misconfigured) as error:
-                    self._complain(f"Work waits. {error}")
-                finally:
-                    self._turns[kind].release()
+        """Go through the queue's kinds in order, so that what one stage leaves is taken up by the next at once."""
+        kinds = list(QUEUES[queue])
+        while kinds:
+            try:
+                with self._site.ledger.read() as db:
+                    kinds = list(dropwhile(lambda kind: not jobs.any_ready(db, kind), kinds))
+            except Outage as outage:
+                return self._complain(outage)
+            if kinds:
+                self._drain(kinds.pop(0))
+        return None
 
     def _drain(self, kind: Kind) -> None:
-        while not self._site.stopping.is_set() and run_batch(self._site, kind):
-            if kind is Kind.DERIVE:
-                self._nudge("encode")
+        if self._turns[kind].acquire(blocking=False):
+            try:
+                while not self._site.stopping.is_set() and run_batch(self._site, kind):
+                    pass
+            except (Outage, Misconfigured) as error:
+                self._complain(error)
+            finally:
+                self._turns[kind].release()
 
-    def _nudge(self, queue: str) -> None:
-        """Save the next stage its wait for a tick. Without a broker, it waits."""
-        with suppress(OperationalError, OSError), self._publishing:
-            self._app.send_task(WORK, [queue], queue=queue, expires=EXPIRES_SECONDS, retry=False)
-
-    def _complain(self, message: str) -> None:
-        if time.time() - self._complained.get(message, 0) > _COMPLAINT_SECONDS:
-            self._complained[message] = time.time()
-            log.warning(message)
+    def _complain(self, error: Exception) -> None:
+        if time.time() - self._complained.get(str(error), 0) > _COMPLAINT_SECONDS:
+            self._complained[str(error)] = time.time()
+            log.warning("Work waits. %s", error)
 
 
 def run_worker(site: Site, queues: Sequence[str]) -> None:
     """Serve queues until a signal ends the process. Threads suit torch, which hangs in a forked child."""
     app = create_app(site.settings)
-    worker = Worker(site, app)
+    worker = Worker(site)
 
     @app.task(name=WORK)  # type: ignore[untyped-decorator]
     def work(queue: str) -> None:
@@ -91,7 +97,9 @@ def run_worker(site: Site, queues: Sequence[str]) -> None:
         beat(db)
         if "intake" in queues:
             jobs.enqueue(db, Kind.SCAN, [folder.name for folder in site.settings.all_folders if folder.watch])
-    threads = 1 + sum(len(QUEUES[queue]) for queue in queues)
+    if "encode" in queues and site.settings.milvus_uri:
+        threading.Thread(target=upkeep.watch_index, args=(site,), daemon=True).start()
+    threads = 1 + sum(_threads(site, kind) for queue in queues for kind in QUEUES[queue])
     with repeating(site, beat, HEARTBEAT_SECONDS):
         app.Worker(
             hostname=f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}",

@@ -17,6 +17,11 @@ T = TypeVar("T")
 MIGRATIONS = Path(__file__).parent / "migrations"
 HEAD = "0001"
 _WRITER_LOCK = 0x7261646B696E
+# A writer that freezes, or whose host goes, would hold the lock until TCP gives up on it, which takes hours.
+_TAKE_TURN = (
+    f"SELECT set_config('idle_in_transaction_session_timeout', '30s', true), pg_advisory_xact_lock({_WRITER_LOCK})"
+)
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
 _REWRITABLE_BYTES = 256 * 2**20
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "journal_size_limit=0")
 
@@ -35,7 +40,7 @@ class Ledger:
                 hide_parameters=True,
                 pool_pre_ping=True,
                 max_overflow=40,
-                connect_args={"connect_timeout": 3, "client_encoding": "utf8"},
+                connect_args={"connect_timeout": 3, "client_encoding": "utf8", **_KEEPALIVES},
             )
 
     @contextmanager
@@ -48,7 +53,7 @@ class Ledger:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Writers take turns in both sizes, so a rule that reads and then writes cannot race. Keep them short."""
-        begin = "BEGIN IMMEDIATE" if self.embedded else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+        begin = "BEGIN IMMEDIATE" if self.embedded else _TAKE_TURN
         with self._transaction(begin) as db:
             yield db
 
@@ -62,7 +67,11 @@ class Ledger:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            # A connection that breaks in the middle of a statement can be reported under any class.
+            is_lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+            if not (is_lost or isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)):
+                raise
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise Outage(f"The ledger cannot be reached: {cause}") from error
 

@@ -10,8 +10,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, Row, bindparam, case, func, select
 
 from stores.ledger.database import insert, put
 from stores.ledger.tables.work import heartbeats, jobs
@@ -92,18 +93,26 @@ def cancel(db: Connection, kind: Kind, subjects: Iterable[str]) -> None:
         db.execute(_CANCEL, rows)
 
 
-def _ready(kind: Kind) -> ColumnElement[bool]:
-    now = time.time()
-    return (jobs.c.kind == kind) & (jobs.c.due_at <= now) & (jobs.c.lease_until < now) & jobs.c.failure.is_(None)
+_READY = (
+    select(jobs)
+    .where(jobs.c.kind == bindparam("kind"), jobs.c.failure.is_(None))
+    .where(jobs.c.due_at <= bindparam("now"), jobs.c.lease_until < bindparam("now"))
+    .order_by(jobs.c.due_at)
+    .limit(bindparam("size"))
+)
+
+
+def _ready(db: Connection, kind: Kind, size: int) -> Sequence[Row[Any]]:
+    return db.execute(_READY, {"kind": kind, "now": time.time(), "size": size}).all()
 
 
 def any_ready(db: Connection, kind: Kind) -> bool:
-    return db.scalar(select(jobs.c.subject).where(_ready(kind)).limit(1)) is not None
+    return bool(_ready(db, kind, 1))
 
 
 def lease(db: Connection, kind: Kind, size: int, seconds: float) -> list[Job]:
     """Take the jobs that have been due longest. One that has gone wrong before is taken alone."""
-    rows = db.execute(select(jobs).where(_ready(kind)).order_by(jobs.c.due_at).limit(size)).all()
+    rows = _ready(db, kind, size)
     if spent := [row.subject for row in rows if row.attempts >= MAX_ATTEMPTS]:
         failure = f"The worker stopped each of the {MAX_ATTEMPTS} times it took this up. It may need more memory."
         db.execute(jobs.update().where(jobs.c.kind == kind, jobs.c.subject.in_(spent)).values(failure=failure))
@@ -123,13 +132,13 @@ def renew(db: Connection, token: str, seconds: float) -> None:
     db.execute(jobs.update().where(jobs.c.lease == token).values(lease_until=time.time() + seconds))
 
 
-def _held(job: Job) -> ColumnElement[bool]:
-    return (jobs.c.kind == job.kind) & (jobs.c.subject == job.subject) & (jobs.c.lease == job.lease)
+_FINISH = _CANCEL.where(jobs.c.lease == bindparam("token"), jobs.c.generation == bindparam("of_generation"))
 
 
 def finish(db: Connection, job: Job) -> bool:
     """Close a job. False says that it changed or passed to another worker: write none of its results."""
-    return bool(db.execute(jobs.delete().where(_held(job), jobs.c.generation == job.generation)).rowcount)
+    held = {"of_kind": job.kind, "of_subject": job.subject, "token": job.lease, "of_generation": job.generation}
+    return bool(db.execute(_FINISH, held).rowcount)
 
 
 def give_back(db: Connection, token: str, delay: float = 0) -> None:
@@ -182,6 +191,12 @@ def backlog(db: Connection, arrived_by: float | None = None, kinds: Sequence[Kin
         query = query.where(jobs.c.arrived_at <= arrived_by)
     counts = dict(db.execute(query.group_by(jobs.c.kind)).all())
     return {kind: counts.get(kind, 0) for kind in kinds}
+
+
+def at_least(db: Connection, kinds: Sequence[Kind], count: int) -> bool:
+    """Whether so many jobs wait. It counts no further."""
+    theirs = select(jobs.c.subject).where(jobs.c.kind.in_(kinds), jobs.c.failure.is_(None))
+    return db.scalar(theirs.offset(count - 1).limit(1)) is not None
 
 
 def waiting(db: Connection, kind: Kind, subjects: Sequence[str]) -> set[str]:

@@ -165,9 +165,16 @@ def mark_lost(db: Connection, version: int, study_ids: Collection[str], asked_at
     _ask(db, get(db, version), study_ids, asked_at)
 
 
-def ask_to_delete(db: Connection, version: int, old: Iterable[Entry]) -> None:
-    subjects = [f"{version}/{e.study_id}/{e.revision}/{e.report_rows}/{e.image_rows}" for e in old]
-    jobs.enqueue(db, jobs.Kind.DELETE, subjects)
+def _deletions(version: int, these: Iterable[Entry]) -> list[str]:
+    return [f"{version}/{e.study_id}/{e.revision}/{e.report_rows}/{e.image_rows}" for e in these]
+
+
+def ask_to_delete(db: Connection, version: int, old: Iterable[Entry], delay: float = 0) -> None:
+    jobs.enqueue(db, jobs.Kind.DELETE, _deletions(version, old), delay=delay)
+
+
+def cancel_deletion(db: Connection, version: int, these: Iterable[Entry]) -> None:
+    jobs.cancel(db, jobs.Kind.DELETE, _deletions(version, these))
 
 
 def parse_deletion(text: str) -> tuple[int, Entry]:
