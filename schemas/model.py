@@ -35,6 +35,11 @@ class TextSpec(TowerSpec):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TaggerSpec(TextSpec):
+    """A token classifier. Nothing is pooled: it gives each token's probability of each label."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImageSpec(TowerSpec):
     size: int = 224
     fit: Literal["pad", "stretch"] = "pad"

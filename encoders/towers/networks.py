@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from encoders.towers.weights import model_folder
 from schemas.errors import Misconfigured
-from schemas.model import ImageSpec, Pooling, TextSpec
+from schemas.model import ImageSpec, Pooling, TaggerSpec, TextSpec
 
 NO_TOKENIZER = "The text model needs a sound tokenizer.json or vocab.txt beside its weights."
 
@@ -31,9 +31,12 @@ class TextNetwork(nn.Module):
     def __init__(self, spec: TextSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.model = _pretrained(model_folder(spec), unused="vision_model")
+        kind = transformers.AutoModelForTokenClassification if isinstance(spec, TaggerSpec) else transformers.AutoModel
+        self.model = _pretrained(model_folder(spec), unused="vision_model", kind=kind)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        if isinstance(self.spec, TaggerSpec):
+            return torch.softmax(self.model(input_ids=ids, attention_mask=mask).logits, -1)
         if self.spec.pooling == "projection":
             features: Tensor = self.model.get_text_features(input_ids=ids, attention_mask=mask).pooler_output
             return features.float()
@@ -109,10 +112,10 @@ def load_tokenizer(spec: TextSpec) -> Tokenizer:
     return tokenizer
 
 
-def _pretrained(folder: Path, unused: str) -> Any:
+def _pretrained(folder: Path, unused: str, kind: Any = transformers.AutoModel) -> Any:
     _silence()
     try:
-        model, loading = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        model, loading = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     except Exception as error:  # Each layer of the loader has errors of its own.
         raise Misconfigured("The model's files are damaged, or of an architecture that transformers lacks.") from error
     # transformers fills gaps with random numbers. Only BERT's and ViT's pooler may be missing, as it is never read.
