@@ -55,7 +55,7 @@ def purge_study(site: Site, db: Connection, study_id: str, cause: Cause, departm
     _remove(site, db, {study_id}, gone, cause)
 
 
-def _with_other_ids(db: Connection, patient_ids: Collection[str]) -> set[str]:
+def with_other_ids(db: Connection, patient_ids: Collection[str]) -> set[str]:
     """Another id that a record lists counts as the patient's if a pairing bears that out, or nobody goes by it."""
 
     def is_unused(patient_id: str) -> bool:
@@ -68,12 +68,12 @@ def _with_other_ids(db: Connection, patient_ids: Collection[str]) -> set[str]:
             borne_out = {mate.patient_ids[0] for study in its_studies for mate in records.of_study(db, study)}
             credible = {one for one in listed if one in borne_out or is_unused(one)}
             found |= credible if not credible.isdisjoint(patient_ids) else set()
-    return found if len(found) == len(set(patient_ids)) else _with_other_ids(db, found)
+    return found if len(found) == len(set(patient_ids)) else with_other_ids(db, found)
 
 
 def erase_patients(site: Site, db: Connection, patient_ids: Collection[str]) -> int:
     """Remove the patients' studies whole, and their records from any other's. Returns the number of studies."""
-    patient_ids = _with_other_ids(db, patient_ids)
+    patient_ids = with_other_ids(db, patient_ids)
     listing = records.get(db, records.of_patients(db, patient_ids))
     gone, study_ids = {record.id: record for record in listing if record.patient_ids[0] in patient_ids}, set()
     for study_id in {study for _, study in records.links_of(db, gone)}:

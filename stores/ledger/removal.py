@@ -1,7 +1,7 @@
 """Taking studies out of the ledger for good, and the tombstones that keep the next sweep from bringing them back."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
@@ -11,6 +11,7 @@ from stores.ledger import images, items, jobs, versions
 from stores.ledger.tables import every_table
 from stores.ledger.tables.archive import studies
 from stores.ledger.tables.identity import conflicts, instances, links, patients, record_patients, records
+from stores.ledger.tables.images import research_marks
 from stores.ledger.tables.review import tombstones
 
 
@@ -52,6 +53,12 @@ _AT_KEYS = (
 def tombstones_at(db: Connection, accession_key: str | None, uid_key: str | None) -> list[Tombstone]:
     """Those with either key. Their pseudonym is the one that the patient goes by now."""
     return [Tombstone(*row) for row in db.execute(_AT_KEYS, {"accession": accession_key or "", "uid": uid_key or ""})]
+
+
+def maybe_of_research(db: Connection) -> Iterator[tuple[str, bytes]]:
+    """Patients with what is sealed under an id of theirs. Only that tells whether the id is a research set's."""
+    query = select(patients.c.patient_id, patients.c.sealed).execution_options(yield_per=1000)
+    yield from db.execute(query.where(patients.c.has_issuer, select(research_marks).exists()))
 
 
 def remove_records(db: Connection, record_ids: Collection[int], reason: str) -> None:
