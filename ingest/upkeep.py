@@ -1,6 +1,7 @@
 """Keeping the other stores true to the ledger: destroying what it has let go, and restoring what the index has lost."""
 
 import logging
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -111,23 +112,35 @@ def reconcile(site: Site, leased: Sequence[Job]) -> None:
     _finish(site, leased)
 
 
-def watch_index(site: Site) -> None:
+def _watch(site: Site) -> None:
     """Ask for a reconciliation whenever a Milvus server may have restarted: a crash can cost it acknowledged rows.
 
     That is when it does not answer, and when nobody has looked for a while, as before this process began.
     """
     in_doubt, looked_at = True, time.monotonic()
     while not site.stopping.is_set():
-        try:
-            site.index.check()
-        except (Outage, Misconfigured):
-            in_doubt = True
-        in_doubt, looked_at = in_doubt or time.monotonic() - looked_at > _UNWATCHED_SECONDS, time.monotonic()
         if in_doubt:
             with suppress(Outage):
                 site.ask_to_reconcile()
                 in_doubt = False
         site.stopping.wait(_WATCH_SECONDS)
+        try:
+            site.index.check()
+        except (Outage, Misconfigured):
+            in_doubt = True
+        in_doubt, looked_at = in_doubt or time.monotonic() - looked_at > _UNWATCHED_SECONDS, time.monotonic()
+
+
+def watch_index(site: Site) -> None:
+    """Until the site stops. Milvus Lite needs no watching: whoever starts it sees how it last ended."""
+    if site.settings.milvus_uri:
+        threading.Thread(target=_watch, args=(site,), daemon=True).start()
+
+
+def is_catching_up(site: Site) -> bool:
+    """Whether the index may lack studies: it is being compared with the ledger, or rows wait to be written."""
+    with site.ledger.read() as db:
+        return jobs.any_due(db, (jobs.Kind.RECONCILE, jobs.Kind.INDEX))
 
 
 def shred(site: Site, leased: Sequence[Job]) -> None:

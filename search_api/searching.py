@@ -9,6 +9,7 @@ from PIL import Image
 
 from ingest.scrub import Scrubber
 from ingest.site import Site
+from ingest.upkeep import is_catching_up
 from schemas.access import Caller
 from schemas.errors import BadQuery, RadkinError
 from schemas.search import MAX_RANKED, Match, SearchRequest, SearchResponse
@@ -26,6 +27,7 @@ from stores.ledger.versions import Version
 from stores.metrics import SEARCHES
 
 NOTHING = "No study matches. Try fewer conditions, other words or wider filters."
+CATCHING_UP = "No study matches so far. The index is catching up, so try again soon."
 
 
 def search(site: Site, caller: Caller, request: SearchRequest, files: Sequence[Upload] = ()) -> SearchResponse:
@@ -37,6 +39,7 @@ def search(site: Site, caller: Caller, request: SearchRequest, files: Sequence[U
         time.monotonic(),
     )
     try:
+        was_catching_up = is_catching_up(site)
         if request.text is None and not files and not request.like:
             response = _cohort(site, caller, request)
         else:
@@ -46,7 +49,9 @@ def search(site: Site, caller: Caller, request: SearchRequest, files: Sequence[U
             asked["text"] = Scrubber().scrub(request.text)
         audit(site, caller, "search", [hit.study_id for hit in response.hits], asked)
         outcome = "ok"
-        return response if response.hits or request.offset else response.model_copy(update={"note": NOTHING})
+        if response.hits or request.offset:
+            return response
+        return response.model_copy(update={"note": CATCHING_UP if was_catching_up or is_catching_up(site) else NOTHING})
     except RadkinError as error:
         outcome = type(error).__name__
         raise

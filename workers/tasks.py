@@ -97,8 +97,8 @@ def run_worker(site: Site, queues: Sequence[str]) -> None:
         beat(db)
         if "intake" in queues:
             jobs.enqueue(db, Kind.SCAN, [folder.name for folder in site.settings.all_folders if folder.watch])
-    if "encode" in queues and site.settings.milvus_uri:
-        threading.Thread(target=upkeep.watch_index, args=(site,), daemon=True).start()
+    if "encode" in queues:
+        upkeep.watch_index(site)
     threads = 1 + sum(_threads(site, kind) for queue in queues for kind in QUEUES[queue])
     with repeating(site, beat, HEARTBEAT_SECONDS):
         app.Worker(

@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -34,7 +35,7 @@ def _try_lock(file: IO[bytes]) -> bool:
     return True
 
 
-def _socket_stem(folder: Path) -> Path:
+def socket_stem(folder: Path) -> Path:
     """Lite listens at this path with `:1` added. A home too deep for a socket's name gets a private folder."""
     stem = folder / "m.sock"
     if len(bytes(stem)) < _MAX_SOCKET_PATH and str(stem).isascii() and not set(str(stem)) & set(" %#?"):
@@ -50,13 +51,24 @@ class LiteServer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.folder.mkdir(exist_ok=True)
-        self._stem = _socket_stem(self.folder)
+        self._stem = socket_stem(self.folder)
         self._use: IO[bytes] | None = None
         self._child: subprocess.Popen[bytes] | None = None
 
     def _answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(f"{self._stem}:1") == 0
+
+    def knock(self, seconds: float) -> None:
+        """Raises Outage if the server is frozen. gRPC answers a stranger itself, however busy Lite's one worker is."""
+        with socket.socket(socket.AF_UNIX) as probe, suppress(ConnectionError, FileNotFoundError):
+            probe.settimeout(seconds)
+            try:
+                probe.connect(f"{self._stem}:1")
+                probe.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                probe.recv(1)
+            except (TimeoutError, BlockingIOError):
+                raise Outage("Milvus Lite does not answer.") from None
 
     def start(self, on_doubt: Callable[[], None]) -> str:
         """Become a user, start the server unless it runs, and return its URI."""

@@ -166,10 +166,16 @@ def revive_studies(db: Connection) -> None:
     db.execute(jobs.update().where(failed).values(failure=None, attempts=0, arrived_at=time.time()))
 
 
+_DUE = (
+    select(jobs.c.subject)
+    .where(jobs.c.kind == bindparam("kind"), jobs.c.due_at <= bindparam("now"), jobs.c.failure.is_(None))
+    .limit(1)
+)
+
+
 def any_due(db: Connection, kinds: Sequence[Kind]) -> bool:
     """Whether any such job is running or could."""
-    due = jobs.c.kind.in_(kinds) & (jobs.c.due_at <= time.time()) & jobs.c.failure.is_(None)
-    return db.scalar(select(jobs.c.subject).where(due).limit(1)) is not None
+    return any(db.scalar(_DUE, {"kind": kind, "now": time.time()}) is not None for kind in kinds)
 
 
 def _not_yet_due(kind: Kind, arrived_by: float) -> ColumnElement[bool]:

@@ -1,0 +1,110 @@
+"""A store that hangs refuses nothing, so a request would wait. This tells it from a slow one, and answers 503."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ingest.site import Site
+from schemas.errors import Outage
+from search_api.shedding import ALIVE, FHIR, SEARCH, STREAMED
+from stores.index.ping import ping
+
+log = logging.getLogger(__name__)
+
+_SLOW_SECONDS, _SILENT_SECONDS, _LOOK_SECONDS = 0.3, 1.2, 0.1
+_DOWN = {"detail": "One of Radkin's stores does not answer. Try again soon."}
+
+
+def _ask_ledger(site: Site) -> None:
+    if not site.ledger.embedded:
+        with site.ledger.read():
+            pass
+
+
+def _ask_index(site: Site) -> None:
+    ping(site.settings)
+
+
+def _ask_objects(site: Site) -> None:
+    if site.settings.s3_url:
+        site.objects.check()
+
+
+class _Question:
+    """Whether a store answers. It is asked in a thread of its own, since the pool's may all be waiting for it."""
+
+    def __init__(self, ask: Callable[[Site], None], site: Site) -> None:
+        self._asked_at, self._failed = time.monotonic(), False
+        self._thread = threading.Thread(target=self._ask, args=(ask, site), daemon=True)
+        self._thread.start()
+
+    def _ask(self, ask: Callable[[Site], None], site: Site) -> None:
+        self._failed = True
+        with suppress(Outage):
+            ask(site)
+            self._failed = False
+
+    @property
+    def is_stale(self) -> bool:
+        return not self._thread.is_alive() and time.monotonic() - self._asked_at > _SLOW_SECONDS
+
+    @property
+    def is_unanswered(self) -> bool:
+        return time.monotonic() - self._asked_at > _SILENT_SECONDS if self._thread.is_alive() else self._failed
+
+
+def _needed(path: str) -> dict[str, Callable[[Site], None]]:
+    """A feed goes on without Milvus, and a search without the object store."""
+    needs = {
+        "ledger": (_ask_ledger, path not in (ALIVE, "/metrics")),
+        "index": (_ask_index, path == "/readyz" or SEARCH.fullmatch(path)),
+        "object store": (_ask_objects, path == "/readyz" or path.startswith((STREAMED, FHIR)) or "/images/" in path),
+    }
+    return {name: ask for name, (ask, is_needed) in needs.items() if is_needed}
+
+
+class Lookout:
+    """The request is not cancelled: it keeps its slot until the store lets it go, and its answer is dropped."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._questions: dict[str, _Question] = {}
+
+    async def _until_silent(self, site: Site, path: str) -> str:
+        await asyncio.sleep(_SLOW_SECONDS)
+        while True:
+            for name, ask in _needed(path).items():
+                if name not in self._questions or self._questions[name].is_stale:
+                    self._questions[name] = _Question(ask, site)
+                if self._questions[name].is_unanswered:
+                    return name
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        given_up = False
+
+        async def watch() -> None:
+            nonlocal given_up
+            name = await self._until_silent(scope["app"].state.site, scope["path"])
+            given_up = True
+            log.warning("A request could not be served. The %s does not answer.", name)
+            await JSONResponse(_DOWN, 503, {"Retry-After": "5"})(scope, receive, send)
+
+        async def send_in_time(message: Message) -> None:
+            if not given_up:
+                watcher.cancel()
+                await send(message)
+
+        watcher = asyncio.create_task(watch())
+        try:
+            await self._app(scope, receive, send_in_time)
+        finally:
+            if given_up:
+                await watcher
+            watcher.cancel()
