@@ -40,10 +40,9 @@ class Dialect:
 
 
 def is_text(head: bytes) -> bool:
-    return (
-        head.startswith((b"\xff\xfe", b"\xfe\xff"))
-        or len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) <= len(head) // 200
-    )
+    unpadded = re.sub(rb"(?<=[ -\xff])\0+(?=[\r\n]|\Z)", b"", head)  # Fixed-width exports fill their lines with NUL.
+    controls = re.findall(rb"[\x00-\x08\x0e-\x19]", unpadded)
+    return head.startswith((b"\xff\xfe", b"\xfe\xff")) or len(controls) <= len(unpadded) // 200
 
 
 def decode(data: bytes, encoding: str | None) -> str:

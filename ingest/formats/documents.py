@@ -22,6 +22,9 @@ MAX_PDF_PAGES = 200
 MAX_DOCX_XML_BYTES = 32 * 2**20
 # PDF fonts map some glyphs to ligatures, or to radicals that look like the characters meant.
 _LOOKALIKES = re.compile("[\u2e80-\u2fdf\uf900-\ufb06]")
+_BLOCK_TAG = re.compile(r"<br ?/?>|</(?:p|div|li|tr|html)>", re.IGNORECASE)
+_INLINE_TAG = re.compile(r"</?(?:[biu]|strong|em|su[bp])>|</?(?:span|font)\b[^<>]{0,500}>", re.IGNORECASE)
+_ENTITY = re.compile(r"&(?:#\d{1,7}|#x[0-9a-fA-F]{1,6}|[A-Za-z]{2,8});")
 _BREAKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr"}
 
@@ -50,6 +53,13 @@ def html_text(markup: str) -> str:
     markup = markup if "<pre" in markup else " ".join(markup.split())
     markup = re.sub(r"(?i)</t[dh]>", "\t", re.sub(r"(?i)</?(?:p|div|br|tr|li|h\d)\b[^<>]*>", "\n", markup))
     return re.sub(r"\n\s*\n", "\n", html.unescape(re.sub(r"<[A-Za-z/!?][^<>]*>", "", markup))).strip()
+
+
+def shown_text(cell: str) -> str:
+    """A cell without the HTML that an editor left in it, in which a name could not be found."""
+    if _BLOCK_TAG.search(cell):
+        return html_text(cell)
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), _INLINE_TAG.sub("", cell))
 
 
 def pdf_text(data: bytes) -> str:

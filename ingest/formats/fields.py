@@ -24,6 +24,9 @@ TIME_OF_DAY = re.compile(r"\d{6}|\d\d?:\d\d.{0,12}")
 _T = TypeVar("_T")
 _TITLES = re.compile(r"^(?:dr|prof|mr|mrs|ms|miss)\b\.? ?|(?:[, ]+(?:M\.?D|D\.O|Ph\.?D|MBBS|FRCR|R\.?T)\b\.?)+$", re.I)
 _AFTER_NAME = re.compile(r" (?:on|at) |[(（\[]|(?<![^\s,，一-鿿])\d|[ ,，][男女](?![一-鿿])")
+_BEFORE_NAME = re.compile(
+    r"^\s*(?:[(（\[][^()（）\[\]]{1,20}[)）\]](?=\s*\w)|[(（\[]|\d{1,3} ?床|[A-Z]{0,3}\d{5,}\b)[\s,:-]*"
+)
 _REMARK = re.compile(r"[(（\[,，;；:：–—\d]| - | (?:on|by|at) ")
 _AGE_UNITS = {"m": 12, "月": 12, "个": 12, "w": 52, "周": 52, "d": 365, "天": 365, "日": 365, "h": 8760, "小": 8760}
 
@@ -139,7 +142,7 @@ def _patient(fields: Fields, day_first: bool | None, study_date: date | None) ->
     born = first(fields, "birth_date")
     return Patient(
         ids=tuple(Identifier(value, first(fields, "issuer")) for value in ids[:1]),
-        names=distinct(map(person_name, names)),
+        names=distinct(person_name(_BEFORE_NAME.sub("", name).rstrip("]")) for name in names),
         details=distinct([*ids[1:], born if born and not _birth_date(born, day_first, study_date) else ""]),
         birth_date=_birth_date(born, day_first, study_date),
         sex=next(filter(None, sexes), None),

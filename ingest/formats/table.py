@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from ingest.formats.dates import AmbiguousDate, parse_day
 from ingest.formats.dialect import Dialect
+from ingest.formats.documents import shown_text
 from ingest.formats.fields import (
     TIME_OF_DAY,
     Fields,
@@ -104,7 +105,7 @@ def _all_fields(rows: Iterable[Row], dialect: Dialect) -> Iterator[Fields]:
 def columns_of(row: Row, dialect: Dialect) -> Fields:
     fields: Fields = {}
     for meaning, cell in zip(meanings(tuple(row.titles), dialect), row.cells, strict=False):
-        if meaning and cell.strip():
+        if meaning and (cell := shown_text(cell)).strip():
             fields.setdefault(meaning, []).append(cell if meaning == "text" else cell.strip())
     return fields
 

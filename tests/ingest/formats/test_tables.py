@@ -220,3 +220,29 @@ def test_half_a_report_in_an_unknown_column_is_not_dropped(known, text):
 def test_findings_in_parts_are_read_whole(findings, text):
     report = one(f'{{"accession": "A1", "findings": {findings}, "impression": "Well."}}', "a.json")
     assert report.text == f"FINDINGS: {text}\nIMPRESSION: Well."
+
+
+@pytest.mark.parametrize(
+    ("cell", "name"),
+    [
+        ("12床 张三", "张三"),
+        ("(VIP) Ann Lee", "Ann Lee"),
+        ("[Ann Lee]", "Ann Lee"),
+        ("001234 - Lee, Ann", "Lee, Ann"),
+        ("<b>M&uuml;ller, Ann</b>&nbsp;", "Müller, Ann"),
+    ],
+)
+def test_a_name_is_known_behind_what_stands_before_it(cell, name):
+    assert name in one(table(["Accession", "Name", "Report"], ["A1", cell, "Clear."]), "a.csv").exam.patient.names
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ("<p>Mrs M&uuml;ller\nis well.</p><p>Cyst &lt;3 mm.<br/>End.</p>", "Mrs Müller is well.\nCyst <3 mm.\nEnd."),
+        ("Mrs <b>M&#252;</b>ller.\nEnd.", "Mrs Müller.\nEnd."),
+        ("Size <3 mm, a<b and c>d, T1&notch, R&D;", "Size <3 mm, a<b and c>d, T1&notch, R&D;"),
+    ],
+)
+def test_html_in_a_cell_is_read_as_it_shows(cell, text):
+    assert one(table(["Accession", "Report"], ["A1", cell]), "a.csv").text == text

@@ -225,3 +225,7 @@ def test_an_accession_number_with_spaces_is_whole():
 def test_a_report_in_html_is_not_skipped():
     with pytest.raises(Refuse, match="does not read this format"):
         records(f"<p>{HEADER}</p><p>{BODY}</p>", "a.html")
+
+
+def test_lines_may_be_padded_with_nul():
+    assert one((HEADER + BODY).replace("\n", "\0" * 40 + "\n") + "\0", "a.txt").text == HEADER + BODY
