@@ -19,6 +19,7 @@ logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
 logging.getLogger("pymilvus.milvus_client").setLevel(logging.CRITICAL)
 
 OLDEST = (2, 5)
+_PING_SECONDS = 3
 _CHANNEL = {
     # Channels would otherwise share their pauses between tries, which grow to two minutes during an outage.
     "grpc.use_local_subchannel_pool": 1,
@@ -56,6 +57,10 @@ def _cause(error: BaseException) -> str:
         return _CAUSES.get(code, f"gRPC answers {code.name}")
     number = error.code if isinstance(error, MilvusException) else 0
     return f"{_CAUSES.get(number, 'its log says why')} (code {int(number)})"
+
+
+def _outage(error: BaseException) -> Outage:
+    return Outage(f"Milvus cannot be used: {_cause(error)}.")
 
 
 def _tls(settings: Settings) -> dict[str, str]:
@@ -118,7 +123,17 @@ class Connection:
             with self._lock:
                 self._lite_uri = ""
                 self.loaded.clear()
-            raise Outage(f"Milvus cannot be used: {_cause(error)}.") from None
+            raise _outage(error) from None
+
+    def ping(self) -> None:
+        """Takes no lock, and starts nothing: whoever is connecting will find out."""
+        if self.lite:
+            self.lite.knock(_PING_SECONDS)
+        elif self._client is not None:
+            try:
+                self._client.get_server_version(timeout=_PING_SECONDS)
+            except (MilvusException, grpc.RpcError) as error:
+                raise _outage(error) from None
 
     def close(self) -> None:
         if self._client is not None:

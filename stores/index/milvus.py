@@ -212,5 +212,9 @@ class Index:
         with self._connected() as client:
             client.list_collections(timeout=5)
 
+    def ping(self) -> None:
+        """Raises Outage if Milvus is frozen or a server is down, and never because it is busy."""
+        self._connection.ping()
+
     def close(self) -> None:
         self._connection.close()

@@ -76,6 +76,7 @@ def doubts():
 def index(place, doubts):
     with closing(Index(Settings(**place), lambda: doubts.append(True))) as index:
         index.check()
+        index.ping()
         yield index
 
 
@@ -246,7 +247,7 @@ def test_a_version_is_dropped_alone_and_then_reads_as_empty(index, archive, doub
 
 def test_a_row_that_cannot_fit_is_refused_and_no_outage(index, version):
     index.upsert(version, "images", [row(0)])
-    for unfit in (replace(row(1), dense=np.ones(3, np.float32)), row(1, replace(FACTS, patient_id="P" * 33))):
+    for unfit in (row(1, replace(FACTS, patient_id="P" * 33)), row(1, replace(FACTS, age="old"))):
         with pytest.raises(Refuse):
             index.upsert(version, "images", [unfit])
     assert all_keys(index, version) == [row(0).key]

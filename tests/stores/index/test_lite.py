@@ -1,0 +1,30 @@
+import psutil
+import pytest
+
+from schemas.errors import Outage
+from schemas.selection import Selection
+from stores.index.lite import LiteServer
+from tests.stores.index.test_contract import EAST, row
+
+
+def test_a_frozen_server_is_told_from_a_stopped_one_which_is_started_again(site):
+    folder, index = site.settings.home / "milvus", site.index
+    index.ping()
+    index.upsert(1, "images", [row(0)])
+    (server,) = (child for child in psutil.Process().children() if child.is_running() and _serves(child, folder))
+    index.ping()
+    server.suspend()
+    try:
+        with pytest.raises(Outage, match="does not answer"):
+            LiteServer(folder).knock(0.2)
+    finally:
+        server.kill()
+    server.wait()
+    index.ping()
+    with pytest.raises(Outage, match="cannot be reached"):
+        index.check()
+    assert index.nearest(1, "images", [EAST], Selection(), 1, 60)[0][0].key == row(0).key
+
+
+def _serves(process, folder):
+    return process.status() != psutil.STATUS_ZOMBIE and str(folder) in process.cmdline()
