@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from encoders.language.evidence import Evidence, Group
@@ -28,15 +28,6 @@ _PARAPHRASE = 0.6
 
 
 @dataclass(frozen=True)
-class Candidate:
-    study_id: str
-    report: Report
-    reading: Reading
-    dense: float | None
-    """The cosine, or None where the dense search did not return it."""
-
-
-@dataclass(frozen=True)
 class Ranked:
     study_id: str
     score: float
@@ -44,46 +35,75 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """What is the same for every candidate."""
+class _Candidate:
+    """What a report offers, whatever the other candidates are."""
 
-    query: Query
-    wording: Mapping[str, float]
-    """Weights that add up to 1, the higher the fewer candidates have the words."""
-    asks: Sequence[tuple[Ask, float]]
-    """With their weights."""
-    strict: bool
-    """A few findings and little else: a report that contradicts one of them is no match."""
-    shares: Sequence[float]
-    unlisted_dense: float
-    """For a candidate that the dense search did not return, and so is below all that it did."""
+    reading: Reading
+    evidence: Evidence
+    groups: list[Group]
+    matches: tuple[Match, ...]
 
 
-def rank_reports(query: Query, weights: Mapping[int, float], candidates: Sequence[Candidate]) -> list[Ranked]:
-    idfs = {term: weights.get(term_id(term), 0.0) for term in query.terms}
-    evidence = [Evidence(query, idfs, candidate.report, candidate.reading) for candidate in candidates]
-    plan = _plan(query, weights, candidates, evidence)
-    ranked = [hit for pair in zip(candidates, evidence, strict=True) if (hit := _rank(plan, *pair))]
-    return sorted(ranked, key=lambda hit: (-hit.score, hit.study_id))
+class Ranker:
+    """Candidates are weighed as they come, which is most of the work, and then ranked together."""
 
+    def __init__(self, query: Query, weights: Mapping[int, float]) -> None:
+        findings = sum(bool(ask.base) and ask.clause.wanted for ask in query.asks)
+        words = sum(ask.clause.kind == "words" for ask in query.asks)
+        self._query, self._asks = query, _weighted_asks(query, weights)
+        self._idfs = {term: weights.get(term_id(term), 0.0) for term in query.terms}
+        self._shares = [
+            (1 - query.prose) * one + query.prose * other for one, other in zip(_TERSE, _PROSE, strict=True)
+        ]
+        self._strict = not query.pasted and findings <= 3 and words <= 2
+        """A few findings and little else: a report that contradicts one of them is no match."""
+        self._holders = Counter[str]()
+        self._candidates: dict[str, _Candidate] = {}
+        self.weighed: set[str] = set()
 
-def _plan(
-    query: Query, weights: Mapping[int, float], candidates: Sequence[Candidate], evidence: list[Evidence]
-) -> _Plan:
-    findings = sum(bool(ask.base) and ask.clause.wanted for ask in query.asks)
-    words = sum(ask.clause.kind == "words" for ask in query.asks)
-    cosines = [candidate.dense for candidate in candidates if candidate.dense is not None]
-    holders = Counter(words for one in evidence for words in one.wording)
-    rarity = {words: idf(holders[words], len(evidence)) for words in query.wording}
-    total = sum(rarity.values())
-    return _Plan(
-        query=query,
-        wording={words: weight / total for words, weight in rarity.items()},
-        asks=_weighted_asks(query, weights),
-        strict=not query.pasted and findings <= 3 and words <= 2,
-        shares=[(1 - query.prose) * terse + query.prose * prose for terse, prose in zip(_TERSE, _PROSE, strict=True)],
-        unlisted_dense=min(cosines, default=0.0) - 0.05,
-    )
+    def weigh(self, study_id: str, report: Report, reading: Reading) -> None:
+        evidence = Evidence(self._query, self._idfs, report, reading)
+        self.weighed.add(study_id)
+        self._holders.update(evidence.wording)
+        if evidence.breaks_a_condition():
+            return
+        groups = evidence.groups(self._asks)
+        if not (self._strict and any(group.fit.contradicted for group in groups)):
+            self._candidates[study_id] = _Candidate(reading, evidence, groups, evidence.matches(groups))
+
+    def ranked(self, cosines: Mapping[str, float]) -> list[Ranked]:
+        """`cosines` are of the candidates that the dense search returned. The others are below all of those."""
+        rarity = {words: idf(self._holders[words], len(self.weighed)) for words in self._query.wording}
+        total, unlisted = sum(rarity.values()), min(cosines.values(), default=0.0) - 0.05
+        hits = []
+        for study_id, candidate in self._candidates.items():
+            if self._really_matches(candidate, cosines.get(study_id, 0.0)):
+                wording = sum(rarity[words] / total for words in candidate.evidence.wording)
+                score = self._score(candidate, wording, cosines.get(study_id, unlisted))
+                hits.append(Ranked(study_id, score, candidate.matches))
+        return sorted(hits, key=lambda hit: (-hit.score, hit.study_id))
+
+    def _score(self, candidate: _Candidate, wording: float, dense: float) -> float:
+        groups = candidate.groups
+        asked = sum(group.weight * group.fit.score for group in groups) / (sum(group.weight for group in groups) or 1.0)
+        # A twin has nearly all the same words, so words count for less where the findings disagree.
+        trust = 1 - _DOUBT * (1 - asked) if groups else 1.0
+        trust *= _brevity(candidate.reading)
+        parts = (asked, trust * candidate.evidence.bm25 / _FULL_BM25, trust * wording, dense)
+        return round(sum(share * min(max(part, 0.0), 1.0) for share, part in zip(self._shares, parts, strict=True)), 5)
+
+    def _really_matches(self, candidate: _Candidate, dense: float) -> bool:
+        wanted = [group for group in candidate.groups if group.ask.clause.wanted] or candidate.groups
+        fits = (group.fit for group in wanted if group.ask.clause.kind != "words")
+        if any(fit.possible or fit.score >= _ENOUGH_FIT for fit in fits):
+            return True
+        coverage = candidate.evidence.coverage
+        if self._query.pasted:
+            return dense >= _PARAPHRASE or coverage >= _ENOUGH_PROSE
+        if wanted and self._query.prose < 0.5 and all(group.ask.base for group in wanted):
+            # The lexicon knew every word of the query. Only wording that it does not know can still be a match.
+            return dense >= _PARAPHRASE + (0.25 if abnormalities(candidate.reading) else 0.1)
+        return dense >= _PARAPHRASE or coverage >= _ENOUGH_WORDS * (1.0 if self._strict else 0.6)
 
 
 def _weighted_asks(query: Query, weights: Mapping[int, float]) -> list[tuple[Ask, float]]:
@@ -103,39 +123,6 @@ def _ask_weight(ask: Ask, query: Query, weights: Mapping[int, float]) -> float:
     return min(0.5 * len(ask.terms), 1.0) if ask.clause.kind == "words" else 1.0
 
 
-def _rank(plan: _Plan, candidate: Candidate, evidence: Evidence) -> Ranked | None:
-    if evidence.breaks_a_condition():
-        return None
-    groups = evidence.groups(plan.asks)
-    if plan.strict and any(group.fit.contradicted for group in groups):
-        return None
-    if not _really_matches(plan, candidate, groups, evidence.coverage):
-        return None
-    asked = sum(group.weight * group.fit.score for group in groups) / (sum(group.weight for group in groups) or 1.0)
-    dense = plan.unlisted_dense if candidate.dense is None else candidate.dense
-    # A twin has nearly all the same words, so words count for less where the findings disagree.
-    trust = 1 - _DOUBT * (1 - asked) if groups else 1.0
-    trust *= _brevity(candidate.reading)
-    wording = sum(plan.wording[words] for words in evidence.wording)
-    parts = (asked, trust * evidence.bm25 / _FULL_BM25, trust * wording, dense)
-    score = sum(share * min(max(part, 0.0), 1.0) for share, part in zip(plan.shares, parts, strict=True))
-    return Ranked(candidate.study_id, round(score, 5), evidence.matches(groups))
-
-
 def _brevity(reading: Reading) -> float:
     """A long report shares words with any text by chance, more often than BM25 allows for."""
     return math.pow(_USUAL_TERMS / (len(reading.terms) + 10), _BREVITY)
-
-
-def _really_matches(plan: _Plan, candidate: Candidate, groups: list[Group], coverage: float) -> bool:
-    wanted = [group for group in groups if group.ask.clause.wanted] or groups
-    fits = (group.fit for group in wanted if group.ask.clause.kind != "words")
-    if any(fit.possible or fit.score >= _ENOUGH_FIT for fit in fits):
-        return True
-    dense = candidate.dense or 0.0
-    if plan.query.pasted:
-        return dense >= _PARAPHRASE or coverage >= _ENOUGH_PROSE
-    if wanted and plan.query.prose < 0.5 and all(group.ask.base for group in wanted):
-        # The lexicon knew every word of the query. Only wording that it does not know can still be a match.
-        return dense >= _PARAPHRASE + (0.25 if abnormalities(candidate.reading) else 0.1)
-    return dense >= _PARAPHRASE or coverage >= _ENOUGH_WORDS * (1.0 if plan.strict else 0.6)

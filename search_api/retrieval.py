@@ -12,10 +12,10 @@ from encoders.sparse import idf, query_vector
 from ingest.readings import reading_of
 from ingest.site import Site
 from schemas.errors import Outage, TooSlow
-from schemas.findings import Query, Reading
+from schemas.findings import Query
 from schemas.selection import Selection
 from search_api.fusion import Scored, best_first
-from search_api.ranking import Candidate, rank_reports
+from search_api.ranking import Ranker
 from stores.index.rows import Neighbour, Side, Sparse, Vector
 from stores.ledger import studies, versions
 from stores.ledger.studies import StudyRow
@@ -57,10 +57,10 @@ class Retriever:
         """Only the rows that the ledger vouches for: valid, selected, and of the revision that was indexed last."""
         ids = {hit.key.study_id for hits in found for hit in hits}
         with self.site.ledger.read() as db:
-            entries = versions.entries_of(db, self.version.id, ids)
-            selected = studies.among(db, ids, self.selection)
-            self.rows.update(studies.get(db, selected - self.rows.keys()))
-        current = {(entry.study_id, entry.revision) for entry in entries.values() if entry.study_id in selected}
+            indexed = studies.indexed(db, self.version.id, ids, self.selection)
+        for row, _ in indexed:
+            self.rows.setdefault(row.id, row)
+        current = {(row.id, revision) for row, revision in indexed}
         return [[hit for hit in hits if hit.key[:2] in current] for hits in found]
 
     @cached_property
@@ -110,22 +110,20 @@ class Retriever:
         # A pasted report is dear to compare, and its many terms make the first candidates the right ones.
         share = 2 if query.pasted else 1
         limit = max(_SPARSE_ROWS // share, 2 * self.wanted)
-        with ThreadPoolExecutor(1) as thread:
-            # Milvus answers the first search while the text is encoded, and the second while candidates are loaded.
-            sparse_search = thread.submit(self._neighbours, "reports", [known] if known else [], limit)
-            dense_search = thread.submit(self._neighbours, "reports", [dense()], _DENSE_ROWS // share)
+        ranker = Ranker(query, weights)
+        with ThreadPoolExecutor(2) as threads:
+            # Milvus answers the first search while the text is encoded, and the second while candidates are weighed.
+            sparse_search = threads.submit(self._neighbours, "reports", [known] if known else [], limit)
+            dense_search = threads.submit(self._neighbours, "reports", [dense()], _DENSE_ROWS // share)
             shared, has_more = sparse_search.result()
-            readings = self._readings(chain(*shared), {})
+            self._weigh(ranker, chain(*shared))
             near = _best(dense_search.result()[0][0])
+        cosines = {study_id: hit.score for study_id, hit in near.items()}
         while True:
-            readings = self._readings(chain(*shared, near.values()), readings)
-            candidates = [
-                Candidate(study_id, report, reading, near[study_id].score if study_id in near else None)
-                for study_id, reading in readings.items()
-                if (report := self.rows[study_id].study.report)
+            self._weigh(ranker, chain(*shared, near.values()))
+            hits = [
+                replace(self._scored(hit.study_id, hit.score), matches=hit.matches) for hit in ranker.ranked(cosines)
             ]
-            ranked = rank_reports(query, weights, candidates)
-            hits = [replace(self._scored(hit.study_id, hit.score), matches=hit.matches) for hit in ranked]
             groups = {hit.patient_id if self.by_patient else hit.study_id for hit in hits}
             # More may lie deeper if a strict condition struck candidates out, or if even the last ones matched.
             tail = {hit.key.study_id for hits in shared for hit in hits[-limit // 10 :]}
@@ -135,11 +133,12 @@ class Retriever:
             limit *= 4
             shared, has_more = self._neighbours("reports", [known], limit)
 
-    def _readings(self, hits: Iterable[Neighbour], known: dict[str, Reading]) -> dict[str, Reading]:
-        rows = (self.rows[study_id] for study_id in {hit.key.study_id for hit in hits} - known.keys())
-        return known | {row.id: reading_of(self.site, row) for row in rows if row.study.report}
+    def _weigh(self, ranker: Ranker, hits: Iterable[Neighbour]) -> None:
+        for study_id in {hit.key.study_id for hit in hits} - ranker.weighed:
+            if report := (row := self.rows[study_id]).study.report:
+                ranker.weigh(study_id, report, reading_of(self.site, row))
 
-    def by_each(self, side: Side, vectors: Sequence[Vector]) -> list[list[Scored]]:
+    def by_each(self, side: Side, vectors: Sequence[Vector] | Sequence[Sparse]) -> list[list[Scored]]:
         """For each vector, the studies by their nearest row."""
         found, _ = self._neighbours(side, vectors, _DENSE_ROWS)
         return [

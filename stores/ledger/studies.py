@@ -52,20 +52,20 @@ _INDEXED = _GET.add_columns(entries.c.revision).join_from(
 
 def get(db: Connection, ids: Iterable[str], selection: Selection | None = None) -> dict[str, StudyRow]:
     """The studies with these ids; with a selection, only those that are valid and in it."""
-    query = _GET.where(*_conditions(selection)) if selection else _GET
+    query = _GET.where(*_conditions(selection, by_id=True)) if selection else _GET
     return {row.id: StudyRow(*row) for row in rows_for(db, query, ids)}
 
 
 def indexed(db: Connection, version: int, ids: Iterable[str], selection: Selection) -> list[tuple[StudyRow, int]]:
     """Those of the studies that are valid and selected, each with its revision in an index version."""
-    rows = rows_for(db, _INDEXED.where(*_conditions(selection)), ids, version=version)
+    rows = rows_for(db, _INDEXED.where(*_conditions(selection, by_id=True)), ids, version=version)
     return [(StudyRow(*row[:-1]), row[-1]) for row in rows]
 
 
 def among(db: Connection, ids: Iterable[str], selection: Selection) -> set[str]:
     """Those of the ids whose studies are valid and selected."""
-    query = select(studies.c.id).where(*_conditions(selection))
-    return {found for chunk in chunks(ids) for found in db.scalars(query.where(studies.c.id.in_(chunk)))}
+    query = select(studies.c.id).where(studies.c.id.in_(LISTED), *_conditions(selection, by_id=True))
+    return {row.id for row in rows_for(db, query, ids)}
 
 
 def revisions(db: Connection, ids: Iterable[str]) -> dict[str, int]:
@@ -146,10 +146,12 @@ def _has_finding(key: str, assertion: str) -> ColumnElement[bool]:
     return select(study_findings).where(matching, study_findings.c.study_id == studies.c.id).exists()
 
 
-def _conditions(selection: Selection) -> list[ColumnElement[bool]]:
+def _conditions(selection: Selection, by_id: bool = False) -> list[ColumnElement[bool]]:
     s, c = selection, studies.c
     conditions = [c.valid_until > int(time.time())]
-    among: list[tuple[Any, Any]] = [(c.department, s.departments), (c.id, s.study_ids)]
+    # Given the bare column, SQLite would rather walk a whole department than look up a hundred ids.
+    department = c.department + "" if by_id else c.department
+    among: list[tuple[Any, Any]] = [(department, s.departments), (c.id, s.study_ids)]
     conditions += [column.in_(values) for column, values in among if values is not None]
     outside: list[tuple[Any, Any]] = [(c.id, s.except_studies), (c.patient_id, s.except_patients)]
     conditions += [column.not_in(values) for column, values in outside if values]

@@ -6,7 +6,7 @@ from functools import cache
 from encoders.language import load_language
 from encoders.sparse import idf, query_vector, report_vector
 from schemas.study import Report, Scrubbed, Section
-from search_api.ranking import Candidate, rank_reports
+from search_api.ranking import Ranker
 
 language = cache(load_language)
 
@@ -31,11 +31,10 @@ def search(text, *reports, dense=None):
     df = Counter(index for reading in readings for index in report_vector(reading))
     query = language().read_query(text)
     weights = {index: weight * idf(df[index], len(reports) + 20) for index, weight in query_vector(query).items()}
-    candidates = [
-        Candidate(str(position), one, reading, dense[position] if dense else None)
-        for position, (one, reading) in enumerate(zip(reports, readings, strict=True))
-    ]
-    return rank_reports(query, weights, candidates)
+    ranker = Ranker(query, weights)
+    for position, (one, reading) in enumerate(zip(reports, readings, strict=True)):
+        ranker.weigh(str(position), one, reading)
+    return ranker.ranked({str(position): cosine for position, cosine in enumerate(dense or ()) if cosine is not None})
 
 
 def found(text, *reports, dense=None):
