@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from radkin import logs
 from radkin.commands import access, feed, models, recovery, review, run, search, sources, state
 from schemas.errors import BadQuery, RadkinError
 
@@ -22,5 +23,5 @@ def main() -> None:
     try:
         app(prog_name="radkin")
     except RadkinError as error:
-        print(f"radkin: {f'{error.field}: ' if isinstance(error, BadQuery) else ''}{error}", file=sys.stderr)
+        logs.last_words(f"{error.field}: {error}" if isinstance(error, BadQuery) else str(error))
         sys.exit(2)

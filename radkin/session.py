@@ -1,10 +1,10 @@
 """What every command begins with: settings, logging, shared metrics, and the open site."""
 
 import getpass
-import logging
 import os
 from typing import TYPE_CHECKING
 
+from radkin import logs
 from schemas.access import Caller, Role
 from schemas.settings import Settings, load_settings
 
@@ -15,10 +15,10 @@ METRICS_FOLDER = "metrics"
 
 
 def open_site(settings: Settings | None = None) -> "Site":
+    logs.start()
     from ingest.site import Site
 
     os.umask(0o077)
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     site = Site(settings or load_settings())
     # prometheus-client reads this when it is imported, which nothing has done yet.
     folder = os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", str(site.settings.home / METRICS_FOLDER))

@@ -1,24 +1,32 @@
 """The FastAPI application: its routes, how errors are answered, and its warm-up."""
 
+import asyncio
 import gc
 import logging
 import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.formparsers import MultiPartParser
 
 from ingest.site import Site
+from ingest.upkeep import watch_index
 from schemas.errors import BadQuery, Forbidden, NotFound, RadkinError, TooSlow
 from search_api import pages
 from search_api.envelope import Envelope
 from search_api.models.warmth import Warmer
+from search_api.pages.frame import Frame
 from search_api.routes import admin, feeds, health, identity, models, research, review, search
+from search_api.routes.answers import Described
 from search_api.searching import warm_up
+from search_api.shedding import Lanes
+from search_api.tracing import Tracing
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +40,8 @@ def _warm(site: Site, done: threading.Event) -> None:
             warm_up(site, site.live_version())
             # The lexicon and the models live for good. Walking them in every full collection would stall a search.
             gc.freeze()
+            # A search makes thousands of objects that are gone at its end, and need not be walked meanwhile.
+            gc.set_threshold(20_000)
             done.set()
         except RadkinError as error:
             if told != (told := str(error)):
@@ -56,16 +66,25 @@ async def _answer_error(request: Request, error: Exception) -> JSONResponse:
     )
 
 
+def _provide_threads(lanes: Lanes) -> None:
+    """One for each slot, so that no lane waits for another's. A search that has run out of time keeps its own."""
+    current_default_thread_limiter().total_tokens = sum(lane.slots for lane in lanes.named.values())
+    searches = lanes.named["search"].slots + lanes.named["upload"].slots
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(searches))
+
+
 def create_app(site: Site) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        _provide_threads(app.state.lanes)
         threading.Thread(target=_warm, args=(site, app.state.warm), daemon=True).start()
         Warmer(site).start()
+        watch_index(site)
         yield
 
     # An upload has not been de-identified, so it must not spill into a temporary file.
     MultiPartParser.spool_max_size = site.settings.max_upload_bytes + 1
-    app = FastAPI(
+    app = Described(
         title="Radkin",
         summary="Radiology case search, in Chinese and English.",
         version=version("radkin"),
@@ -75,9 +94,17 @@ def create_app(site: Site) -> FastAPI:
         redoc_url=None,
         exception_handlers={RadkinError: _answer_error, RequestValidationError: _answer_error},
     )
-    app.state.site, app.state.warm = site, threading.Event()
+    app.state.site, app.state.warm, app.state.lanes = site, threading.Event(), Lanes(site.settings)
+    schema_routes = list(app.routes)
+    api = [each.router for each in (search, research, identity, feeds, admin, review, models, health)]
+    for router in api:
+        app.include_router(router)
+    for router in pages.ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    # From the inside out.
     app.add_middleware(Envelope, max_upload_bytes=site.settings.max_upload_bytes)
-    for routes in (search, research, identity, feeds, admin, review, models, health):
-        app.include_router(routes.router)
-    pages.install(app)
+    app.add_middleware(Frame)
+    app.add_middleware(
+        Tracing, routes=schema_routes + [each for router in api + pages.ROUTERS for each in router.routes]
+    )
     return app

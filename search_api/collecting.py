@@ -11,10 +11,11 @@ from ingest.scrub import Scrubber
 from ingest.site import Site
 from schemas.access import Caller, Role
 from schemas.errors import BadQuery, Forbidden, NotFound
-from schemas.research import MAX_COLLECTION, Collection, CollectionView, Description, Member
+from schemas.research import MAX_COLLECTION, MAX_NOTE_CHARACTERS, Collection, CollectionView, Description, Member
 from search_api import hits
 from search_api.access import audit, department_keys, record, scope
 from search_api.listing import current_ids
+from search_api.typed_text import scrubbed
 from stores.ledger import collections, studies
 from stores.ledger.collections import CollectionRow, MemberRow
 
@@ -72,7 +73,8 @@ def _checked(site: Site, caller: Caller, description: Description) -> Descriptio
     department = department_keys(site, [description.department])[0] if description.department else None
     if department and granted is not None and department not in granted:
         raise BadQuery("department", "A collection can be shared only with one of your own departments.")
-    return description.model_copy(update={"about": Scrubber().scrub(description.about), "department": department})
+    about = scrubbed(description.about, "about", MAX_NOTE_CHARACTERS)
+    return description.model_copy(update={"about": about, "department": department})
 
 
 def names(site: Site, caller: Caller) -> dict[str, str]:
@@ -151,9 +153,9 @@ def annotate(site: Site, caller: Caller, collection_id: str, study_id: str, note
         first, *others = _member(site, db, caller, collection_id, study_id)
         dossier = dossier_of(site, db, study_id)
     # Not shifted: the writer has only seen dates that were.
-    scrubbed = (anonymise.scrubber(dossier.patient, dossier.exams, 0) if dossier else Scrubber()).scrub(note)
+    kept = (anonymise.scrubber(dossier.patient, dossier.exams, 0) if dossier else Scrubber()).scrub(note)
     with site.ledger.write() as db:
-        collections.set_note(db, collection_id, first.study_id, site.vault.seal_bytes(scrubbed.encode()))
+        collections.set_note(db, collection_id, first.study_id, site.vault.seal_bytes(kept.encode()))
         collections.remove_members(db, collection_id, [other.study_id for other in others])
 
 

@@ -1,22 +1,25 @@
-"""What holds for every request: the gate, a limit on its size, and an answer that no cache keeps."""
+"""What holds for every request: the gate, limits on its size and on its pauses, and an answer that no cache keeps."""
+
+import asyncio
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from schemas.access import Role
 from search_api.auth.gate import CHALLENGE, Gate
+from search_api.lookout import Lookout
+from search_api.shedding import STREAMED, is_feed
 
 MAX_JSON_BYTES = 2**20
-_STREAMED, _FHIR = "/dicomweb/", "/fhir"
-"""Feeds. STOW-RS limits each part as it comes, and a FHIR report may carry a PDF."""
+PAUSE_SECONDS = 60
+"""How long a client may send, or take, nothing. It holds memory or a slot meanwhile."""
 _ANSWER_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class Envelope:
     def __init__(self, app: ASGIApp, max_upload_bytes: int) -> None:
-        self._app, self._max_upload_bytes = Gate(app), max_upload_bytes
+        self._app, self._max_upload_bytes = Lookout(Gate(app)), max_upload_bytes
 
     def _check_size(self, request: Request, size: int) -> None:
         """Uploads are held in memory, so only those who have signed in may send a large one."""
@@ -26,23 +29,28 @@ class Envelope:
                 raise HTTPException(401, "Sign in before sending this much.", CHALLENGE)
             return
         path = request.scope["path"]
-        is_feed = caller.role is not Role.READER and path.startswith((_STREAMED, _FHIR))
-        if is_feed and path.startswith(_STREAMED):
+        if is_feed(path, caller) and path.startswith(STREAMED):
             return
-        limit = self._max_upload_bytes if is_feed or kind.startswith("multipart/") else MAX_JSON_BYTES
+        limit = self._max_upload_bytes if is_feed(path, caller) or kind.startswith("multipart/") else MAX_JSON_BYTES
         if size > limit:
             raise HTTPException(413, f"The body has more than {limit:,} bytes.")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request, received = Request(scope), 0
+        request, received, more = Request(scope), 0, True
 
         async def limited_receive() -> Message:
-            nonlocal received
+            nonlocal received, more
+            if not more:
+                return await receive()
             self._check_size(request, int(request.headers.get("content-length", 0)))
-            message = await receive()
-            received += len(message.get("body", b""))
+            try:
+                async with asyncio.timeout(PAUSE_SECONDS):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The body stopped coming.", {"Connection": "close"}) from None
+            received, more = received + len(message.get("body", b"")), message.get("more_body", False)
             self._check_size(request, received)
             return message
 
@@ -50,6 +58,10 @@ class Envelope:
             if message["type"] == "http.response.start":
                 for name, value in _ANSWER_HEADERS.items():
                     MutableHeaders(scope=message).setdefault(name, value)
-            await send(message)
+            try:
+                async with asyncio.timeout(PAUSE_SECONDS):
+                    await send(message)
+            except TimeoutError:
+                raise ClientDisconnect from None
 
         return await self._app(scope, limited_receive, send_with_headers)

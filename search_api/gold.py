@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from PIL import Image
 from sqlalchemy import Connection
 
-from ingest.scrub import Scrubber
 from ingest.site import Site
 from schemas.access import Caller
 from schemas.errors import BadQuery, NotFound, Refuse
 from schemas.learning import GoldOffer, GoldQuery, GoldStatus, GoldView
-from schemas.search import SearchRequest
+from schemas.search import MAX_QUERY_CHARACTERS, SearchRequest
 from search_api.access import audit, require_admin, scope, visible_study
 from search_api.filters import selection_of
+from search_api.typed_text import scrubbed
 from stores.ledger import gold, records
 from stores.ledger.gold import GoldRow
 
@@ -48,8 +48,8 @@ def _masked(site: Site, image: bytes) -> tuple[str, ...]:
 
 def _scrubbed(site: Site, text: str) -> str:
     """Refuses a text that a search would refuse."""
-    site.language.read_query(scrubbed := Scrubber().scrub(text))
-    return scrubbed
+    site.language.read_query(kept := scrubbed(text, "text", MAX_QUERY_CHARACTERS))
+    return kept
 
 
 def _keep(site: Site, db: Connection, asked: Asked, category: str) -> int:

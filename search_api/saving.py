@@ -2,14 +2,14 @@
 
 from datetime import UTC, datetime
 
-from ingest.scrub import Scrubber
 from ingest.site import Site
 from schemas.access import Caller
 from schemas.errors import BadQuery, NotFound
 from schemas.research import MAX_EXPORT, News, SavedSearch, SearchToSave
-from schemas.search import MAX_LIMIT, SearchRequest
+from schemas.search import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchRequest
 from search_api import listing, reading
 from search_api.access import require_reader
+from search_api.typed_text import scrubbed
 from stores.ledger import saved
 from stores.ledger.database import chunks
 
@@ -45,7 +45,7 @@ def get(site: Site, caller: Caller, search_id: str) -> SavedSearch:
 def save(site: Site, caller: Caller, given: SearchToSave) -> str:
     if len(listed(site, caller)) >= MAX_SAVED:
         raise BadQuery("name", f"You have {MAX_SAVED} saved searches. Delete one first.")
-    text = given.search.text and Scrubber().scrub(given.search.text)
+    text = given.search.text and scrubbed(given.search.text, "search.text", MAX_QUERY_CHARACTERS)
     request = given.search.model_copy(update={"text": text, "offset": 0})
     found = _found(site, caller, request)
     with site.ledger.write() as db:

@@ -1,5 +1,6 @@
 """The HTTP server around the application."""
 
+import resource
 import ssl
 
 import uvicorn
@@ -7,6 +8,8 @@ import uvicorn
 from ingest.site import Site
 from schemas.errors import Misconfigured
 from schemas.settings.access import AccessSettings, is_loopback
+
+_OPEN_FILES = 8192
 
 
 def check_serving(settings: AccessSettings) -> None:
@@ -27,17 +30,25 @@ def check_serving(settings: AccessSettings) -> None:
         )
 
 
+def _allow_full_queues() -> None:
+    """Each waiting request holds a socket. At the usual 1,024 files, the stores would fail before a queue was full."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < _OPEN_FILES else _OPEN_FILES, hard))
+
+
 def serve_api(site: Site) -> None:
     check_serving(site.settings)
     from search_api.app import create_app
 
+    _allow_full_queues()
     uvicorn.run(
         create_app(site),
         host=site.settings.host,
         port=site.settings.port,
         ssl_certfile=site.settings.tls_certificate,
         ssl_keyfile=site.settings.tls_key,
-        # The audit is the record of access. An access log would repeat it without its protection.
+        # Uvicorn's would hold the path and the query string. Radkin writes its own.
         access_log=False,
         log_config=None,
         server_header=False,

@@ -13,6 +13,7 @@ _OWN = CollectorRegistry()
 
 ITEMS = Counter("radkin_items", "Items handled, by stage and outcome.", ["stage", "outcome"], registry=_OWN)
 INDEX_LOSSES = Counter("radkin_index_losses", "Studies that the index was found to lack.", registry=_OWN)
+SHED = Counter("radkin_shed_requests", "Requests that the API was too busy for.", ["lane", "reason"], registry=_OWN)
 FRESHNESS = Histogram(
     "radkin_arrival_to_searchable_seconds",
     "Time from an arrival until its study is searchable, the quiet period included.",

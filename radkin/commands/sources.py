@@ -1,5 +1,6 @@
 """Sources on the network, and checking the whole site."""
 
+import logging
 import signal
 from contextlib import ExitStack
 from datetime import date, datetime
@@ -9,6 +10,8 @@ import typer
 
 from radkin.session import open_site, operator
 from schemas.errors import BadQuery, Misconfigured
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer()
 _DAY = ["%Y-%m-%d"]
@@ -28,7 +31,7 @@ def listen() -> None:
             signal.signal(number, lambda *_: site.stopping.set())
         for listener in site.settings.socket_listeners:
             running.enter_context(listening(site, listener))
-            print(f"Listener '{listener.name}' takes {listener.kind} on {listener.host}:{listener.port}.", flush=True)
+            log.info("Listener '%s' takes %s on %s:%d.", listener.name, listener.kind, listener.host, listener.port)
         while not site.stopping.wait(1):
             pass
 

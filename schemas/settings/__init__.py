@@ -38,14 +38,19 @@ class Settings(BaseSettings, AccessSettings, KeepingSettings, NetworkSettings):
 
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
-    milvus_uri: str | None = None
+    milvus_uri: str | None = Field(None, pattern=r"^https?://[^/@]+(/\w*)?$")
     milvus_token: SecretStr = SecretStr("")
+    milvus_ca_file: FullPath | None = None
+    milvus_server_name: str = ""
     s3_url: str | None = Field(None, pattern=r"^https?://[^/]+/[a-z0-9][a-z0-9.-]+/?$")
     s3_access_key: str = ""
     s3_secret_key: SecretStr = SecretStr("")
 
     metrics_port: int | None = Field(None, ge=1, le=65535)
     search_seconds: float = Field(10, gt=0)
+    concurrent_searches: int = Field(6, ge=1, le=256)
+    queued_searches: int = Field(64, ge=0)
+    queue_seconds: float = Field(20, gt=0)
     max_upload_bytes: int = Field(256 * 2**20, gt=0)
 
     folders: tuple[Folder, ...] = ()

@@ -7,8 +7,9 @@ from functools import cached_property
 from ipaddress import ip_address
 
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ingest.site import Site
@@ -20,6 +21,7 @@ from search_api.auth.limits import Allowances
 from search_api.auth.refusals import STRANGER, Refusals
 from search_api.auth.sessions import Session
 from search_api.redacting import named_ids
+from search_api.shedding import ALIVE, MONITORS, Lanes
 from stores.ledger import access
 
 log = logging.getLogger(__name__)
@@ -61,13 +63,19 @@ def _with_bearer(site: Site, token: str) -> Visit:
     return Visit(bearer=found.holder) if found.state == "active" else Visit(lapsed=found.holder)
 
 
-async def _sign_in(site: Site, request: Request) -> Visit:
+async def _sign_in(site: Site, request: Request, lanes: Lanes) -> Visit:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return await run_in_threadpool(_with_bearer, site, token.strip())
-    if cookie := request.cookies.get(sessions.COOKIE):
-        return Visit(session=await run_in_threadpool(sessions.resume, site, cookie))
-    return Visit()
+    is_bearer, cookie = scheme.lower() == "bearer", request.cookies.get(sessions.COOKIE, "")
+    if request.scope["path"] in MONITORS or not (is_bearer or cookie):
+        return Visit()
+    async with lanes.named["sign-in"].slot():
+        try:
+            if is_bearer:
+                return await run_in_threadpool(_with_bearer, site, token.strip())
+            return Visit(session=await run_in_threadpool(sessions.resume, site, cookie))
+        except Outage as outage:
+            log.warning("A caller could not be signed in. %s", outage)
+            raise HTTPException(503, "Signing in is not possible just now.", {"Retry-After": "5"}) from None
 
 
 def _address(request: Request) -> str | None:
@@ -89,33 +97,49 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request = Request(scope)
+        request = Request(scope, receive)
         self._site: Site = request.app.state.site
+        request.state.visit = Visit()
+        withheld.set([])
         try:
-            request.state.visit = visit = await _sign_in(self._site, request)
-        except Outage as outage:
-            log.warning("A caller could not be signed in. %s", outage)
-            down = JSONResponse({"detail": "Signing in is not possible just now."}, 503, {"Retry-After": "5"})
-            return await down(scope, receive, send)
-        withheld.set(studies := list[str]())
+            request.state.visit = await _sign_in(self._site, request, request.app.state.lanes)
+            return await self._admit(request, send)
+        except HTTPException as error:
+            refusal = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+            return await self._audited(refusal)(scope, receive, send)
 
-        async def send_audited(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                await self._audit(request, visit, message["status"], studies)
-            await send(message)
+    async def _admit(self, request: Request, send: Send) -> None:
+        lanes: Lanes = request.app.state.lanes
+        visit: Visit = request.state.visit
+        if request.scope["path"] == ALIVE:
+            await self._app(request.scope, request.receive, send)
+        elif request.scope["path"].startswith(API) and not visit.api_caller(request.method):
+            # In a lane, since its audit takes a thread.
+            async with lanes.named["stranger"].slot():
+                await self._audit(request, 401)
+            await JSONResponse({"detail": NO_TOKEN}, 401, CHALLENGE)(request.scope, request.receive, send)
+        else:
+            self._count(visit.caller)
+            await lanes.serve(self._audited(self._app), request, visit.caller, send)
 
-        return await (self._refusal(request, visit) or self._app)(scope, receive, send_audited)
-
-    def _refusal(self, request: Request, visit: Visit) -> Response | None:
-        if request.scope["path"].startswith(API) and not visit.api_caller(request.method):
-            return JSONResponse({"detail": NO_TOKEN}, 401, CHALLENGE)
+    def _count(self, caller: Caller | None) -> None:
         # A PACS sends one request for each instance, and may not try again.
-        caller = visit.caller
         if caller and caller.role is not Role.INGEST and (wait := math.ceil(self._allowances.take(caller.name))):
-            return JSONResponse({"detail": f"Too many requests. Wait {wait} s."}, 429, {"Retry-After": str(wait)})
-        return None
+            raise HTTPException(429, f"Too many requests. Wait {wait} s.", {"Retry-After": str(wait)})
 
-    async def _audit(self, request: Request, visit: Visit, status: int, studies: list[str]) -> None:
+    def _audited(self, app: ASGIApp) -> ASGIApp:
+        async def audited(scope: Scope, receive: Receive, send: Send) -> None:
+            async def send_audited(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    await self._audit(Request(scope), message["status"])
+                await send(message)
+
+            await app(scope, receive, send_audited)
+
+        return audited
+
+    async def _audit(self, request: Request, status: int) -> None:
+        visit: Visit = request.state.visit
         # The path itself is not kept: anything can be typed there.
         route = getattr(request.scope.get("route"), "path", None)
         if status in (401, 403, 429) or (status == 404 and route and visit.caller):
@@ -123,7 +147,7 @@ class Gate:
                 "method": request.method if request.method in _METHODS else None,
                 "route": route,
                 "address": _address(request),
-                "named": named_ids(" ".join([*studies, request.scope["path"]]))[:10],
+                "named": named_ids(" ".join([*withheld.get(), request.scope["path"]]))[:10],
             }
             caller = visit.caller or visit.lapsed or STRANGER
             # Whatever a stranger is refused, it is for want of signing in; and so it counts against their allowance.

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from search_api.auth.gate import API
 from search_api.pages.rendering import render
 from search_api.pages.wording import retell, say, tongue_of
+from search_api.shedding.lane import BUSY
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -31,7 +32,7 @@ def is_scripted(request: Request) -> bool:
 
 def _explained(request: Request, start: Message, body: bytes) -> Response:
     status, tongue, detail = start["status"], tongue_of(request), json.loads(body).get("detail", "Not Found")
-    if status in _OWN_WORDS:
+    if status in _OWN_WORDS and detail != BUSY:
         message = say(tongue, _OWN_WORDS[status])
     elif detail in ("Not Found", "Method Not Allowed"):
         message = say(tongue, "There is no such page.")

@@ -39,10 +39,8 @@ def _templates(tongue: Tongue) -> Environment:
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    # The gate sets no visit when the ledger is down.
-    visit = getattr(request.state, "visit", None)
     frame = {
-        "session": visit and visit.session,
+        "session": request.state.visit.session,
         "path": request.url.path,
         "theme": "light" if request.cookies.get(THEME_COOKIE) == "light" else "dark",
     }

@@ -9,7 +9,6 @@ from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData
-from starlette.requests import ClientDisconnect
 
 from ingest.site import Site
 from schemas.access import Caller
@@ -95,14 +94,10 @@ class Page(Guest):
 
 
 async def _guest(request: Request, site: TheSite) -> AsyncIterator[Guest]:
-    try:
-        async with request.form(max_files=MAX_FILES) as form:
-            guest = Guest(request, site, form)
-            request.state.typed = [typed for name in _WORTH_KEEPING for typed in guest.fields(name)]
-            yield guest
-    except ClientDisconnect:
-        # A reader who leaves during an upload is no fault for the log.
-        raise HTTPException(400) from None
+    async with request.form(max_files=MAX_FILES) as form:
+        guest = Guest(request, site, form)
+        request.state.typed = [typed for name in _WORTH_KEEPING for typed in guest.fields(name)]
+        yield guest
 
 
 TheGuest = Annotated[Guest, Depends(_guest)]

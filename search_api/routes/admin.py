@@ -4,7 +4,8 @@ from fastapi import APIRouter
 
 from schemas.admin import Activity, LookupRequest, LookupResponse, Status
 from search_api import administration
-from search_api.routes.dependencies import TheCaller, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSite
 
 router = APIRouter(prefix="/v1", tags=["administration"], responses=problems(401, 403, 503))
 
@@ -21,7 +22,7 @@ def activity(site: TheSite, caller: TheCaller) -> Activity:
     return administration.recent_activity(site, caller)
 
 
-@router.post("/lookup", responses=problems(413))
+@router.post("/lookup")
 def lookup(request: LookupRequest, site: TheSite, caller: TheCaller) -> LookupResponse:
     """Turn accession numbers into study ids."""
     return administration.lookup(site, caller, request.accessions)

@@ -1,6 +1,6 @@
 """What every route is handed: the site, and the caller whom the gate has signed in."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
@@ -8,7 +8,6 @@ from fastapi.security import HTTPBearer
 from ingest.site import Site
 from schemas.access import Caller, Role
 from schemas.errors import Forbidden
-from schemas.search import Problem
 from search_api.access import require_reader
 from search_api.auth.gate import CHALLENGE, NO_TOKEN, Visit
 from search_api.auth.sessions import Session
@@ -17,21 +16,6 @@ from search_api.auth.sessions import Session
 _bearer = HTTPBearer(
     auto_error=False, description="A token from `radkin token create`, or an access token of the site's OIDC provider."
 )
-_MEANINGS = {
-    401: "No valid token.",
-    403: "The token lacks the role or the right for this.",
-    404: "No such study within the caller's departments.",
-    413: "The request is too large.",
-    429: "Too many requests. `Retry-After` says how many seconds to wait.",
-    503: "A store is down.",
-    504: "The search ran out of time.",
-}
-
-
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's description in OpenAPI. Whatever takes a token can also answer 403 and 429."""
-    implied = (403, 429) if 401 in statuses else ()
-    return {status: {"model": Problem, "description": _MEANINGS[status]} for status in sorted({*statuses, *implied})}
 
 
 async def _site(request: Request) -> Site:

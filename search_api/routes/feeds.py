@@ -12,24 +12,36 @@ from ingest.listeners.multipart import Parts
 from ingest.listeners.stow import Store, as_xml
 from schemas.errors import Refuse
 from search_api import sources
-from search_api.routes.dependencies import TheCaller, TheSender, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSender, TheSite
 
 router = APIRouter(tags=["feeds"], responses=problems(401, 503))
 
 _XML, _JSON, _FHIR = "application/dicom+xml", "application/dicom+json", "application/fhir+json"
+_TRY_AGAIN = "Not all was stored: Radkin is busy, or a store is down. Send it again after `Retry-After`."
+_PROBLEM = problems(503)[503]["content"]
 _STOW_ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"description": "Every instance was stored.", "content": {_JSON: {}, _XML: {}}},
-    202: {"description": "Some were stored."},
-    400: {"description": "The multipart body is malformed, or empty."},
-    409: {"description": "None was stored."},
-    415: {"description": "The body is not multipart/related."},
+    202: {"description": "Some were stored.", "content": {_JSON: {}, _XML: {}}},
+    409: {"description": "None was stored.", "content": {_JSON: {}, _XML: {}}},
+    503: {"description": _TRY_AGAIN, "content": {_JSON: {}, _XML: {}, **_PROBLEM}},
+    **problems(415),
 }
-_STOW: dict[str, Any] = {"response_class": Response, "responses": _STOW_ANSWERS | problems(413)}
 _FHIR_ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"description": "Stored.", "content": {_FHIR: {}}},
-    400: {"description": "Nothing was stored. The OperationOutcome says why."},
+    400: {"description": "Nothing was stored. The OperationOutcome says why.", "content": {_FHIR: {}}},
+    503: {"description": _TRY_AGAIN, "content": {_FHIR: {}, **_PROBLEM}},
 }
-_RESOURCE: dict[str, Any] = {"response_class": Response, "responses": _FHIR_ANSWERS | problems(413)}
+
+
+def _taking(media: str, schema: dict[str, str], answers: dict[int | str, dict[str, Any]]) -> dict[str, Any]:
+    """These routes read their bodies themselves, so FastAPI cannot describe them."""
+    body = {"required": True, "content": {media: {"schema": schema}}}
+    return {"response_class": Response, "responses": answers, "openapi_extra": {"requestBody": body}}
+
+
+_STOW = _taking("multipart/related", {"type": "string", "format": "binary"}, _STOW_ANSWERS)
+_RESOURCE = _taking(_FHIR, {"type": "object"}, _FHIR_ANSWERS)
 
 
 async def _origin(site: TheSite, sender: TheSender, request: Request) -> Origin:

@@ -4,7 +4,8 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from schemas.errors import Outage
-from search_api.routes.dependencies import TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheSite
 from stores import metrics
 from stores.gauges import SiteGauges
 
@@ -28,7 +29,7 @@ def ready(request: Request, site: TheSite) -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}} | problems(503))
 def scrape(site: TheSite) -> Response:
     """Metrics in Prometheus's text format."""
     registry = metrics.registry(SiteGauges(site.ledger, site.settings))

@@ -4,9 +4,10 @@ from fastapi import APIRouter
 
 from schemas.access import FindRequest, Found, ReasonedRequest, StudyIdentity
 from search_api import reidentifying
-from search_api.routes.dependencies import TheCaller, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSite
 
-router = APIRouter(prefix="/v1", tags=["re-identification"], responses=problems(401, 413, 503))
+router = APIRouter(prefix="/v1", tags=["re-identification"], responses=problems(401, 503))
 
 
 @router.post("/studies/{study_id}/reidentify", responses=problems(404))

@@ -15,7 +15,8 @@ from schemas.learning import (
     VersionView,
 )
 from search_api import gold, models
-from search_api.routes.dependencies import TheCaller, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSite
 
 router = APIRouter(prefix="/v1", tags=["models"], responses=problems(401, 403, 404, 503))
 
@@ -82,7 +83,7 @@ def gold_queries(site: TheSite, caller: TheCaller) -> list[GoldView]:
     return gold.listed(site, caller)
 
 
-@router.post("/gold", responses=problems(413))
+@router.post("/gold")
 def add_gold(
     queries: Annotated[list[GoldQuery], Body(max_length=gold.MAX_QUERIES)], site: TheSite, caller: TheCaller
 ) -> list[int]:

@@ -21,7 +21,8 @@ from schemas.research import (
 )
 from schemas.search import MAX_LIMIT
 from search_api import collecting, exporting, saving
-from search_api.routes.dependencies import TheCaller, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSite
 
 router = APIRouter(prefix="/v1", tags=["research"], responses=problems(401, 404, 503))
 
@@ -35,7 +36,7 @@ def download(content: Iterator[bytes], kind: Format) -> StreamingResponse:
     return StreamingResponse(content, headers=headers, media_type=_MEDIA[kind])
 
 
-@router.post("/export", response_class=StreamingResponse, responses=_FILE | problems(413, 504))
+@router.post("/export", response_class=StreamingResponse, responses=_FILE | problems(504))
 def export(request: ExportRequest, site: TheSite, caller: TheCaller, kind: TheFormat = "csv") -> StreamingResponse:
     """The hits of a search, or a whole cohort, one row for each study."""
     return download(exporting.of_search(site, caller, request, kind), kind)
@@ -109,13 +110,13 @@ def saved_searches(site: TheSite, caller: TheCaller) -> list[SavedSearch]:
     return saving.listed(site, caller)
 
 
-@router.post("/saved-searches", status_code=201)
+@router.post("/saved-searches", status_code=201, responses=problems(504))
 def save_search(request: SearchToSave, site: TheSite, caller: TheCaller) -> SavedSearch:
     """Save a search. What it finds now counts as seen."""
     return saving.get(site, caller, saving.save(site, caller, request))
 
 
-@router.post("/saved-searches/{search_id}/look")
+@router.post("/saved-searches/{search_id}/look", responses=problems(504))
 def look(search_id: str, site: TheSite, caller: TheCaller) -> News:
     """What a saved search finds that is new since the last look."""
     return saving.look(site, caller, search_id)

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query
 
 from schemas.admin import Assignment, Dismissal, Link, OfStudy, Retry, Review
 from search_api import reviewing
-from search_api.routes.dependencies import TheCaller, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSite
 
 router = APIRouter(prefix="/v1/review", tags=["review"], responses=problems(401, 403, 404, 503))
 

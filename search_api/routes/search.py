@@ -14,7 +14,8 @@ from schemas.errors import TooSlow
 from schemas.search import Revision, SearchRequest, SearchResponse, StudyView
 from search_api import reading, searching
 from search_api.revisions import revisions
-from search_api.routes.dependencies import TheCaller, TheSite, problems
+from search_api.routes.answers import problems
+from search_api.routes.dependencies import TheCaller, TheSite
 
 router = APIRouter(prefix="/v1", tags=["search"], responses=problems(401, 404, 503))
 
@@ -31,13 +32,13 @@ async def within_deadline(site: Site, caller: Caller, request: SearchRequest, fi
         raise TooSlow(seconds) from None
 
 
-@router.post("/search", responses=problems(413, 504))
+@router.post("/search", responses=problems(504))
 async def search(request: SearchRequest, site: TheSite, caller: TheCaller) -> SearchResponse:
     """Search by text or by a stored study, or list a cohort."""
     return await within_deadline(site, caller, request, ())
 
 
-@router.post("/search/image", responses=problems(413, 504))
+@router.post("/search/image", responses=problems(504))
 async def search_by_image(
     file: Annotated[list[UploadFile], File(description="DICOM, NIfTI, PNG or JPEG. Repeat it for several slices.")],
     site: TheSite,

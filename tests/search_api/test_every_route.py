@@ -15,12 +15,12 @@ from schemas.access import Caller, Role
 from search_api.auth import tokens
 from tests.feed import ADMIN, dicom, ingest, row, studies_of
 from tests.search_api.auth.callers import NO_STUDY, READER, bearer, client_of, token_of
+from tests.search_api.requests import QUERY, Requests
 
 OPEN = {"/healthz", "/readyz", "/metrics"}
-QUERY, TELLTALE = "pleural effusion", "empyema"
+TELLTALE = "empyema"
 UNKNOWN = {"study_id": NO_STUDY, "image_id": "0" * 32, "patient_id": "P-" + "A" * 16, "accession": "ACC0000"}
 OUTSIDERS = replace(READER, reidentify=True), Caller("nowhere", Role.READER), Caller("pacs", Role.INGEST)
-ALIASES = {"like": "study_id", "real_id": "accession"}
 
 
 @pytest.fixture(scope="module")
@@ -32,55 +32,6 @@ def archive(open_site):
         image_id = study.images[0].url.rpartition("/")[2]
         ids = {"study_id": study.study_id, "image_id": image_id, "patient_id": study.patient_id, "accession": "ACC1001"}
         yield site, client_of(site), ids
-
-
-class Requests:
-    """Fills in a schema. A field that is named like an id gets that id of the study in question."""
-
-    def __init__(self, document, ids):
-        self._document, self._ids = document, ids
-
-    def _resolved(self, schema):
-        if "$ref" in schema:
-            return self._document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
-        return self._resolved(schema["anyOf"][0]) if "anyOf" in schema else schema
-
-    def _id(self, name):
-        return next((value for key, value in self._ids.items() if key in ALIASES.get(name, name)), None)
-
-    def values(self, name, schema):
-        """The least that is valid; and for an object, that with each optional field that could lead to the study."""
-        schema = self._resolved(schema)
-        if fields := schema.get("properties"):
-            least = {key: self.values(key, fields[key])[0] for key in schema.get("required", ())}
-            leading = [key for key in fields if key in least or self._id(key) or key in ("text", "filters")]
-            variants = (least | {key: value} for key in leading for value in self.values(key, fields[key]))
-            return [least, *(variant for variant in variants if variant != least)]
-        if schema.get("type") == "array":
-            return [[value] for value in self.values(name, schema["items"])]
-        by_type = {"integer": max(int(schema.get("minimum", 1)), 1), "number": 1, "boolean": True, "object": {}}
-        given = schema.get("enum") or schema.get("examples") or [by_type.get(schema.get("type"), "walk")]
-        return [self._id(name) or (QUERY if name == "text" else given[0])]
-
-    def _bodies(self, operation):
-        content = operation.get("requestBody", {}).get("content", {})
-        if "application/json" in content:
-            return [{"json": value} for value in self.values("", content["application/json"].get("schema", {}))]
-        if "multipart/form-data" in content:
-            fields = self.values("", content["multipart/form-data"]["schema"])[0]
-            return [{"files": {"file": dicom()}, "data": {key: fields[key] for key in fields.keys() - {"file"}}}]
-        return [{"content": b"{}", "headers": {"Content-Type": kind}} for kind in content] or [{}]
-
-    def of(self, path, operation, made):
-        """`made` has the id that an earlier POST to each path gave, such as that of the caller's own collection."""
-        parameters = {"path": {}, "query": {}, "header": {}, "cookie": {}}
-        for each in operation.get("parameters", ()):
-            name = each["name"]
-            if each.get("required") or self._id(name):
-                own = made.get(path.partition(f"/{{{name}}}")[0]) if each["in"] == "path" else None
-                parameters[each["in"]][name] = own or self.values(name, each["schema"])[0]
-        url = path.format_map(parameters["path"])
-        return [{"url": url, "params": parameters["query"], **body} for body in self._bodies(operation)]
 
 
 class Answer(NamedTuple):

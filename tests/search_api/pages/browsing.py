@@ -19,6 +19,7 @@ def served(site):
     """Yields its URL."""
     server = uvicorn.Server(uvicorn.Config(create_app(site), log_config=None, access_log=False))
     with socket.create_server(("127.0.0.1", 0)) as listening:
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listening],))
         thread.start()
         try:
