@@ -54,7 +54,10 @@ def as_table(corpus: Sequence[Record], first: int = 0) -> bytes:
         text = "\n".join(
             f"{name.upper()}: {record[name]}" for name in ("history", "findings", "impression") if record[name]
         )
-        rows.append(feed.row(accession(number), f"MRN{number:07}", report_text=text or "No text."))
+        department = record.get("department", "chest")
+        rows.append(
+            feed.row(accession(number), f"MRN{number:07}", report_text=text or "No text.", department=department)
+        )
     return feed.table(*rows)
 
 

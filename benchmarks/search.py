@@ -6,7 +6,10 @@ RADKIN_TEST_DATA=FOLDER python -m benchmarks.search [--reports 10000] [--home FO
 import argparse
 import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -20,7 +23,12 @@ from schemas.selection import Selection
 from schemas.settings import Settings
 from tests.platform import Radkin
 
-ROUNDS = 3
+Search = Callable[[str], object]
+
+DEPARTMENTS = ("north", "south", "east", "west")
+FILTERS = {"departments": ["north"], "date_from": "2020-01-01"}
+SELECTION = Selection(departments=("north",), date_from=date(2020, 1, 1))
+ROUNDS, CLIENTS = 2, 8
 
 
 def queries() -> dict[str, list[str]]:
@@ -32,19 +40,54 @@ def queries() -> dict[str, list[str]]:
     }
 
 
-def timings(site: Site, client: httpx.Client, texts: list[str]) -> dict[str, list[float]]:
-    version, seconds = site.live_version(), defaultdict(list)
+def over_http(client: httpx.Client, filters: dict[str, object]) -> Search:
+    return lambda text: client.post("/v1/search", json={"text": text, "filters": filters}).raise_for_status()
+
+
+def bare(site: Site, texts: Sequence[str], selection: Selection) -> Search:
+    """It is given the queries' sparse vectors."""
+    version = site.live_version()
     tower = site.text_tower(version.spec.text)
-    for text in texts * ROUNDS:
-        sparse = query_vector(site.language.read_query(text))
-        began = time.perf_counter()
-        client.post("/v1/search", json={"text": text}).raise_for_status()
-        between = time.perf_counter()
-        site.index.nearest(version.id, "reports", [tower.encode_query(text)], Selection(), 100, 10)
-        site.index.nearest(version.id, "reports", [sparse], Selection(), 100, 10)
-        seconds["Radkin"].append(between - began)
-        seconds["bare"].append(time.perf_counter() - between)
-    return seconds
+    sparse = {text: query_vector(site.language.read_query(text)) for text in texts}
+
+    def search(text: str) -> None:
+        for vector in (tower.encode_query(text), sparse[text]):
+            site.index.nearest(version.id, "reports", [vector], selection, 100, 30)
+
+    return search
+
+
+def _timed(search: Search, text: str) -> float:
+    began = time.perf_counter()
+    search(text)
+    return time.perf_counter() - began
+
+
+def timings(pair: Sequence[Search], texts: Sequence[str], clients: int) -> np.ndarray:
+    """Milliseconds, in a row for each of the two. They take turns, so that a slow spell falls on both."""
+    seconds: list[list[float]] = [[], []]
+    with ThreadPoolExecutor(clients) as threads:
+        for _ in range(ROUNDS):
+            for search, kept in zip(pair, seconds, strict=True):
+                kept += threads.map(partial(_timed, search), texts)
+    return 1000 * np.array(seconds)
+
+
+def compare(title: str, site: Site, client: httpx.Client, filtered: bool, clients: int) -> None:
+    print(title)
+    measured = {}
+    for kind, texts in queries().items():
+        pair = over_http(client, FILTERS if filtered else {}), bare(site, texts, SELECTION if filtered else Selection())
+        timings(pair, texts[:2], 1)
+        measured[kind] = timings(pair, texts, clients)
+    measured["all"] = np.hstack(list(measured.values()))
+    for kind, both in measured.items():
+        (mean, bare_mean), (p95, bare_p95) = both.mean(axis=1), np.percentile(both, 95, axis=1)
+        print(
+            f"  {kind:15}mean {mean:.0f} ms, p95 {p95:.0f}; bare {bare_mean:.0f}, {bare_p95:.0f}; "
+            f"{mean / bare_mean:.2f} times the mean",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -54,22 +97,15 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         radkin, table = Radkin(arguments.home or Path(scratch, "home"), {}), Path(scratch, "reports.csv")
-        table.write_bytes(as_table(archive(arguments.reports)))
+        reports = enumerate(archive(arguments.reports))
+        table.write_bytes(as_table([{**each, "department": DEPARTMENTS[n % len(DEPARTMENTS)]} for n, each in reports]))
         with peak_of_children() as peak, radkin.up(Path(scratch, "up.log")) as (_, client):
             began = time.perf_counter()
             print(radkin.run("ingest", table).stdout.strip(), f"That took {time.perf_counter() - began:.0f} s.")
             with Site(Settings(home=radkin.home)) as site:
-                timings(site, client, ["warm up"])
-                measured = {kind: timings(site, client, texts) for kind, texts in queries().items()}
-                measured["all"] = {
-                    name: [s for each in measured.values() for s in each[name]] for name in ("Radkin", "bare")
-                }
-                for kind, seconds in measured.items():
-                    figures = {name: 1000 * np.percentile(each, [50, 95]) for name, each in seconds.items()}
-                    shown = "; ".join(
-                        f"{name} median {p50:.0f} ms, p95 {p95:.0f} ms" for name, (p50, p95) in figures.items()
-                    )
-                    print(f"{kind:15}{shown}; p95 ratio {figures['Radkin'][1] / figures['bare'][1]:.2f}", flush=True)
+                compare("Without filters", site, client, False, 1)
+                compare("One department of four, and a date", site, client, True, 1)
+                compare(f"The same, from {CLIENTS} clients at once", site, client, True, CLIENTS)
     print(f"Peak memory of all processes together: {peak[ALL] / 1e9:.2f} GB")
 
 
