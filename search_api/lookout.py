@@ -7,17 +7,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from starlette.datastructures import State
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ingest.site import Site
 from schemas.errors import Outage
 from search_api.shedding import ALIVE, FHIR, SEARCH, STREAMED
-from stores.index.ping import ping
 
 log = logging.getLogger(__name__)
 
-_SLOW_SECONDS, _SILENT_SECONDS, _LOOK_SECONDS = 0.3, 1.2, 0.1
+_SLOW_SECONDS, _LOOK_SECONDS = 0.3, 0.1
+_SILENT_LOOKS = 12
+"""Counted in looks and not in seconds, so that a stall of this process is not blamed on a store."""
 _DOWN = {"detail": "One of Radkin's stores does not answer. Try again soon."}
 
 
@@ -28,7 +30,7 @@ def _ask_ledger(site: Site) -> None:
 
 
 def _ask_index(site: Site) -> None:
-    ping(site.settings)
+    site.index.ping()
 
 
 def _ask_objects(site: Site) -> None:
@@ -40,12 +42,12 @@ class _Question:
     """Whether a store answers. It is asked in a thread of its own, since the pool's may all be waiting for it."""
 
     def __init__(self, ask: Callable[[Site], None], site: Site) -> None:
-        self._asked_at, self._failed = time.monotonic(), False
+        self._asked_at = self._looked_at = time.monotonic()
+        self._looks, self._failed = 0, True
         self._thread = threading.Thread(target=self._ask, args=(ask, site), daemon=True)
         self._thread.start()
 
     def _ask(self, ask: Callable[[Site], None], site: Site) -> None:
-        self._failed = True
         with suppress(Outage):
             ask(site)
             self._failed = False
@@ -54,16 +56,20 @@ class _Question:
     def is_stale(self) -> bool:
         return not self._thread.is_alive() and time.monotonic() - self._asked_at > _SLOW_SECONDS
 
-    @property
-    def is_unanswered(self) -> bool:
-        return time.monotonic() - self._asked_at > _SILENT_SECONDS if self._thread.is_alive() else self._failed
+    def look(self) -> bool:
+        """Whether the store has refused, or kept silent for too long. Many requests may be looking."""
+        if not self._thread.is_alive():
+            return self._failed
+        if time.monotonic() - self._looked_at >= _LOOK_SECONDS:
+            self._looks, self._looked_at = self._looks + 1, time.monotonic()
+        return self._looks >= _SILENT_LOOKS
 
 
-def _needed(path: str) -> dict[str, Callable[[Site], None]]:
+def _needed(path: str, is_warm: bool) -> dict[str, Callable[[Site], None]]:
     """A feed goes on without Milvus, and a search without the object store."""
     needs = {
         "ledger": (_ask_ledger, path not in (ALIVE, "/metrics")),
-        "index": (_ask_index, path == "/readyz" or SEARCH.fullmatch(path)),
+        "index": (_ask_index, is_warm and (path == "/readyz" or SEARCH.fullmatch(path))),
         "object store": (_ask_objects, path == "/readyz" or path.startswith((STREAMED, FHIR)) or "/images/" in path),
     }
     return {name: ask for name, (ask, is_needed) in needs.items() if is_needed}
@@ -76,13 +82,13 @@ class Lookout:
         self._app = app
         self._questions: dict[str, _Question] = {}
 
-    async def _until_silent(self, site: Site, path: str) -> str:
+    async def _until_silent(self, state: State, path: str) -> str:
         await asyncio.sleep(_SLOW_SECONDS)
         while True:
-            for name, ask in _needed(path).items():
+            for name, ask in _needed(path, state.warm.is_set()).items():
                 if name not in self._questions or self._questions[name].is_stale:
-                    self._questions[name] = _Question(ask, site)
-                if self._questions[name].is_unanswered:
+                    self._questions[name] = _Question(ask, state.site)
+                if self._questions[name].look():
                     return name
             await asyncio.sleep(_LOOK_SECONDS)
 
@@ -91,7 +97,7 @@ class Lookout:
 
         async def watch() -> None:
             nonlocal given_up
-            name = await self._until_silent(scope["app"].state.site, scope["path"])
+            name = await self._until_silent(scope["app"].state, scope["path"])
             given_up = True
             log.warning("A request could not be served. The %s does not answer.", name)
             await JSONResponse(_DOWN, 503, {"Retry-After": "5"})(scope, receive, send)

@@ -35,7 +35,7 @@ def _try_lock(file: IO[bytes]) -> bool:
     return True
 
 
-def socket_stem(folder: Path) -> Path:
+def _socket_stem(folder: Path) -> Path:
     """Lite listens at this path with `:1` added. A home too deep for a socket's name gets a private folder."""
     stem = folder / "m.sock"
     if len(bytes(stem)) < _MAX_SOCKET_PATH and str(stem).isascii() and not set(str(stem)) & set(" %#?"):
@@ -51,7 +51,7 @@ class LiteServer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.folder.mkdir(exist_ok=True)
-        self._stem = socket_stem(self.folder)
+        self._stem = _socket_stem(self.folder)
         self._use: IO[bytes] | None = None
         self._child: subprocess.Popen[bytes] | None = None
 
