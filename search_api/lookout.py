@@ -69,7 +69,7 @@ def _needed(path: str, is_warm: bool) -> dict[str, Callable[[Site], None]]:
     """A feed goes on without Milvus, and a search without the object store."""
     needs = {
         "ledger": (_ask_ledger, path not in (ALIVE, "/metrics")),
-        "index": (_ask_index, is_warm and (path == "/readyz" or SEARCH.fullmatch(path))),
+        "index": (_ask_index, is_warm and (path in ("/readyz", "/v1/search/image") or SEARCH.fullmatch(path))),
         "object store": (_ask_objects, path == "/readyz" or path.startswith((STREAMED, FHIR)) or "/images/" in path),
     }
     return {name: ask for name, (ask, is_needed) in needs.items() if is_needed}

@@ -76,9 +76,9 @@ def _tls(settings: Settings) -> dict[str, str]:
     return {"server_pem_path": str(authority or ""), "server_name": name}
 
 
-def _require_recent(client: Any) -> None:
+def _require_recent(version: str) -> None:
     """Older ones take the same calls and answer wrongly: 2.3.5 upserts a row into another department's partition."""
-    told = re.search(r"(\d+)\.(\d+)", client.get_server_version(timeout=3))
+    told = re.search(r"(\d+)\.(\d+)", version)
     if told and (int(told[1]), int(told[2])) < OLDEST:
         raise Misconfigured(f"Radkin needs Milvus {OLDEST[0]}.{OLDEST[1]} or later, and this is {told[0]}.")
 
@@ -88,6 +88,8 @@ class Connection:
 
     def __init__(self, settings: Settings, on_doubt: Callable[[], None]) -> None:
         self.lite = None if settings.milvus_uri else LiteServer(settings.home / "milvus")
+        self.is_lite = self.lite is not None
+        """Known once connected: milvus_uri can lead to a Milvus Lite too, which refuses a server's indexes."""
         self.loaded: set[str] = set()
         """The collections that have been seen to be searchable since the last failure."""
         self._settings, self._on_doubt = settings, on_doubt
@@ -103,7 +105,8 @@ class Connection:
             uri, token=token, timeout=3, dedicated=True, grpc_options=_CHANNEL, **_tls(self._settings)
         )
         try:
-            _require_recent(client)
+            _require_recent(version := client.get_server_version(timeout=3))
+            self.is_lite = version.startswith("milvus_lite")
         except BaseException:
             client.close()
             raise

@@ -60,7 +60,10 @@ class Index:
         self._connected, self._loaded = self._connection.using, self._connection.loaded
         self._seen: set[str] = set()
         self._generations = Generations(lite.folder) if (lite := self._connection.lite) else None
-        self._embedded = lite is not None
+
+    @property
+    def _embedded(self) -> bool:
+        return self._connection.is_lite
 
     def _name(self, version: int, side: Side) -> str:
         return self._generations.current(_stem(version, side)) if self._generations else _stem(version, side)
