@@ -9,7 +9,7 @@ import pytest
 from ingest import reading
 from schemas.errors import Outage
 from search_api import reviewing
-from stores.ledger import jobs, summary
+from stores.ledger import jobs, summary, versions
 from stores.ledger.jobs import Kind
 from stores.ledger.tables.work import jobs as job_rows
 from stores.objects import Bucket
@@ -114,3 +114,43 @@ def test_a_lost_index_is_rebuilt_from_the_ledger(open_site, tmp_path):
     with open_site(home=tmp_path) as site:
         repair_index(site)
         assert len(search(site, "effusion")) == len(search(site, files=[dicom()])) == 1
+
+
+@pytest.mark.parametrize("looked_at_meanwhile", [False, True])
+def test_rows_written_just_before_a_crash_go_once_their_study_is_revised(site, monkeypatch, looked_at_meanwhile):
+    def delete_now():
+        with site.ledger.write() as db:
+            jobs.hurry(db, Kind.DELETE, time.time())
+        run_batch(site, Kind.DELETE)
+
+    def crash(*_):
+        raise Outage("The ledger is down.")
+
+    send(site, row())
+    assert run_batch(site, Kind.READ) == run_batch(site, Kind.DERIVE) == 1
+    with monkeypatch.context() as patch, pytest.raises(Outage):
+        patch.setattr(versions, "take_in", crash)
+        run_batch(site, Kind.INDEX)
+    while run_batch(site, Kind.RECONCILE):
+        pass
+    if looked_at_meanwhile:
+        delete_now()
+    ingest(site, row(text="Large pneumothorax.", status="corrected"))
+    delete_now()
+    assert [key.revision for key in index_rows(site, "reports")] == [2]
+
+
+def test_a_sending_that_its_own_repeat_overtakes_leaves_the_first_copy_alone(site, monkeypatch):
+    put = site.objects.put
+
+    def slow_put(key, data):
+        monkeypatch.undo()
+        send(site, dicom())
+        assert run_batch(site, Kind.READ) == 1
+        put(key, data)
+
+    monkeypatch.setattr(site.objects, "put", slow_put)
+    send(site, dicom())
+    assert (run_batch(site, Kind.READ), run_batch(site, Kind.DISCARD)) == (0, 1)
+    catch_up(site)
+    assert (status(site).images_only, status(site).quarantined) == (1, 0)

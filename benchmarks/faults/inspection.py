@@ -1,0 +1,62 @@
+"""What must hold once the faults are over. Nothing here repairs anything."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import httpx
+
+from benchmarks.faults.deployments import Deployment
+from benchmarks.faults.feed import IDENTIFIERS, Feed, accession, word
+from ingest.site import Site
+from stores.index.rows import SIDES
+from stores.ledger import versions
+from stores.ledger.database import chunks
+
+
+def of_index(site: Site) -> Iterator[str]:
+    version = site.live_version().id
+    with site.ledger.read() as db:
+        entries = versions.entries_after(db, version, "", 10**9)
+    for side in SIDES:
+        wanted = Counter(key for entry in entries for key in entry.keys(side))
+        held = Counter(key for keys in site.index.keys(version, side) for key in keys)
+        if held != wanted:
+            yield f"Of {side}, the index lacks {list(wanted - held)[:5]} and has too many: {list(held - wanted)[:5]}."
+
+
+def of_quarantine(api: httpx.Client, feed: Feed) -> Iterator[str]:
+    review = api.get("/v1/review").raise_for_status().json()
+    reasons = [entry["reason"] for entry in review["quarantine"]]
+    if len(reasons) != feed.crashing or not all("crashed the decoder" in reason for reason in reasons):
+        yield f"{feed.crashing} files crash the decoder, but the quarantine has {dict(Counter(reasons))}."
+    if review["conflicts"]:
+        yield f"There are {len(review['conflicts'])} conflicts."
+
+
+def _of_study(api: httpx.Client, number: int, ids: list[str]) -> str | None:
+    hits = api.post("/v1/search", json={"text": word(number), "one_per_patient": False}).raise_for_status().json()
+    found = [hit["study_id"] for hit in hits["hits"] if word(number) in hit["findings"] + hit["impression"]]
+    if len(ids) != 1 or found != ids:
+        return f"Study {number} is filed as {ids} and found as {found}."
+    study = api.get(f"/v1/studies/{ids[0]}").raise_for_status().json()
+    if [image["description"] for image in study["images"]] != [word(number)]:
+        return f"Study {number} has the images {study['images']}."
+    if not api.get(study["images"][0]["url"]).content.startswith(b"\x89PNG"):
+        return f"The image of study {number} cannot be shown."
+    return f"Study {number} shows an identifier." if IDENTIFIERS.search(str(study)) else None
+
+
+def of_studies(api: httpx.Client, feed: Feed) -> Iterator[str]:
+    for numbers in chunks(range(feed.studies)):
+        filed = api.post("/v1/lookup", json={"accessions": list(map(accession, numbers))}).raise_for_status().json()
+        yield from filter(None, (_of_study(api, number, filed["studies"][accession(number)]) for number in numbers))
+    if (count := api.get("/v1/status").raise_for_status().json()["studies"]) != feed.studies:
+        yield f"{feed.studies} studies were sent, and {count} are searchable."
+    if (status := api.get("/metrics").status_code) != 200:
+        yield f"/metrics answers {status}."
+
+
+def of_logs(deployment: Deployment) -> Iterator[str]:
+    for log in (*deployment.folder.glob("logs/*"), *deployment.settings.home.rglob("*.log")):
+        if IDENTIFIERS.search(log.read_text(errors="replace")):
+            yield f"{log.name} holds an identifier."
