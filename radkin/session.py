@@ -1,7 +1,7 @@
 """What every command begins with: settings, logging, shared metrics, and the open site."""
 
-import getpass
 import os
+import pwd
 from typing import TYPE_CHECKING
 
 from radkin import logs
@@ -28,4 +28,9 @@ def open_site(settings: Settings | None = None) -> "Site":
 
 def operator() -> Caller:
     """Whoever can read the site's secret can read everything, so the command line acts as an admin."""
-    return Caller(f"cli:{getpass.getuser()}", Role.ADMIN)
+    # By uid, since anyone can set USER or LOGNAME. In a container, the uid may have no name.
+    try:
+        name = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        name = str(os.getuid())
+    return Caller(f"cli:{name}", Role.ADMIN)

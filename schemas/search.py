@@ -25,7 +25,6 @@ def _storable(text: str) -> str:
 
 
 Text = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_storable)]
-QueryText = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS), AfterValidator(_storable)]
 Terms = Annotated[list[Text], Field(max_length=100)]
 Age = Annotated[int, Field(ge=0, le=150)]
 AnySex = Annotated[Sex, BeforeValidator(lambda given: _SEXES.get(str(given).strip().lower(), given))]

@@ -18,6 +18,7 @@ from search_api.listing import current_ids
 from search_api.typed_text import scrubbed
 from stores.ledger import collections, studies
 from stores.ledger.collections import CollectionRow, MemberRow
+from stores.ledger.database import chunks
 
 
 def _open_to(site: Site, db: Connection, caller: Caller) -> list[CollectionRow]:
@@ -131,11 +132,19 @@ def delete(site: Site, caller: Caller, collection_id: str) -> None:
         record(site, db, caller, "delete collection", [], {"collection": collection_id})
 
 
+def _all_current(site: Site, db: Connection, caller: Caller, study_ids: Sequence[str]) -> dict[str, str]:
+    """An unknown id costs several queries, and thousands of them would keep every other writer waiting."""
+    current: dict[str, str] = {}
+    for some in chunks(dict.fromkeys(study_ids), 100):
+        if len(found := current_ids(site, db, caller, some)) < len(some):
+            raise NotFound("There is no such study.")
+        current |= found
+    return current
+
+
 def add(site: Site, caller: Caller, collection_id: str, study_ids: Sequence[str]) -> None:
     with site.ledger.write() as db:
-        row, current = _visible(site, db, caller, collection_id), current_ids(site, db, caller, study_ids)
-        if len(current) < len(set(study_ids)):
-            raise NotFound("There is no such study.")
+        row, current = _visible(site, db, caller, collection_id), _all_current(site, db, caller, study_ids)
         if len({*current.values(), *(member.study_id for member in collections.members(db, row.id))}) > MAX_COLLECTION:
             raise BadQuery("study_ids", f"A collection holds at most {MAX_COLLECTION:,} studies.")
         collections.add_members(db, row.id, current.values(), caller.name)

@@ -15,6 +15,12 @@ CHINESE: dict[str, str] = tomllib.loads(files("search_api.pages").joinpath("zh.t
 _WISH = re.compile(r"\b(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.\d{0,3})?))?")
 _NUMBER = re.compile(r"(?<![\w-])\d+(?:[,.]\d+)*")
 _PLACED = re.compile(r"((?:Row|Line|Message|Member) \d[^:]*): (.*)")
+_HOLE = re.compile(r"{\*?}")
+_WORDED = [
+    (re.compile("(.{1,400}?)".join(map(re.escape, _HOLE.split(english)))), chinese)
+    for english, chinese in CHINESE.items()
+    if "{*}" in english
+]
 
 
 def tongue_of(request: Request) -> Tongue:
@@ -33,10 +39,17 @@ def say(tongue: Tongue, english: str, **values: object) -> str:
 
 
 def retell(tongue: Tongue, message: str) -> str:
-    """A service's message, or a value such as a state. In the catalogue, `{}` stands for each of its numbers."""
+    """A service's message, or a value such as a state. In the catalogue, `{}` stands for a number, `{*}` for words."""
     if tongue == "zh" and (placed := _PLACED.fullmatch(message)):
         return "：".join(retell(tongue, part) for part in placed.groups())
     pattern, numbers = _NUMBER.sub("{}", message), iter(_NUMBER.findall(message))
     if tongue == "zh" and pattern in CHINESE:
         return re.sub("{}", lambda _: next(numbers, ""), CHINESE[pattern])
+    return _with_words(message) if tongue == "zh" else message
+
+
+def _with_words(message: str) -> str:
+    for english, chinese in _WORDED:
+        if match := english.fullmatch(message):
+            return _HOLE.sub("{}", chinese).format(*(retell("zh", part) for part in match.groups()))
     return message

@@ -18,6 +18,7 @@ def test_all_that_the_pages_say_has_its_chinese_with_the_same_values():
     assert said - set(CHINESE) == set()
     for english, chinese in CHINESE.items():
         assert set(re.findall(r"{\w*}", english)) == set(re.findall(r"{\w*}", chinese)), english
+        assert re.findall(r"{\*?}", english) == re.findall(r"{\*?}", chinese), english
 
 
 def test_every_reason_for_a_conflict_has_its_chinese():
@@ -45,6 +46,10 @@ def test_plurals_and_the_numbers_in_a_service_s_message():
     assert retell("zh", "Message 3: The message holds no report text in OBX-5.") == (
         "第 3 条消息：消息的 OBX-5 中没有报告正文。"
     )
+    assert retell("zh", "Row 2: The study date is not a date: write it as YYYY-MM-DD.").endswith(
+        "：检查日期不是日期，请写成 YYYY-MM-DD。"
+    )
+    assert retell("zh", "The PACS refuses C-FIND with status {A700}.") == "PACS 拒绝 C-FIND，状态为 {A700}。"
     assert retell("zh", "Unheard of {0}.") == "Unheard of {0}."
 
 
