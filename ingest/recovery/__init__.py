@@ -1,1 +1,1 @@
-"""Backing a site up, restoring it, and checking its stores against each other."""
+"""Backing a site up, restoring or moving it, and checking its stores against each other."""

@@ -1,4 +1,4 @@
-"""For those who operate a site: backing up, restoring, checking the stores, and bundling the models."""
+"""For those who operate a site: backing up, restoring, moving, checking the stores, and bundling the models."""
 
 import os
 import sys
@@ -50,6 +50,12 @@ def _mend(site: "Site", backup: Path | None = None) -> tuple["Findings", list[st
     return found, faults
 
 
+def _rebuild_index() -> list[str]:
+    _say("Rebuilding the index. If this is interrupted, the workers or `radkin check` finish it.")
+    with open_site() as site:
+        return _mend(site)[1]
+
+
 def _conclude(faults: Sequence[str], otherwise: str) -> None:
     print("\n".join(faults) or otherwise)
     if faults:
@@ -75,11 +81,23 @@ def restore(folder: Annotated[Path, typer.Argument(help="What `radkin backup` wr
 
     os.umask(0o077)
     made = restore(load_settings(), folder, _say)
-    _say("Rebuilding the index. If this is interrupted, the workers or `radkin check` finish it.")
-    with open_site() as site:
-        _, faults = _mend(site)
+    faults = _rebuild_index()
     print(f"Restored {made.studies} studies as of {made.taken_at:%Y-%m-%d %H:%M} UTC.")
     _conclude(faults, "Repeat the erasures and the revocations of tokens that were made since then.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def move(home: Annotated[Path, typer.Argument(help="The home of the embedded site, which is stopped.")]) -> None:
+    """Move an embedded site into the empty stores that the settings name, and return when it is searchable."""
+    from ingest.recovery.moving import move
+
+    os.umask(0o077)
+    studies = move(load_settings(), home, _say)
+    faults = _rebuild_index()
+    print(f"Moved {studies} studies.")
+    _conclude(
+        faults, "Erasures do not reach the old home: destroy its ledger.sqlite, objects and milvus. Keep the secret."
+    )
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -14,14 +14,17 @@ from ingest import space
 from ingest.recovery import checking, holdings
 from ingest.recovery.backup import back_up
 from ingest.recovery.folder import listed
+from ingest.recovery.moving import move
 from ingest.recovery.restore import restore
 from schemas.errors import Misconfigured, Outage, Refuse
+from schemas.selection import FOREVER
 from schemas.settings import Settings
 from search_api import auditing
 from stores.keyring import site_secret
 from stores.ledger import Ledger, jobs, trained, versions
 from stores.ledger.jobs import Kind
 from stores.ledger.tables import every_table
+from stores.ledger.tables.work import heartbeats
 from stores.objects import Directory, new_key
 from tests.feed import ADMIN, dicom, index_rows, ingest, row, search, send, status, studies_of
 from tests.platform import Radkin
@@ -94,12 +97,17 @@ def test_a_backup_has_standard_checksums_and_nothing_that_identifies(source, bac
     assert not [word for word in (site_secret(source.settings), "Quorvex", "MRN5001") if word.encode() in everything]
 
 
-def test_the_commands_move_an_embedded_site_to_production(source, empty, tmp_path, new_site):
-    assert "2 studies" in Radkin(source.settings.home, {}).run("backup", tmp_path / "backup").stdout
+def test_one_command_moves_an_embedded_site_to_production(source, empty, tmp_path, new_site):
+    before = rows(source.ledger)
     with production_stores() as stores:
-        stores["secret"] = empty.secret.get_secret_value()
-        assert "Restored 2 studies" in Radkin(empty.home, stores).run("restore", tmp_path / "backup").stdout
+        with pytest.raises(Misconfigured, match="keeps its secret"):
+            move(Settings(home=empty.home, **stores), source.settings.home, quiet)
+        del stores["secret"]
+        assert "Moved 2 studies" in Radkin(empty.home, stores).run("move", source.settings.home).stdout
+        assert rows(source.ledger) == before
         moved = new_site(home=empty.home, **stores)
+        with pytest.raises(Misconfigured, match="in use"):
+            move(moved.settings, source.settings.home, quiet)
         assert search(moved, "effusion")[0].study_id == studies_of(source, "ACC1001")[0].study_id
         assert (status(moved).studies, status(moved).quarantined) == (3, 1)
         assert auditing.verify(moved, ADMIN).fault is None
@@ -108,10 +116,49 @@ def test_the_commands_move_an_embedded_site_to_production(source, empty, tmp_pat
         assert status(moved).paired == 2
         assert checking.check(moved) == checking.Findings()
 
-        back_up(moved, tmp_path / "back", quiet)
+        assert "3 studies" in Radkin(empty.home, stores).run("backup", tmp_path / "back").stdout
         restore(empty.model_copy(update={"home": tmp_path / "again"}), tmp_path / "back", quiet)
         with closing(Ledger(tmp_path / "again/ledger.sqlite")) as again:
             assert rows(again) == rows(moved.ledger)
+
+
+def test_the_restore_command_returns_when_the_site_is_searchable(source, backup, empty, new_site):
+    secret = empty.secret.get_secret_value()
+    assert "Restored 2 studies" in Radkin(empty.home, {"secret": secret}).run("restore", backup).stdout
+    restored = new_site(home=empty.home, secret=secret)
+    assert search(restored, "effusion")[0].study_id == studies_of(source, "ACC1001")[0].study_id
+
+
+def test_a_move_needs_a_stopped_site_and_somewhere_to_go_and_can_be_tried_again(new_site, tmp_path):
+    site, target = new_site(quiet_seconds=0), Settings(home=tmp_path / "new")
+    send(site, dicom(), dicom("ACC2", "MRN2", seed=2))
+    derive(site)
+    lost, kept = named(site.ledger, site.shelf)
+    site.objects.delete(lost)
+    for settings, home, fault in (
+        (target, tmp_path, "embedded site's home"),
+        (site.settings, site.settings.home, "Set"),
+    ):
+        with pytest.raises(Misconfigured, match=fault):
+            move(settings, home, quiet)
+    with site.ledger.write() as db:
+        db.execute(heartbeats.insert().values(queue="intake", alive_until=FOREVER))
+    with pytest.raises(Misconfigured, match="Stop the embedded site"):
+        move(target, site.settings.home, quiet)
+    with site.ledger.write() as db:
+        db.execute(heartbeats.delete())
+
+    def interrupt(step):
+        if "ledger" in step:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        move(target, site.settings.home, interrupt)
+    move(target, site.settings.home, quiet)
+    moved = new_site(home=target.home)
+    assert rows(moved.ledger) == rows(site.ledger)
+    assert moved.objects.get(kept) == site.objects.get(kept)
+    assert checking.check(moved).missing == {"images": 1}
 
 
 def test_a_backup_under_ingest_holds_all_that_its_ledger_names(size, new_site, tmp_path):
