@@ -4,6 +4,7 @@ name: radkin
 x-service: &service
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]
+  cap_drop: [ALL]
   logging: {driver: local}
 
 x-settings: &settings
@@ -27,7 +28,6 @@ x-radkin: &radkin
   image: radkin:0.1.0
   build: {context: ., dockerfile: deploy/Dockerfile}
   init: true
-  cap_drop: [ALL]
   environment: *settings
   volumes:
     - ./deploy/radkin.toml:/etc/radkin/radkin.toml:ro
@@ -96,10 +96,14 @@ services:
   beat:
     <<: *radkin
     command: [beat]
+    # It saves its schedule every three minutes, as long as it sends.
+    healthcheck:
+      test: [CMD-SHELL, 'find "$$RADKIN_HOME" -maxdepth 1 -name "beat-schedule*" -mmin -10 | grep -q .']
+      start_period: 2m
 
   postgres:
     <<: *service
-    image: postgres:15.10
+    image: postgres:15.15
     user: postgres
     shm_size: 1gb
     environment:
@@ -114,7 +118,7 @@ services:
   # Messages only say that there is work, so Redis keeps nothing on disk.
   redis:
     <<: *service
-    image: redis:7.2.7
+    image: redis:7.2.12
     user: redis
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD}"]
     environment:
@@ -124,18 +128,20 @@ services:
       interval: 5s
       retries: 20
 
-  # The images of MinIO and etcd have no user of their own, so their new volumes belong to root.
+  # The images of MinIO and etcd have no user of their own, so their new volumes belong to root, as may Milvus's.
   own-volumes:
     <<: *service
     image: busybox:1.37.0
-    command: [chown, "10002:10002", /minio, /etcd]
+    command: [sh, -c, "chown 10002:10002 /minio /etcd && chown 999:0 /milvus"]
     restart: "no"
+    cap_add: [CHOWN]
     network_mode: none
-    volumes: ["minio:/minio", "etcd:/etcd"]
+    volumes: ["minio:/minio", "etcd:/etcd", "milvus:/milvus"]
 
+  # MinIO's makers have withdrawn its images. This is the copy that Milvus's makers keep.
   minio:
     <<: *service
-    image: ${S3_IMAGE:-minio/minio:RELEASE.2024-12-18T13-15-44Z}
+    image: ${S3_IMAGE:-milvusdb/minio:RELEASE.2024-12-18T13-15-44Z}
     user: "10002:10002"
     command: [server, /data]
     depends_on: &volumes-owned
@@ -171,16 +177,24 @@ services:
       interval: 5s
       retries: 20
 
-  # This image runs only as root. Milvus takes the password at its first start alone.
+  # See docs/milvus.md. Releases before 2.5.27 can be used without the password.
   milvus:
     <<: *service
-    image: milvusdb/milvus:v2.5.14
+    image: milvusdb/milvus:v2.5.27
+    # The program's files have mode 774. They are root:root in older images, and user 999's in newer ones.
+    user: "999:0"
+    stop_grace_period: 60s
     command: [milvus, run, standalone]
     security_opt: ["no-new-privileges:true", "seccomp:unconfined"]
     networks: [default, etcd]
     environment:
       COMMON_SECURITY_AUTHORIZATIONENABLED: "true"
+      # Taken at the first start alone.
       COMMON_SECURITY_DEFAULTROOTPASSWORD: ${MILVUS_PASSWORD}
+      # Under a filter, the stopgap index of new rows misses over half of the nearest.
+      QUERYNODE_SEGCORE_INTERIMINDEX_ENABLEINDEX: "false"
+      # Each write waits for a tick or two, until it is searchable.
+      PROXY_TIMETICKINTERVAL: "50"
       ETCD_ENDPOINTS: etcd:2379
       MINIO_ADDRESS: minio:9000
       MINIO_ACCESS_KEY_ID: radkin

@@ -1,5 +1,5 @@
 # One image for the API, the workers and beat. Build it from the repository's root.
-FROM python:3.11-slim-bookworm
+FROM python:3.11.14-slim-bookworm
 
 # For a site without GPUs, --build-arg TORCH_INDEX=https://download.pytorch.org/whl/cpu saves several gigabytes.
 ARG TORCH_INDEX=

@@ -44,13 +44,23 @@ def test_compose_is_pinned_checked_and_closed(services):
     own = those(lambda service: "build" in service)
     assert those(lambda service: "ports" in service) == {"api", "listeners", "grafana"}
     assert those(lambda service: "profiles" in service) == {"listeners", "encode-gpu"}
-    assert those(lambda service: "user" not in service) - own == {"milvus", "own-volumes"}
-    assert those(lambda service: "healthcheck" not in service and service["restart"] != "no") == {"beat"}
+    assert those(lambda service: "user" not in service) - own == {"own-volumes"}
+    assert not those(lambda service: re.match("0|root", service.get("user", "")) or service["cap_drop"] != ["ALL"])
+    assert not those(lambda service: "healthcheck" not in service and service["restart"] != "no")
     assert not those(lambda service: not re.search(r":\D*\d+[.-]\d+", service["image"]))
     for service in services.values():
         for name, value in service.get("environment", {}).items():
             assert not re.search("PASSWORD|SECRET|TOKEN", name) or re.search("[0-9a-f]{40}$", value), name
         assert all(Path(each["source"]).exists() for each in service.get("volumes", []) if each["type"] == "bind")
+
+
+def test_a_site_that_moves_keeps_its_secret(tmp_path):
+    shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
+    (tmp_path / "site.secret").write_text("its-own_secret\n")
+    make_env = ["deploy/make-env", "."]
+    assert subprocess.run([*make_env, "missing"], cwd=tmp_path, capture_output=True, check=False).returncode == 2
+    subprocess.run([*make_env, "site.secret"], cwd=tmp_path, capture_output=True, check=True)
+    assert "RADKIN_SECRET='its-own_secret'" in (tmp_path / ".env").read_text().splitlines()
 
 
 def test_prometheus_is_told_of_every_service_that_has_metrics(services):
@@ -106,6 +116,8 @@ def test_the_services_work_together_as_plain_processes(services, tmp_path):
         eventually(searchable)
         for name in ("intake", "encode", "listeners"):
             assert "radkin_index_losses_total" in api.get(f"http://127.0.0.1:{ports[name]}/metrics").text
+        _, is_beating = services["beat"]["healthcheck"]["test"]
+        subprocess.run(["sh", "-c", is_beating.replace("$$", "$")], env=radkin("beat").environment, check=True)
         socket.create_connection(("127.0.0.1", ports["2575"])).close()
 
 
