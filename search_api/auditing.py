@@ -1,6 +1,7 @@
 """Reading the audit, and checking that it has not been tampered with."""
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -90,6 +91,8 @@ def _fault(vault: Vault, entry: Entry, number: int, on_hook: str) -> str | None:
 def verify(site: Site, caller: Caller, checkpoint: str | None = None) -> Verdict:
     """`checkpoint` is from an earlier verdict. The chain must still pass through it."""
     require_admin(caller)
+    if checkpoint is not None and not re.fullmatch(r"\d+:[0-9a-f]*", checkpoint):
+        raise BadQuery("checkpoint", "Give it as an earlier run printed it: a number, a colon and a digest.")
     with site.ledger.read() as db:
         head = audit.head(db)
     hook, count, erased, reached, fault = audit.hook(site.vault.key, ""), 0, 0, "0:", None

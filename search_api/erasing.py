@@ -1,12 +1,14 @@
 """Erasure, as an admin asks for it."""
 
+from sqlalchemy import Connection
+
 from ingest import erasure
 from ingest.erasure import Erased
 from ingest.site import Site
 from schemas.access import Caller
 from schemas.identified import Identifier
 from schemas.selection import Selection
-from search_api.access import audit, require_admin
+from search_api.access import record, require_admin
 from stores.ledger import studies
 
 
@@ -21,6 +23,8 @@ def studies_at_stake(site: Site, caller: Caller, identifier: Identifier) -> int 
 
 def erase(site: Site, caller: Caller, identifier: Identifier) -> Erased:
     require_admin(caller)
-    erased = erasure.erase(site, identifier)
-    audit(site, caller, "erase", [], {"patient": erased.patient_id, "studies": erased.studies})
-    return erased
+
+    def audit(db: Connection, erased: Erased) -> None:
+        record(site, db, caller, "erase", [], {"patient": erased.patient_id, "studies": erased.studies})
+
+    return erasure.erase(site, identifier, audit)

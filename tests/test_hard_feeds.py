@@ -4,14 +4,15 @@ import time
 from datetime import date
 
 import pytest
+from sqlalchemy.exc import IntegrityError
 
-from ingest import deriving, erasure
+from ingest import deriving
 from ingest.intake import Arrival, Origin, accept
 from ingest.pairing import Verdict
 from schemas.identified import Identifier
 from schemas.selection import Selection
 from schemas.settings import Source
-from search_api import reviewing
+from search_api import erasing, reviewing
 from stores.ledger import records, studies
 from stores.ledger.jobs import Kind
 from tests.feed import ADMIN, dicom, merge, row, send, table, uid
@@ -119,17 +120,17 @@ def test_images_sent_under_the_wrong_patient_can_be_withdrawn(quick_site):
 def test_erasure_follows_a_second_id_but_spares_a_namesake(quick_site):
     site, two_ids = quick_site(), "MRN5001^^^HOSP^MR~7001^^^PACS^PI"
     standing(site, dicom(patient="7001"), oru("Cyst.", patient=two_ids))
-    assert erasure.erase(site, Identifier("MRN5001")).studies == 1
+    assert erasing.erase(site, ADMIN, Identifier("MRN5001")).studies == 1
     assert shown(site, dicom("ACC2002", "7001")) == []
 
     standing(site := quick_site(), dicom("ACC2002", "7001"), oru("Cyst.", patient=two_ids))
-    erasure.erase(site, Identifier("7001"))
+    erasing.erase(site, ADMIN, Identifier("7001"))
     assert shown(site) == [(0, "Cyst.")]
 
 
 def test_an_erased_study_does_not_return_under_another_issuer(quick_site):
     standing(site := quick_site(), dicom(), oru("Cyst.", patient="MRN5001^^^HOSP"))
-    erasure.erase(site, Identifier("MRN5001"))
+    erasing.erase(site, ADMIN, Identifier("MRN5001"))
     assert shown(site, dicom(IssuerOfPatientID="1.2.3.4"), oru("Cyst.", patient="MRN5001^^^HOSPITAL")) == []
 
 
@@ -234,3 +235,12 @@ def test_an_opt_out_under_a_second_id_reaches_what_is_there(quick_site):
     listed = [{"id": "7001", "issuer": "PACS"}, *map(str, range(10_000, 12_000))]
     deriving.refresh(site := quick_site(home=site.settings.home, exclude={"patients": listed}))
     assert shown(site) == [(0, "Small left pleural effusion.")]
+
+
+def test_a_decision_that_cannot_be_audited_is_not_made(quick_site):
+    (study,) = standing(site := quick_site(), dicom(), oru("Cyst."))
+    with site.ledger.write() as db:
+        db.exec_driver_sql("CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'full'); END")
+    with pytest.raises(IntegrityError):
+        reviewing.unlink(site, ADMIN, study.id)
+    assert shown(site) == [(1, "Cyst.")]

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select, text
 
 from schemas.access import AuditFilter
-from schemas.errors import Forbidden
+from schemas.errors import BadQuery, Forbidden
 from search_api import auditing
 from search_api.access import audit
 from stores.ledger import audit as chain
@@ -83,6 +83,11 @@ def test_tampering_shows_and_later_entries_do_not_hide_it(site, statements):
     assert auditing.verify(site, ADMIN).fault
     fill(site)
     assert auditing.verify(site, ADMIN).fault
+
+
+def test_a_mistyped_checkpoint_is_no_alarm(site):
+    with pytest.raises(BadQuery, match="as an earlier run printed it"):
+        auditing.verify(site, ADMIN, f"Checkpoint: {auditing.verify(site, ADMIN).checkpoint}")
 
 
 def test_only_a_checkpoint_shows_that_the_ledger_was_put_back(site):
