@@ -14,6 +14,8 @@ from schemas.admin import Review
 from schemas.errors import BadQuery, Forbidden, NotFound
 from schemas.settings import Source
 from search_api.access import audit, require_admin
+from search_api.access import record as audit_within
+from search_api.redacting import redacted
 from stores.ledger import decisions, items, jobs, records, review, trained
 from stores.ledger.items import Item, State
 from stores.ledger.records import Record
@@ -80,7 +82,7 @@ def link(site: Site, caller: Caller, study_id: str, other_study_id: str, other_p
     with site.ledger.write() as db:
         if not linking.settle_doubt(db, site.vault, study_id, other_study_id, place=True):
             _join(site, db, [study_id, other_study_id], other_patient)
-    audit(site, caller, "link", [study_id, other_study_id], {"other_patient": other_patient})
+        audit_within(site, db, caller, "link", [study_id, other_study_id], {"other_patient": other_patient})
 
 
 def unlink(site: Site, caller: Caller, study_id: str) -> None:
@@ -92,7 +94,7 @@ def unlink(site: Site, caller: Caller, study_id: str) -> None:
         if not (reports and images):
             raise BadQuery("study_id", "This study is not paired.")
         _decide(site, db, reports, images, joined=False)
-    audit(site, caller, "unlink", [study_id])
+        audit_within(site, db, caller, "unlink", [study_id])
 
 
 def withdraw(site: Site, caller: Caller, study_id: str) -> None:
@@ -104,16 +106,17 @@ def withdraw(site: Site, caller: Caller, study_id: str) -> None:
         decisions.withdraw(db, _names(members))
         _decide(site, db, members, others, joined=False)
         linking.derive_again(db, [record.id for record in members])
-    audit(site, caller, "withdraw", [study_id])
+        audit_within(site, db, caller, "withdraw", [study_id])
 
 
 def assign(site: Site, caller: Caller, study_id: str, department: str) -> None:
     require_admin(caller)
+    asked = redacted(site, {"department": department})
     with site.ledger.write() as db:
         members = _members(db, study_id)
         decisions.assign(db, _names(members), department)
         linking.derive_again(db, [record.id for record in members])
-    audit(site, caller, "assign", [study_id], {"department": department})
+        audit_within(site, db, caller, "assign", [study_id], asked)
 
 
 def _part(site: Site, db: Connection, study_id: str, other_study_id: str) -> None:
@@ -134,7 +137,7 @@ def dismiss(site: Site, caller: Caller, subject: str, other_study_id: str | None
             items.settle(db, [is_item.id], State.DISMISSED, is_item.reason)
         elif not trained.dismiss_doubt(db, subject):
             decisions.leave_unpaired(db, _names(_members(db, subject)))
-    audit(site, caller, "dismiss", [], {"subject": subject, "other": other_study_id})
+        audit_within(site, db, caller, "dismiss", [], {"subject": subject, "other": other_study_id})
 
 
 def retry(site: Site, caller: Caller, subject: str) -> None:
@@ -145,7 +148,7 @@ def retry(site: Site, caller: Caller, subject: str) -> None:
             _read_again(site, db, item)
         elif not jobs.revive(db, subject):
             raise NotFound("There is no such item in the quarantine.")
-    audit(site, caller, "retry", [], {"subject": subject})
+        audit_within(site, db, caller, "retry", [], {"subject": subject})
 
 
 def _read_again(site: Site, db: Connection, item: Item) -> None:

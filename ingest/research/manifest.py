@@ -17,6 +17,7 @@ from ingest.formats.dispatch import is_litter
 from ingest.formats.fields import Fields, first
 from ingest.formats.json_rows import json_rows
 from ingest.formats.keys import clean_id
+from ingest.formats.losses import loss
 from ingest.formats.table import Row, meanings
 from ingest.formats.vocabulary import PATIENT_IDS, fold
 from ingest.formats.workbook import workbook_rows
@@ -104,9 +105,10 @@ def _id(fields: Fields, what: str, *meanings: str) -> str:
 def _listings(row: Row, dialect: Dialect) -> list[Listing]:
     fields = _fields(row, dialect)
     paths = [path for cell in fields.pop("image", ()) for path in _NEXT_PATH.split(cell) if path]
+    lost = loss(_meanings(tuple(row.titles), dialect), row.cells)
     try:
         patient = _id(fields, "patient id", "patient_id", "patient", *PATIENT_IDS)
-        study, fault = _id(fields, "study id", "accession", "study"), row.fault
+        study, fault = _id(fields, "study id", "accession", "study"), row.fault or lost
     except Refuse as refusal:
         patient, study, fault = "", "", str(refusal)
     if not (patient or study or paths or first(fields, "study_uid")):

@@ -65,7 +65,7 @@ def link(
     other_study: str,
     other_patient: Annotated[bool, typer.Option("--other-patient", help="Their patient ids differ: go on.")] = False,
 ) -> None:
-    """Put a report that stands alone on a study's images."""
+    """Put a report that stands alone, or a version that waits, on a study."""
     _decide("link", study, other_study, other_patient)
 
 
@@ -122,3 +122,7 @@ def erase(
         with Display(site) as display:
             display.catch_up()
     print(f"Erased {erased.patient_id}: {erased.studies} studies and {erased.quarantined} quarantined items.")
+    if count is None:
+        print("No such patient was known. The id is barred from now on.")
+    for item in erased.unsearched:
+        print(f"Quarantined {item} cannot be opened, and may hold the patient: dismiss it to destroy it.")

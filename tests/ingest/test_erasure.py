@@ -13,17 +13,18 @@ from openpyxl import Workbook
 from pydicom import dcmread
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
-from ingest.erasure import erase
 from ingest.formats.layers import Layers
 from ingest.intake import Arrival, Origin, accept
 from ingest.research.rows import Row, pack
+from schemas.errors import BadQuery
 from schemas.identified import RESEARCH_ISSUER, Exam, Identifier, Patient
 from schemas.settings import Source
+from search_api.erasing import erase
 from stores.ledger import items, research_sets
 from stores.ledger.items import State
-from tests.feed import dicom, row, uid
+from tests.feed import ADMIN, dicom, row, uid
 from tests.ingest.formats.reading import pdf, zipped
-from tests.test_hard_feeds import shown
+from tests.test_hard_feeds import shown, standing
 
 
 def deflated(content):
@@ -81,7 +82,7 @@ def test_the_quarantine_is_searched_under_every_wrapping(site):
         site,
         {"7z": b"7z\xbc\xaf\x27\x1c", "password": zipped({"a.pdf": pdf("Text", "secret")}), "tar": tarred(pdf("Text"))},
     )
-    erased = erase(site, Identifier("00005001"))
+    erased = erase(site, ADMIN, Identifier("00005001"))
     with site.ledger.read() as db:
         left = set(items.all_refused(db))
     assert [theirs[item] for item in left & theirs.keys()] == []
@@ -121,6 +122,14 @@ def test_a_sets_copies_go_with_the_hospitals_patient(new_site, name, is_erased):
         listed("MRN5001", name=name),
     )
     assert len(shown(site, dicom(), row(), *copies)) == 5
-    assert erase(site, Identifier("MRN5001")).studies == 3 + is_erased
+    assert erase(site, ADMIN, Identifier("MRN5001")).studies == 3 + is_erased
     left = shown(site, listed("4", dicom("ACC4004")))
     assert left == [*[(0, "Cyst.")] * (not is_erased), (1, "Mass.")]
+
+
+def test_a_mistyped_pseudonym_does_not_pass_for_an_erasure(site):
+    (study,) = standing(site, row())
+    for typed in ("", "UNKNOWN", study.id, study.facts.patient_id[:-1]):
+        with pytest.raises(BadQuery, match="No patient"):
+            erase(site, ADMIN, Identifier(typed))
+    assert erase(site, ADMIN, Identifier(f" {study.facts.patient_id.lower()}")).studies == 1
