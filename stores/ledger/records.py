@@ -4,12 +4,11 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, or_, select
+from sqlalchemy import Connection, bindparam, func, or_, select
 
 from stores.ledger.database import add
-from stores.ledger.statements import LISTED, rows_for, run_for
+from stores.ledger.statements import LISTED, AnyRow, rows_for, run_for
 from stores.ledger.tables.identity import conflicts, links, patients, record_patients, records
 from stores.ledger.tables.review import pair_decisions
 
@@ -78,7 +77,7 @@ def reseal(db: Connection, record_id: int, sealed: bytes) -> None:
     db.execute(records.update().where(records.c.id == record_id).values(sealed=sealed))
 
 
-def _records(rows: Iterable[Row[Any]]) -> list[Record]:
+def _records(rows: Iterable[AnyRow]) -> list[Record]:
     """From a row for each of a record's patient ids."""
     whose, found = defaultdict(list), {}
     for row in rows:

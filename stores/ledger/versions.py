@@ -184,7 +184,7 @@ def parse_deletion(text: str) -> tuple[int, Entry]:
 
 def cached_vectors(db: Connection, content_keys: Iterable[str]) -> dict[str, Vector]:
     """One row is read for each key, though a template's passage may be in a million studies."""
-    found = {}
+    found: dict[str, Vector] = {}
     for chunk in chunks(content_keys):
         wanted = values(column("key", Text), name="wanted").data([(key,) for key in chunk]).cte("wanted")
         first = select(vectors.c.vector).where(vectors.c.content_key == wanted.c.key).limit(1).scalar_subquery()
