@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from starlette.datastructures import State
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ingest.site import Site
 from schemas.errors import Outage
 from search_api.shedding import ALIVE, FHIR, SEARCH, STREAMED
+from stores.index.milvus import Index
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,8 @@ def _ask_ledger(site: Site) -> None:
 
 
 def _ask_index(site: Site) -> None:
-    site.index.ping()
+    # By way of the class, so that the slow import of pymilvus is over before anyone counts the silence.
+    Index.ping(site.index)
 
 
 def _ask_objects(site: Site) -> None:
@@ -65,11 +66,11 @@ class _Question:
         return self._looks >= _SILENT_LOOKS
 
 
-def _needed(path: str, is_warm: bool) -> dict[str, Callable[[Site], None]]:
+def _needed(path: str) -> dict[str, Callable[[Site], None]]:
     """A feed goes on without Milvus, and a search without the object store."""
     needs = {
         "ledger": (_ask_ledger, path not in (ALIVE, "/metrics")),
-        "index": (_ask_index, is_warm and (path in ("/readyz", "/v1/search/image") or SEARCH.fullmatch(path))),
+        "index": (_ask_index, path in ("/readyz", "/v1/search/image") or SEARCH.fullmatch(path)),
         "object store": (_ask_objects, path == "/readyz" or path.startswith((STREAMED, FHIR)) or "/images/" in path),
     }
     return {name: ask for name, (ask, is_needed) in needs.items() if is_needed}
@@ -82,12 +83,12 @@ class Lookout:
         self._app = app
         self._questions: dict[str, _Question] = {}
 
-    async def _until_silent(self, state: State, path: str) -> str:
+    async def _until_silent(self, site: Site, path: str) -> str:
         await asyncio.sleep(_SLOW_SECONDS)
         while True:
-            for name, ask in _needed(path, state.warm.is_set()).items():
+            for name, ask in _needed(path).items():
                 if name not in self._questions or self._questions[name].is_stale:
-                    self._questions[name] = _Question(ask, state.site)
+                    self._questions[name] = _Question(ask, site)
                 if self._questions[name].look():
                     return name
             await asyncio.sleep(_LOOK_SECONDS)
@@ -97,7 +98,7 @@ class Lookout:
 
         async def watch() -> None:
             nonlocal given_up
-            name = await self._until_silent(scope["app"].state, scope["path"])
+            name = await self._until_silent(scope["app"].state.site, scope["path"])
             given_up = True
             log.warning("A request could not be served. The %s does not answer.", name)
             await JSONResponse(_DOWN, 503, {"Retry-After": "5"})(scope, receive, send)

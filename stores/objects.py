@@ -138,5 +138,10 @@ class Bucket:
     def check(self) -> None:
         with self._translating():
             if not self._client.bucket_exists(self._bucket):
-                self._client.make_bucket(self._bucket)
+                try:
+                    self._client.make_bucket(self._bucket)
+                except minio.error.S3Error as error:
+                    # Another process may have been quicker.
+                    if error.code != "BucketAlreadyOwnedByYou":
+                        raise
         self._exists = True

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+import psutil
 import redis
 
 from benchmarks.faults import disk
@@ -51,7 +52,7 @@ class Saboteur:
             found.append(Fault("full disk", "disk", self._fill_disk))
         return found
 
-    def _running(self, name: str) -> list:
+    def _running(self, name: str) -> list[psutil.Process]:
         """Another fault may have taken it down, so wait until there is something to strike."""
         return eventually(lambda: self.deployment.processes(name), 300)
 
@@ -61,10 +62,10 @@ class Saboteur:
     def _kill_all(self, _: float) -> None:
         signal_all(self.deployment.all_of_radkin(), signal.SIGKILL)
 
-    def _while_down(self, how: str, name: str, seconds: float) -> None:
+    def _while_down(self, how: str, name: str, seconds: float, has_lasted: Callable[[], bool]) -> None:
         until = time.monotonic() + seconds
         if name in _NEEDED_BY_SEARCH:
-            self.searcher.search(during=f"{how} {name}")
+            self.searcher.search(f"{how} {name}", has_lasted)
         time.sleep(max(until - time.monotonic(), 0))
 
     def _take_down(self, how: str, name: str, seconds: float) -> None:
@@ -72,19 +73,15 @@ class Saboteur:
         self._running(name)
         with store.held:
             (store.stop if how == "stop" else store.kill)()
-            self._while_down(how, name, seconds)
+            self._while_down(how, name, seconds, lambda: True)
 
     def _freeze(self, name: str, seconds: float) -> None:
         # Twice, since PostgreSQL may have been starting a child.
         signal_all(self._running(name), signal.SIGSTOP)
         signal_all(frozen := self.deployment.processes(name), signal.SIGSTOP)
         try:
-            if name in self.deployment.stores:
-                self._while_down("freeze", name, seconds)
-            else:
-                # Another fault may kill the frozen Milvus Lite, and a new one then answers.
-                self.searcher.search()
-                time.sleep(seconds)
+            # Another fault may kill a frozen Milvus Lite, and a new one then answers.
+            self._while_down("freeze", name, seconds, lambda: set(self.deployment.processes(name)) <= set(frozen))
         finally:
             signal_all(frozen, signal.SIGCONT)
 

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import httpx
@@ -45,7 +46,7 @@ class Searcher:
     searchable: int = 0
     made: list[Search] = field(default_factory=list)
 
-    def search(self, during: str = "") -> None:
+    def search(self, during: str = "", has_lasted: Callable[[], bool] = lambda: True) -> None:
         began = time.monotonic()
         outcome = _outcome(self.api, random.randrange(self.searchable))
-        self.made.append(Search(outcome, time.monotonic() - began, during))
+        self.made.append(Search(outcome, time.monotonic() - began, during if has_lasted() else ""))

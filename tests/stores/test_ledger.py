@@ -7,13 +7,14 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import func, select, text
 
 from schemas.errors import Misconfigured, Outage
-from stores.ledger import Ledger
+from stores.ledger import Ledger, database, jobs
 from stores.ledger.database import HEAD, MIGRATIONS
 from stores.ledger.jobs import Kind
 from stores.ledger.tables import every_table, metadata
 from stores.ledger.tables.identity import patients, records
 from tests.feed import row, send
 from tests.platform import free_port
+from tests.sites import production_stores
 from workers.stages import run_batch
 
 
@@ -43,3 +44,15 @@ def test_a_database_that_is_down_is_an_outage_that_tells_no_password():
     with pytest.raises(Outage) as outage:
         Ledger(f"postgresql://radkin:hunter2@127.0.0.1:{free_port()}/radkin").migrate()
     assert "hunter2" not in str(outage.value)
+
+
+def test_a_frozen_writer_loses_its_turn(new_site, monkeypatch):
+    monkeypatch.setattr(database, "_TAKE_TURN", database._TAKE_TURN.replace("30s", "2s"))
+    with production_stores() as stores:
+        ledger = new_site(**stores).ledger
+        with pytest.raises(Outage), ledger.write() as frozen:
+            with ledger.write() as db:
+                jobs.enqueue(db, Kind.SCAN, ["first"])
+            jobs.enqueue(frozen, Kind.SCAN, ["second"])
+        with ledger.read() as db:
+            assert jobs.waiting(db, Kind.SCAN, ["first", "second"]) == {"first"}
