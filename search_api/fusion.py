@@ -63,24 +63,3 @@ def blended(own: Sequence[Scored], guessed: Sequence[Scored]) -> list[Scored]:
         return list(guessed)
     rest = [hit for hit in fuse([own, guessed]) if hit.study_id != own[0].study_id]
     return [replace(own[0], score=1.0), *rest]
-
-
-def through_pairs(own: Sequence[Scored], votes: Sequence[tuple[float, Sequence[Scored]]]) -> list[Scored]:
-    """Across the two sides of the archive: the studies that matched by their other side, then those like them.
-
-    Each vote is a matching study's score, and the ranking of its likenesses on the side that is wanted.
-    """
-    hits, heard = defaultdict(list), defaultdict[str, list[float]](list)
-    for hit in own:
-        hits[hit.study_id].append(hit)
-    for weight, likenesses in votes:
-        for hit in likenesses:
-            hits[hit.study_id].append(hit)
-            heard[hit.study_id].append(weight * max(hit.score, 0) ** 2)
-    direct = {hit.study_id: hit.score for hit in own}
-    # Hearsay never outranks the weakest study that it came from.
-    ceiling = (
-        _HEARSAY * min((weight for weight, _ in votes), default=0) / max((weight for weight, _ in votes), default=1)
-    )
-    hearsay = {study: ceiling * (max(each) + sum(each) / len(votes)) / 2 for study, each in heard.items()}
-    return best_first(_joined(each, direct.get(study) or hearsay.get(study, 0)) for study, each in hits.items())

@@ -10,13 +10,12 @@ from ingest import space
 from schemas.findings import Query
 from schemas.search import Match
 from schemas.selection import Selection
-from search_api.fusion import Scored, behind, best_first, blended, fuse, through_pairs
+from search_api.bridge import SEEDS
+from search_api.crossing import like_those_of
+from search_api.fusion import Scored, behind, best_first, blended, fuse, one_per_patient
 from search_api.retrieval import Retriever
 from stores.index.rows import SIDES, Side, Vector
 from stores.ledger import versions
-
-SEEDS = 5
-"""How many of the best pairs lead from one side of the archive to the other."""
 
 Direct = Callable[[], list[Scored]]
 """A probe's ranking of its own side, made when it is first needed."""
@@ -87,22 +86,12 @@ def _across(retriever: Retriever, scope: Selection, probe: Probe, side: Side, di
     if retriever.version.spec.aligned:
         by_words = probe.query is not None and not probe.query.pasted
         return (behind if by_words else blended)(own, _in_one_space(retriever, probe, side))
-    if len(own) < SEEDS:
+    if len(one_per_patient(own)) >= retriever.wanted:
+        return own
+    if len(own) <= SEEDS:
         # The filters say what to return, not what may lead there; but nothing out of scope may.
-        seeds = _paired(retriever, scope, _directly(replace(retriever, selection=scope, wanted=10 * SEEDS), probe))
-    with retriever.site.ledger.read() as db:
-        leads = [
-            (seed.score, typical(vectors, side))
-            for seed in seeds[:SEEDS]
-            if (vectors := versions.vectors_of(db, retriever.version.id, side, seed.study_id))
-        ]
-    likenesses = retriever.by_each(side, [vector for _, vector in leads])
-    return through_pairs(own, [(score, ranking) for (score, _), ranking in zip(leads, likenesses, strict=True)])
-
-
-def typical(vectors: Sequence[Vector], side: Side) -> Vector:
-    """A report's first passage, which has its impression, or the key image most like the study's others."""
-    return vectors[0 if side == "reports" else int(np.argmax(np.stack(vectors) @ np.mean(vectors, axis=0)))]
+        seeds = _paired(retriever, scope, _directly(replace(retriever, selection=scope, wanted=3 * SEEDS), probe))
+    return behind(own, like_those_of(retriever, seeds, side))
 
 
 def rank(retriever: Retriever, scope: Selection, probes: Sequence[Probe], match: Match) -> list[Scored]:

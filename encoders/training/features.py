@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,9 @@ Described = tuple[dict[str, float], dict[str, float], dict[str, float]]
 SHARPNESS = 2.0
 """Of the Gaussian kernel over centred unit vectors."""
 _MOST_LANDMARKS, _NEAR, _BLENDED = 2048, 12, 3
-_MOST_TERMS, _FEWEST_HOLDERS = 4096, 3
+_MOST_TERMS = 4096
+_KINDS = np.array([1.0, 0.7, 0.3], np.float32)
+"""The weights of a report's words, sites and findings."""
 _SECTION_COUNT = {"impression": 2.0, "history": 0.5}
 
 
@@ -37,12 +39,19 @@ def landmarks_of(centred: np.ndarray, patients: np.ndarray, random: np.random.Ge
     return unit(vectors + vectors[random.permuted(near, axis=1)[:, : _BLENDED - 1]].sum(1))
 
 
-def of_reading(reading: Reading) -> Described:
-    sites = defaultdict(float, dict.fromkeys(reading.sites, 1.0))
+def mentions(reading: Reading) -> Iterator[tuple[tuple[str, ...], float]]:
+    """Each time that a report speaks of sites: those, with the sites that hold them, and how much it counts."""
+    yield from (((site,), 1.0) for site in reading.sites)
     for finding in reading.findings:
         in_passing = finding.assertion == "absent" or finding.concept == NORMAL
-        for site in (*finding.sites, *finding.within):
-            sites[site] += _SECTION_COUNT.get(finding.section, 1.0) * (0.3 if in_passing else 1.0)
+        yield (*finding.sites, *finding.within), _SECTION_COUNT.get(finding.section, 1.0) * (0.3 if in_passing else 1.0)
+
+
+def of_reading(reading: Reading) -> Described:
+    sites = defaultdict[str, float](float)
+    for names, weight in mentions(reading):
+        for name in names:
+            sites[name] += weight
     concepts = (concept for finding in abnormalities(reading) for concept in (finding.concept, *finding.broader))
     return reading.terms, _damped(sites), dict.fromkeys(concepts, 1.0)
 
@@ -75,12 +84,12 @@ class Vocabulary:
     idf: np.ndarray
 
     @classmethod
-    def of(cls, patients: Sequence[str], reports: Sequence[Described]) -> "Vocabulary":
+    def of(cls, patients: Sequence[str], reports: Sequence[Described], fewest_holders: int = 3) -> "Vocabulary":
         held = defaultdict[str, set[int]](set)
         for patient, described in zip(patients, reports, strict=True):
             held[patient].update(_hashed(described))
         holders = Counter(term for terms in held.values() for term in sorted(terms))
-        kept = sorted(term for term, count in holders.most_common(_MOST_TERMS) if count >= _FEWEST_HOLDERS)
+        kept = sorted(term for term, count in holders.most_common(_MOST_TERMS) if count >= fewest_holders)
         return cls(np.array(kept, np.int64), np.log([len(held) / holders[term] for term in kept]).astype(np.float32))
 
     def counts(self, described: Described) -> np.ndarray:
@@ -100,3 +109,7 @@ class Vocabulary:
     @property
     def kinds(self) -> np.ndarray:
         return np.asarray(self.ids & 3)
+
+    @property
+    def scales(self) -> np.ndarray:
+        return np.asarray(_KINDS[self.kinds])

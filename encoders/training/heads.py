@@ -1,7 +1,7 @@
 """A trained model at work, in numpy: from the towers' vectors to rows of the index, and to queries for them.
 
     a report's row     the passage's own vector | the report in the shared space | its hubness | 1
-    a picture's row    the picture's own vector | the picture in the shared space | its topics | 1
+    a picture's row    the picture's own vector | the picture in the shared space | its study's topics | 1
 
 A query is zero in the parts that it does not ask about.
 """
@@ -20,8 +20,9 @@ from schemas.findings import Query, Reading
 
 Side = Literal["reports", "images"]
 
-HUB_DEVIATIONS = 1.25
-_LOOKS = 0.15
+_DEVIATIONS, _LEAST_SPREAD = 10, 0.02
+"""A picture that fits a report this many deviations better than most do has the full score."""
+_LOOKS = 0.2
 """Between two pictures, the share of the tower's own cosine beside their topics."""
 
 
@@ -58,11 +59,12 @@ class Heads:
             return np.empty((0, self.width(side)), np.float32)
         if side == "images":
             shared, shown = self.of_images(vectors)
-            # What a picture shows is half its own word and half its report's, where it has one.
-            said = topics.of_terms(self.arrays, self._terms(features.of_reading(reading))) if reading else shown
-            return _joined(vectors, shared, (shown + said) / 2, 1)
-        report = self.of_report(vectors, features.of_reading(reading) if reading else ({}, {}, {}))
-        return _joined(vectors, report, self._hubness(report), 1)
+            # What a study shows is half its pictures' word and half its report's, where it has one.
+            seen = shown.mean(0)
+            said = topics.of_subjects(self.arrays, topics.subject_of(self._vocabulary, reading)) if reading else seen
+            return _joined(vectors, shared, (seen + said) / 2, 1)
+        report = self._standardised(self.of_report(vectors, features.of_reading(reading) if reading else ({}, {}, {})))
+        return _joined(vectors, report, report @ self.arrays["hub_mean"], 1)
 
     def queries(self, source: Side, target: Side, vectors: np.ndarray, query: Query | None) -> np.ndarray:
         """Between reports the inner product is the tower's cosine. Otherwise it is about 0.5 for what is unrelated."""
@@ -103,17 +105,17 @@ class Heads:
 
     def of_report(self, passages: np.ndarray, described: Described) -> np.ndarray:
         meaning = unit(unit(passages.mean(0)) - self.arrays["text_centre"])
-        read = np.concatenate([self._terms(described), meaning])
+        read = np.concatenate([self._vocabulary.weighted(self._vocabulary.counts(described)), meaning])
         return unit(read @ self.arrays["text_weights"] + self.arrays["text_bias"])
 
-    def _terms(self, described: Described) -> np.ndarray:
-        vocabulary = Vocabulary(self.arrays["term_ids"], self.arrays["term_idf"])
-        return vocabulary.weighted(vocabulary.counts(described))
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.arrays["term_ids"], self.arrays["term_idf"])
 
-    def _hubness(self, report: np.ndarray) -> float:
-        """How well many of the archive's pictures fit a report. One that fits them all would lead every answer."""
-        spread = np.sqrt(max(report @ self.arrays["hub_covariance"] @ report, 0))
-        return float(report @ self.arrays["hub_mean"] + HUB_DEVIATIONS * spread)
+    def _standardised(self, report: np.ndarray) -> np.ndarray:
+        """Scaled by how the archive's pictures vary in fitting it. A report that fits many would lead every answer."""
+        spread = np.sqrt(max(report @ self.arrays["hub_covariance"] @ report, _LEAST_SPREAD**2))
+        return np.asarray(report / (_DEVIATIONS * spread))
 
     def _filled(self, side: Side, vectors: np.ndarray) -> np.ndarray:
         return _joined(vectors, np.zeros(self.width(side) - vectors.shape[1]))

@@ -13,8 +13,8 @@ from encoders.training.heads import Heads
 from encoders.training.pairs import Lesson
 from schemas.recipe import HeadTraining
 
-_KINDS, _MEANING = (1.0, 0.7, 0.3), 0.4
-"""The weights of a report's words, sites and findings, and of the text tower's vector."""
+_MEANING = 0.4
+"""The weight of the text tower's vector, beside that of a report's words."""
 _NOISE_FLOOR = 0.1
 """Directions of the reports with less than this share of the first one's variance are damped."""
 _SAME_PICTURE_QUANTILE = 0.9
@@ -38,12 +38,13 @@ class HeadNetwork(nn.Module):
         self._place_landmarks(lessons, random)
 
         read = torch.cat([torch.from_numpy(self.vocabulary.weighted(counts)), meanings], 1)
-        scales = torch.tensor([*(_KINDS[kind] for kind in self.vocabulary.kinds), *[_MEANING] * meanings.shape[1]])
+        scales = torch.tensor([*self.vocabulary.scales.tolist(), *[_MEANING] * meanings.shape[1]])
         text = scales[:, None] * _directions(read * scales, recipe.width)
         reports = normalize((read - read.mean(0)) @ text)
-        terms = read[:, : len(self.vocabulary.ids)].numpy()
-        self._topic_space = topics.space_of(terms, text[: terms.shape[1]].numpy(), random)
-        targets = torch.cat([reports, torch.from_numpy(topics.of_terms(self._topic_space, terms))], 1)
+        subjects = np.stack([topics.subject_of(self.vocabulary, lesson.reading) for lesson in lessons])
+        broadest = _directions(torch.from_numpy(subjects), topics.BROADEST).numpy()
+        self._topic_space = topics.space_of(subjects, np.array(patients), broadest, random)
+        targets = torch.cat([reports, torch.from_numpy(topics.of_subjects(self._topic_space, subjects))], 1)
         image, self._topics = self._ridge(lessons, targets, recipe.ridge).split([recipe.width, topics.COUNT], 1)
         if recipe.start == "random":
             text, image = (0.01 * torch.randn_like(each) for each in (text, image))

@@ -1,31 +1,61 @@
 """Topics are soft clusters of reports: two reports share them if they resemble the same other reports."""
 
+import tomllib
 from collections.abc import Mapping
+from importlib.resources import files
 
 import numpy as np
 
-from encoders.training.features import unit
+from encoders.training.features import Vocabulary, mentions, of_reading, unit
+from schemas.findings import Reading
 
-COUNT = 32
-_BROADEST, _SHARPNESS, _MOST_ANCHORS = 16, 7.0, 1024
+COUNT, BROADEST = 32, 16
+SYSTEMS: dict[str, list[str]] = tomllib.loads(files(__package__).joinpath("systems.toml").read_text("utf-8"))
+_SYSTEM_OF = {site: place for place, sites in enumerate(SYSTEMS.values()) for site in sites}
+_SYSTEMS_WEIGHT, _SHARPNESS = 0.5, 7.0
+_MOST_ANCHORS, _TO_AN_ANCHOR = 1024, 3
 
 
-def space_of(terms: np.ndarray, directions: np.ndarray, random: np.random.Generator) -> dict[str, np.ndarray]:
-    """From the reports' TF-IDF rows, and their principal directions with the broadest first."""
-    broadest = directions[:, :_BROADEST].copy()
-    space = {"topic_directions": broadest, "topic_centre": terms.mean(0) @ broadest}
-    space["topic_anchors"] = _placed(space, terms[random.permutation(len(terms))[:_MOST_ANCHORS]])
-    axes = np.linalg.svd(_resemblance(space, terms), full_matrices=False).Vh[:COUNT].T
+def subject_of(vocabulary: Vocabulary, reading: Reading) -> np.ndarray:
+    """What a report is about: its terms, and how much it says of each organ system."""
+    systems = np.zeros(len(SYSTEMS))
+    for sites, weight in mentions(reading):
+        if places := [_SYSTEM_OF[site] for site in sites if site in _SYSTEM_OF]:
+            systems[min(places)] += weight
+    terms = vocabulary.weighted(vocabulary.counts(of_reading(reading)))
+    return np.concatenate([terms * vocabulary.scales, _SYSTEMS_WEIGHT * unit(systems)])
+
+
+def space_of(
+    subjects: np.ndarray, patients: np.ndarray, directions: np.ndarray, random: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """From the reports' subjects, and the broadest principal directions of these."""
+    space = {"topic_directions": directions, "topic_centre": subjects.mean(0) @ directions}
+    drawn = random.permutation(np.unique(patients, return_index=True)[1])[: _MOST_ANCHORS * _TO_AN_ANCHOR]
+    space["topic_anchors"] = _anchors(_placed(space, subjects[drawn]))
+    axes = np.linalg.svd(_resemblance(space, subjects), full_matrices=False).Vh[:COUNT].T
     return space | {"topic_axes": np.pad(axes, ((0, 0), (0, COUNT - axes.shape[1])))}
 
 
-def of_terms(space: Mapping[str, np.ndarray], terms: np.ndarray) -> np.ndarray:
-    return np.asarray(_resemblance(space, terms) @ space["topic_axes"])
+def of_subjects(space: Mapping[str, np.ndarray], subjects: np.ndarray) -> np.ndarray:
+    return np.asarray(_resemblance(space, subjects) @ space["topic_axes"])
 
 
-def _placed(space: Mapping[str, np.ndarray], terms: np.ndarray) -> np.ndarray:
-    return unit(terms @ space["topic_directions"] - space["topic_centre"])
+def _anchors(reports: np.ndarray) -> np.ndarray:
+    """Means of a few alike reports, each used once, so that none can be worked out again. The oddest choose first."""
+    cosines, anchors = reports @ reports.T, []
+    free = np.ones(len(reports), bool)
+    for report in cosines.mean(1).argsort():
+        if free[report] and free.sum() >= _TO_AN_ANCHOR:
+            group = np.where(free, -cosines[report], np.inf).argsort()[:_TO_AN_ANCHOR]
+            free[group] = False
+            anchors.append(reports[group].sum(0))
+    return unit(np.stack(anchors))
 
 
-def _resemblance(space: Mapping[str, np.ndarray], terms: np.ndarray) -> np.ndarray:
-    return unit(np.exp(_SHARPNESS * (_placed(space, terms) @ space["topic_anchors"].T - 1)))
+def _placed(space: Mapping[str, np.ndarray], subjects: np.ndarray) -> np.ndarray:
+    return unit(subjects @ space["topic_directions"] - space["topic_centre"])
+
+
+def _resemblance(space: Mapping[str, np.ndarray], subjects: np.ndarray) -> np.ndarray:
+    return unit(np.exp(_SHARPNESS * (_placed(space, subjects) @ space["topic_anchors"].T - 1)))

@@ -1,6 +1,7 @@
 """How alike a model finds the images and the reports of a few hundred studies, worked out exactly, with no index."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -8,9 +9,7 @@ from ingest import space
 from ingest.examples import Example
 from ingest.site import Site
 from schemas.model import ModelSpec
-from search_api import probes
-from search_api.fusion import Scored, through_pairs
-from search_api.planning import SEEDS, typical
+from search_api import bridge, probes
 from stores.index.rows import Side, Vector
 
 
@@ -26,32 +25,36 @@ def _nearest_rows(queries: Sequence[Vector], studies: Sequence[Vector]) -> np.nd
     return np.array([np.maximum.reduceat(query @ rows.T, starts, axis=1).mean(axis=0) for query in queries])
 
 
-def _through_pairs(gallery: Sequence[Example], bridge: Sequence[Example], source: Side, target: Side) -> np.ndarray:
-    near = _nearest_rows([_asked(each, source) for each in gallery], [each.vectors[source] for each in bridge])
-    leads = [typical(list(each.vectors[target]), target)[None] for each in bridge]
-    onward = _nearest_rows(leads, [each.vectors[target] for each in gallery])
-    likeness = np.zeros((len(gallery), len(gallery)))
-    for row, scores in zip(likeness, near, strict=True):
-        votes = [
-            (float(scores[seed]), [Scored(str(place), "", float(score)) for place, score in enumerate(onward[seed])])
-            for seed in np.argsort(-scores)[:SEEDS]
-            if scores[seed] > 0
-        ]
-        for hit in through_pairs([], votes):
-            row[int(hit.study_id)] = hit.score
-    return likeness
+def _through_pairs(gallery: Sequence[Example], pairs: Sequence[Example], source: Side) -> np.ndarray:
+    near = _nearest_rows([_asked(each, source) for each in gallery], [each.vectors[source] for each in pairs])
+    orders = np.argsort(-near)[:, : bridge.SEEDS + 1]
+    weights = [bridge.shares(scores[order].clip(0).tolist()) for scores, order in zip(near, orders, strict=True)]
+    seeds = [[pairs[place] for place in order[: bridge.SEEDS]] for order in orders]
+    ordinary = pairs[: bridge.ORDINARY]
+
+    def images(studies: Sequence[Example]) -> list[Vector]:
+        return [each.vectors["images"] for each in studies]
+
+    def ids(studies: Sequence[Example]) -> list[str]:
+        return [each.study.id for each in studies]
+
+    if source == "reports":
+        looks = map(bridge.common_look, weights, map(images, seeds), repeat(images(ordinary)))
+        return _nearest_rows([look[None] for look in looks], images(gallery))
+    reports = bridge.Reports({each.study.id: each.read for each in (*gallery, *pairs)}, ids(gallery), ids(ordinary))
+    return np.array(list(map(reports.scores, weights, map(ids, seeds))))
 
 
 def likeness(
-    site: Site, spec: ModelSpec, gallery: Sequence[Example], bridge: Sequence[Example], source: Side
+    site: Site, spec: ModelSpec, gallery: Sequence[Example], pairs: Sequence[Example], source: Side
 ) -> np.ndarray:
     """A row for each study's `source` side as the query, and a column for each study's other side.
 
-    Towers that share no space go through the pairs of `bridge`, which must hold none of the gallery's patients.
+    Towers that share no space go through `pairs`, which must hold none of the gallery's patients.
     """
     target: Side = "reports" if source == "images" else "images"
     if not spec.aligned:
-        return _through_pairs(gallery, bridge, source, target)
+        return _through_pairs(gallery, pairs, source)
     reports = (each.study.report if source == "reports" else None for each in gallery)
     words = [probes.as_query(site, report) if report else None for report in reports]
     queries = [

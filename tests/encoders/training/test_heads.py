@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from encoders.language import load_language
-from encoders.training import Heads, features
+from encoders.training import Heads, features, topics
 from encoders.training.network import HeadNetwork, mean_passages
 from encoders.training.pairs import lessons_of
 from schemas.recipe import Data, HeadTraining
-from tests.encoders.training.archives import KINDS, archive
+from tests.encoders.training.archives import KINDS, archive, report
 
 LESSONS, UNSEEN = lessons_of(archive(60), Data()), archive(6, first=600)
 
@@ -55,6 +55,26 @@ def test_a_study_s_report_counts_between_pictures_and_never_for_a_text_query(hea
     agreeing, disagreeing = rows @ heads.queries("images", "images", one.images, None)[0]
     assert agreeing > disagreeing + 0.1
     assert np.ptp(rows @ heads.queries("reports", "images", one.passages, None)[0]) < 1e-6
+
+
+def test_a_finding_counts_for_the_organ_system_of_its_site():
+    language, none = load_language(), features.Vocabulary.of([], [])
+
+    def system(text):
+        return list(topics.SYSTEMS)[topics.subject_of(none, language.read_report(report(text))).argmax()]
+
+    texts = ("Renal artery stenosis.", "Left renal cyst.", "左肾囊肿。", "Torn medial meniscus. The lungs are clear.")
+    assert list(map(system, texts)) == ["vessels", "urogenital", "urogenital", "musculoskeletal"]
+    for site in (site for sites in topics.SYSTEMS.values() for site in sites):
+        assert site in language.read_report(report(f"Mass in the {site}.")).sites
+
+
+def test_a_topic_s_anchor_is_never_one_patient_s_report():
+    subjects, patients = np.eye(40, dtype=np.float32), np.arange(40) // 2
+    space = topics.space_of(subjects, patients, np.eye(40, dtype=np.float32), np.random.default_rng(0))
+    parts = [patients[anchor > 0.1] for anchor in space["topic_anchors"]]
+    assert [len(part) for part in parts] == [3] * 6
+    assert len(set(np.concatenate(parts))) == 18
 
 
 def test_the_artefact_holds_no_word_and_no_picture_s_vector(heads):
