@@ -5,8 +5,8 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-Pooling = Literal["cls", "mean", "cls+mean", "projection"]
-"""`projection` is the output of a CLIP-style pair's own head."""
+Pooling = Literal["cls", "mean", "cls+mean", "cls+centre", "projection"]
+"""`cls+centre` is for vision transformers. `projection` is the output of a CLIP-style pair's own head."""
 
 CpuRuntime = Literal["torch-fp32", "onnx-fp32", "onnx-int8"]
 

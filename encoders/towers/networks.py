@@ -24,7 +24,19 @@ def pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
     mean = (states * weights).sum(1) / weights.sum(1)
     if pooling == "mean":
         return mean
+    if pooling != "cls+mean":
+        raise ValueError("This pooling does not suit the model.")
     return torch.cat([nn.functional.normalize(states[:, 0]), nn.functional.normalize(mean)], 1)
+
+
+def cls_and_centre(output: Any, side: int) -> Tensor:
+    """The CLS token, plus the central quarter of the side x side patches from three quarters of the way up."""
+    states = output.hidden_states[round(0.75 * (len(output.hidden_states) - 1))]
+    middle = slice(side // 4, side - side // 4)
+    patches = states[:, -side * side :].unflatten(1, (side, side))[:, middle, middle].float()
+    centre = nn.functional.layer_norm(patches, patches.shape[-1:]).mean((1, 2))
+    # Reversed, it shares no channel's meaning with CLS, so the sum keeps nearly what twice the width would.
+    return nn.functional.normalize(output.last_hidden_state[:, 0].float()) + nn.functional.normalize(centre).flip(1)
 
 
 class TextNetwork(nn.Module):
@@ -60,6 +72,9 @@ class ImageNetwork(nn.Module):
         if self.spec.pooling == "projection":
             features: Tensor = self.model.get_image_features(pixel_values=pixels).pooler_output
             return features.float()
+        if self.spec.pooling == "cls+centre":
+            output = self.model(pixel_values=pixels, output_hidden_states=True)
+            return cls_and_centre(output, self.spec.size // self.model.config.patch_size)
         states = self.model(pixel_values=pixels).last_hidden_state
         if states.ndim == 4:  # A convolutional network's map: each cell is a token.
             states = states.flatten(2).transpose(1, 2)

@@ -36,7 +36,7 @@ def tiny_text(folder, **changes):
 
 def tiny_image(folder, **changes):
     config = hf.Dinov2Config(image_size=518, patch_size=14, initializer_range=0.2, **TINY)
-    return local(preset().image, save(folder, config), **changes)
+    return local(preset().image, save(folder, config), **{"pooling": "cls"} | changes)
 
 
 def full_size(folder, vocabulary=VOCABULARY):

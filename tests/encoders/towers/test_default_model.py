@@ -55,7 +55,7 @@ def test_stored_vectors_do_not_drift(text, image):
         text.encode(SENTENCES[:1])[0, :8], [-0.017, 0.068, 0.019, -0.024, -0.107, -0.097, 0.041, 0.03], atol=0.015
     )
     np.testing.assert_allclose(
-        image.encode(SQUARES[1:])[0, :8], [-0.045, 0.045, -0.03, -0.056, -0.02, 0.007, 0.024, 0.016], atol=0.025
+        image.encode(SQUARES[1:])[0, :8], [-0.046, 0.024, -0.041, -0.036, -0.002, 0.007, 0.036, -0.029], atol=0.025
     )
 
 

@@ -54,7 +54,7 @@ def test_what_is_not_a_picture_is_refused(spec, picture):
         ImageTower(spec, "cpu").encode([picture])
 
 
-@pytest.mark.parametrize(("pooling", "dimension"), [("cls", 32), ("mean", 32), ("cls+mean", 64)])
+@pytest.mark.parametrize(("pooling", "dimension"), [("cls", 32), ("mean", 32), ("cls+mean", 64), ("cls+centre", 32)])
 def test_pooling_sets_the_dimension(spec, pooling, dimension):
     assert ImageTower(replace(spec, pooling=pooling), "cpu").dimension == dimension
 

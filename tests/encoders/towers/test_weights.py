@@ -96,6 +96,7 @@ def test_a_spec_that_does_not_suit_its_model_is_explained(tmp_path):
     text, image = tiny_text(tmp_path / "text"), tiny_image(tmp_path / "image")
     for tower, spec in [
         (TextTower, replace(text, pooling="projection")),
+        (TextTower, replace(text, pooling="cls+centre")),
         (TextTower, replace(text, max_tokens=600)),
         (TextTower, replace(text, max_tokens=4)),
         (TextTower, replace(text, source=image.source)),
