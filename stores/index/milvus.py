@@ -138,13 +138,13 @@ class Index:
             with self._writing(version, side, alone=True), self._connected() as client:
                 if (name := self._load(client, version, side)) is None:
                     continue
-                if self._generations is None:
+                if self._generations:
+                    stem = _stem(version, side)
+                    self._generations.advance(stem, copy := self._copy(client, version, side, name))
+                    time.sleep(_GRACE_SECONDS)
+                    self._drop_all(client, stem, but=copy)
+                elif not self._embedded:
                     compact(client, name)
-                    continue
-                stem = _stem(version, side)
-                self._generations.advance(stem, copy := self._copy(client, version, side, name))
-                time.sleep(_GRACE_SECONDS)
-                self._drop_all(client, stem, but=copy)
 
     def _copy(self, client: Any, version: int, side: Side, name: str) -> str:
         fields = {field["name"]: field for field in client.describe_collection(name, timeout=_WRITE_SECONDS)["fields"]}

@@ -1,0 +1,124 @@
+"""Recall@10 of Radkin's index against exact search, on Milvus Lite or the server that RADKIN_TEST_MILVUS names.
+
+python -m benchmarks.recall HOME [--rows 40000]
+
+HOME is an embedded site whose report vectors are used, such as the one that `benchmarks.search --home` leaves.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+
+from schemas.selection import FOREVER, Selection
+from schemas.settings import Settings
+from schemas.study import Facts
+from stores.index.milvus import Index
+from stores.index.rows import Row, RowKey, Vector
+from stores.ledger import Ledger
+from stores.ledger.tables.index import vectors
+from tests.stores.index.servers import bare_client, empty_milvus
+
+K, QUERIES, PATIENTS, ROWS_A_PATIENT, DAYS = 10, 200, 40, 25, 1000
+FIRST_DAY = date(2020, 1, 1)
+DEPARTMENTS = {"general": 0.7, "chest": 0.2, "neuro": 0.09, "rare": 0.01}
+
+Case = tuple[Selection, NDArray[np.bool_]]
+"""A filter, and the rows that pass it."""
+
+
+def real_vectors(home: Path) -> Vector:
+    with closing(Ledger(home / "ledger.sqlite")) as ledger, ledger.read() as db:
+        query = select(vectors.c.vector).where(vectors.c.side == "reports").order_by(*vectors.primary_key)
+        return np.stack([np.frombuffer(each, "<f4") for each in db.scalars(query)])
+
+
+def grown(real: Vector, size: int, rng: np.random.Generator) -> Vector:
+    """The real ones, repeats and all, then blends of one with the likest of twenty others, which keep its cluster."""
+    blends = []
+    for one in real[rng.integers(len(real), size=max(size - len(real), 0))]:
+        others = real[rng.integers(len(real), size=20)]
+        blend = one + rng.uniform(0.3, 1) * others[np.argmax(others @ one)]
+        blends.append(blend / np.linalg.norm(blend))
+    return rng.permutation(np.array([*real[:size], *blends], np.float32))
+
+
+def archive(dense: Vector, rng: np.random.Generator) -> tuple[list[Row], dict[str, list[Case]]]:
+    """A body part is the rows nearest to one of them, so most queries lie far from it: the hard case for a graph."""
+    size = len(dense)
+    departments = rng.choice(list(DEPARTMENTS), size, p=list(DEPARTMENTS.values()))
+    days, patients = rng.integers(DAYS, size=size), np.arange(size) // ROWS_A_PATIENT
+    shares = {f"PART{share}X{n}": share for share in (1, 10, 30) for n in range(3)}
+    parts = {
+        part: (likeness := dense @ dense[n]) > np.percentile(likeness, 100 - share)
+        for n, (part, share) in enumerate(shares.items())
+    }
+
+    def row(n: int) -> Row:
+        held, day = tuple(part for part in parts if parts[part][n]), FIRST_DAY + timedelta(int(days[n]))
+        facts = Facts(f"P-{patients[n]}", str(departments[n]), ("CT",), held, None, None, day)
+        return Row(RowKey(f"S-{n}", 1, 0), facts, FOREVER, dense[n])
+
+    cases = {
+        "a department, 1%": [(Selection(departments=("rare",)), departments == "rare")],
+        "one patient": [(Selection(patient_id=f"P-{n}"), patients == n) for n in rng.choice(patients, PATIENTS)],
+    }
+    for share in (1, 10, 30):
+        count = DAYS * share // 100
+        cases[f"dates, {share}%"] = [(Selection(date_to=FIRST_DAY + timedelta(count - 1)), days < count)]
+        cases[f"a body part, {share}%"] = [(Selection(body_parts=(p,)), parts[p]) for p in parts if shares[p] == share]
+    return [row(n) for n in range(size)], cases | {"no filter": [(Selection(), np.ones(size, bool))]}
+
+
+def recalls(index: Index, dense: Vector, queries: Vector, cases: list[Case]) -> Iterator[float]:
+    """Reports repeat, so any row that scores as well as the true tenth counts."""
+    for (selection, passes), some in zip(cases, np.array_split(queries, len(cases)), strict=True):
+        answers = index.nearest(1, "images", list(some), selection, K, 600)
+        for scores, hits in zip(some @ dense.T, answers, strict=True):
+            best = np.sort(scores[passes])[-K:]
+            rows = {int(hit.key.study_id.removeprefix("S-")) for hit in hits}
+            yield sum(passes[n] and scores[n] >= best[0] - 1e-6 for n in rows) / len(best)
+
+
+def build_graphs(server: dict[str, Any]) -> None:
+    """A server builds them by itself as segments fill. Loading afresh makes sure that it searches them."""
+    with bare_client(server) as client:
+        client.flush(name := "radkin_images_1")
+        while client.describe_index(name, "dense")["pending_index_rows"]:
+            time.sleep(1)
+        client.release_collection(name)
+        client.load_collection(name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--rows", type=int, default=40_000)
+    arguments, rng = parser.parse_args(), np.random.default_rng(0)
+    real = rng.permutation(real_vectors(arguments.home))
+    queries, dense = real[:QUERIES], grown(real[QUERIES:], arguments.rows, rng)
+    rows, cases = archive(dense, rng)
+    print(f"{len(rows)} rows, {min(len(real) - QUERIES, len(rows))} of them real; {QUERIES} queries, held out")
+    with (
+        tempfile.TemporaryDirectory() as home,
+        empty_milvus() as server,
+        closing(Index(Settings(home=Path(home), **server), lambda: None)) as index,
+    ):
+        index.upsert(1, "images", rows)
+        for state in ("server, just written", "server, HNSW") if server else ("Milvus Lite",):
+            if state.endswith("HNSW"):
+                build_graphs(server)
+            for name, each in cases.items():
+                print(f"{state:24}{name:20}{np.mean(list(recalls(index, dense, queries, each))):.4f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
