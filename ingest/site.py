@@ -43,6 +43,8 @@ class Site:
         self.shelf = Shelf(self.objects, settings.home / "models")
         self.stopping = threading.Event()
         """Set when the process should end; long loops look at it."""
+        self.index_in_doubt = threading.Event()
+        """Set while Milvus may have lost rows and the ledger has not been told."""
         self.tools, self._owns_tools = tools or Tools(), tools is None
         self._index: Index | None = None
         self._connecting = threading.Lock()

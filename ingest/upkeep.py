@@ -117,28 +117,33 @@ def _watch(site: Site) -> None:
 
     That is when it does not answer, and when nobody has looked for a while, as before this process began.
     """
-    in_doubt, looked_at = True, time.monotonic()
+    looked_at = time.monotonic()
     while not site.stopping.is_set():
-        if in_doubt:
+        if site.index_in_doubt.is_set():
             with suppress(Outage):
                 site.ask_to_reconcile()
-                in_doubt = False
+                site.index_in_doubt.clear()
         site.stopping.wait(_WATCH_SECONDS)
         try:
             site.index.check()
         except (Outage, Misconfigured):
-            in_doubt = True
-        in_doubt, looked_at = in_doubt or time.monotonic() - looked_at > _UNWATCHED_SECONDS, time.monotonic()
+            site.index_in_doubt.set()
+        if time.monotonic() - looked_at > _UNWATCHED_SECONDS:
+            site.index_in_doubt.set()
+        looked_at = time.monotonic()
 
 
 def watch_index(site: Site) -> None:
     """Until the site stops. Milvus Lite needs no watching: whoever starts it sees how it last ended."""
     if site.settings.milvus_uri:
+        site.index_in_doubt.set()
         threading.Thread(target=_watch, args=(site,), daemon=True).start()
 
 
 def is_catching_up(site: Site) -> bool:
     """Whether the index may lack studies: it is being compared with the ledger, or rows wait to be written."""
+    if site.index_in_doubt.is_set():
+        return True
     with site.ledger.read() as db:
         return jobs.any_due(db, (jobs.Kind.RECONCILE, jobs.Kind.INDEX))
 

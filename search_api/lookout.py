@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _SLOW_SECONDS, _LOOK_SECONDS = 0.3, 0.1
 _SILENT_LOOKS = 12
 """Counted in looks and not in seconds, so that a stall of this process is not blamed on a store."""
-_DOWN = {"detail": "One of Radkin's stores does not answer. Try again soon."}
+_DOWN = {"detail": "Radkin is stopping, or one of its stores does not answer. Try again soon."}
 
 
 def _ask_ledger(site: Site) -> None:
@@ -94,24 +94,34 @@ class Lookout:
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        given_up = False
+        given_up = answering = False
 
-        async def watch() -> None:
+        async def give_up() -> None:
             nonlocal given_up
-            name = await self._until_silent(scope["app"].state.site, scope["path"])
             given_up = True
-            log.warning("A request could not be served. The %s does not answer.", name)
             await JSONResponse(_DOWN, 503, {"Retry-After": "5"})(scope, receive, send)
 
+        async def watch() -> None:
+            name = await self._until_silent(scope["app"].state.site, scope["path"])
+            log.warning("A request could not be served. The %s does not answer.", name)
+            await give_up()
+
         async def send_in_time(message: Message) -> None:
+            nonlocal answering
             if not given_up:
+                answering = True
                 watcher.cancel()
                 await send(message)
 
         watcher = asyncio.create_task(watch())
         try:
             await self._app(scope, receive, send_in_time)
-        finally:
             if given_up:
                 await watcher
+        except asyncio.CancelledError:
+            # The server is stopping and has waited long enough. It would answer 500.
+            if not (answering or given_up):
+                await give_up()
+            raise
+        finally:
             watcher.cancel()

@@ -56,7 +56,7 @@ class Deployment:
 
     def client(self, role: Role) -> httpx.Client:
         signed = {"Authorization": f"Bearer {self.tokens[role]}"}
-        return httpx.Client(base_url=self.settings.local_url, headers=signed, timeout=90, trust_env=False)
+        return httpx.Client(base_url=self.settings.local_url, headers=signed, timeout=150, trust_env=False)
 
     def all_of_radkin(self) -> list[psutil.Process]:
         return [process for service in self.radkin.values() for process in service.family()]
@@ -116,7 +116,7 @@ def _settings(folder: Path) -> dict[str, Any]:
         "settle_seconds": 0.3,
         "lease_seconds": 3,
         # Long, so that neither a busy machine nor a silent store can be mistaken for the other.
-        "search_seconds": 60,
+        "search_seconds": 120,
     }
 
 

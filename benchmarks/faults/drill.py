@@ -19,6 +19,7 @@ from benchmarks.faults.kinds import Fault, Saboteur
 from benchmarks.faults.searches import Search, Searcher
 from ingest.site import Site
 from schemas.access import Role
+from schemas.errors import Outage
 from stores.ledger.database import chunks
 
 _AT_ONCE, _STUDIES_A_ROUND, _ARRIVAL_SECONDS = 4, 10, 0.4
@@ -48,6 +49,7 @@ def _unfinished(api: httpx.Client, feed: Feed) -> list[str]:
     with suppress(httpx.HTTPError):
         status = api.get("/v1/status").raise_for_status().json()
         is_done = feed.is_acknowledged and (status["paired"], status["pending"]) == (feed.studies, 0)
+        is_done = is_done and status["quarantined"] >= feed.crashing
         api.get("/readyz").raise_for_status()
         return [] if is_done else [f"Of {feed.studies} studies, acknowledged: {feed.is_acknowledged}; {status}"]
     return ["The API is not ready."]
@@ -98,9 +100,17 @@ def _rounds(saboteur: Saboteur, count: int | None, seed: int, result: Result, sa
 
 
 def _inspect(deployment: Deployment, api: httpx.Client, feed: Feed) -> list[str]:
+    """The index may still be catching up, and a busy API may answer 503."""
+
+    def problems() -> list[str]:
+        try:
+            unsettled = [*inspection.of_index(site), *_unfinished(api, feed)]
+            return unsettled or [*inspection.of_quarantine(api, feed), *inspection.of_studies(api, feed)]
+        except (httpx.HTTPError, Outage) as error:
+            return [f"The inspection failed: {error}"]
+
     with Site(deployment.settings) as site:
-        problems = _outlast(lambda: [*inspection.of_index(site), *_unfinished(api, feed)])
-    return [*problems, *inspection.of_quarantine(api, feed), *inspection.of_studies(api, feed)]
+        return _outlast(problems)
 
 
 def drill(folder: Path, embedded: bool, count: int | None, seed: int, say: Callable[[str], None]) -> Result:

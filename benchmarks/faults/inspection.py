@@ -41,7 +41,7 @@ def _of_study(api: httpx.Client, number: int, ids: list[str]) -> str | None:
     study = api.get(f"/v1/studies/{ids[0]}").raise_for_status().json()
     if [image["description"] for image in study["images"]] != [word(number)]:
         return f"Study {number} has the images {study['images']}."
-    if not api.get(study["images"][0]["url"]).content.startswith(b"\x89PNG"):
+    if not api.get(study["images"][0]["url"]).raise_for_status().content.startswith(b"\x89PNG"):
         return f"The image of study {number} cannot be shown."
     return f"Study {number} shows an identifier." if IDENTIFIERS.search(str(study)) else None
 
