@@ -15,7 +15,7 @@ from search_api import models, reviewing
 from search_api.models import evaluation, trials
 from search_api.searching import warm_up
 from stores.ledger import studies
-from tests.feed import ADMIN, dicom, ingest, picture, search, status, studies_of, table
+from tests.feed import ADMIN, catch_up, dicom, ingest, picture, search, status, studies_of, table
 from tests.learning import FINDINGS, fill, report, settle, start_with, tiny
 
 PATIENTS = 70
@@ -89,6 +89,48 @@ def test_train_evaluate_reembed_audit_and_rollback(site, radkin, tmp_path, monke
     assert search(site, files=[image(203, 3)], match="reports")
     assert "Index version 1" in radkin("rollback").output
     assert (status(site).studies, reviewing.waiting(site, ADMIN).doubted) == (PATIENTS + 10, [])
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "tuning = { text_blocks = 1, image_blocks = 1, epochs = 3, batch = 12, text_rate = 3e-3, image_rate = 3e-3 }",
+        "reranker = { epochs = 20, rate = 1e-2 }",
+    ],
+    ids=["tuned", "reranking"],
+)
+def test_tuned_towers_and_a_reranker_go_live_and_roll_back(site, radkin, tmp_path, recipe):
+    def answers():
+        asked = search(site, files=[image(203, 3)]), search(site, "left pleural effusion")
+        return [[hit.study_id for hit in hits] for hits in asked]
+
+    # Heads that know nothing leave the later stages something to gain, or these would be dropped.
+    idle = 'heads = { start = "random", width = 16, epochs = 0, text_rate = 0, image_rate = 0 }\n'
+    (tmp_path / "recipe.toml").write_text(idle + recipe)
+    before, answered, tunes = site.live_version(), answers(), "tuning" in recipe
+    assert radkin("train", "more", "--recipe", tmp_path / "recipe.toml").exit_code == 0
+    assert not list(site.settings.home.glob("training-*"))
+    assert "is live" in radkin("reembed", "more", "--force").output
+    radkin("models", "remove", "more")
+    spec = site.live_version().spec
+    assert (spec.text != before.spec.text, spec.image != before.spec.image) == (tunes, tunes)
+    assert site.tools.heads(spec, site.objects).reranks != tunes
+
+    number = 300 + 5 * tunes
+    ingest(site, report(number), image(number, number))
+    (late,) = studies_of(site, f"ACC{1000 + number}")
+    for match in ("images", "reports", "both"):
+        assert search(site, files=[image(number, number)], match=match)[0].study_id == late.study_id
+    assert FINDINGS[1] in search(site, FINDINGS[1])[0].findings
+    assert len(search(site, FINDINGS[1], match="images", limit=40)) == 40
+    if not tunes:
+        assert FINDINGS[3] in search(site, files=[image(203, 3)], match="reports")[0].findings
+
+    assert f"Index version {before.id}" in radkin("rollback").output
+    assert search(site, files=[image(number, number)])[0].study_id == late.study_id
+    reviewing.withdraw(site, ADMIN, late.study_id)
+    catch_up(site)
+    assert answers()[0] == answered[0]
 
 
 def test_an_interrupted_training_resumes_from_its_checkpoint(site, monkeypatch):
