@@ -69,7 +69,7 @@ def print_masked(title: str, texts: list[str], outputs: list[str]) -> None:
         before, after = (Counter(re.findall(r"[一-鿿]|[A-Za-z\d]+", each)) for each in (text, output))
         words, lost = words + before.total(), lost + (before - after).total()
     same = sum(text == output for text, output in zip(texts, outputs, strict=True))
-    print(f"  {title:28}{same / len(texts):8.2%} of {len(texts)} unchanged, {lost / words:.3%} of {words} words masked")
+    print(f"  {title:32}{same / len(texts):8.2%} of {len(texts)} unchanged, {lost / words:.3%} of {words} words masked")
 
 
 def seconds_to_scrub(text: str) -> float:
@@ -97,6 +97,9 @@ def main() -> None:
         print_removed(
             f"Radkin, {language}: {seconds / len(chosen) * 1000:.1f} ms a report", chosen, outputs, args.leaks
         )
+        if language == "en":
+            by_rules = [Scrubber([case.name], [case.mrn], SHIFT_DAYS).scrub_by_rules(case.text) for case in chosen]
+            print_removed("Radkin without its model, en", chosen, by_rules)
         moved = [
             plant.moved in out
             for case, out in zip(chosen, outputs, strict=True)
@@ -112,7 +115,9 @@ def main() -> None:
 
     print("Reports with nothing planted")
     for name, texts in corpora.items():
-        print_masked(f"Radkin, {name}", texts, [Scrubber().scrub(text) for text in texts])
+        started = time.process_time()
+        outputs = [Scrubber().scrub(text) for text in texts]
+        print_masked(f"Radkin, {name}, {(time.process_time() - started) / len(texts) * 1000:.1f} ms", texts, outputs)
         if args.presidio and "zh" not in name:
             print_masked(
                 f"Presidio, {name}", texts[:PRESIDIO_SAMPLE], run_presidio(args.presidio, texts[:PRESIDIO_SAMPLE])[0]

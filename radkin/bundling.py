@@ -1,4 +1,4 @@
-"""The towers of presets, packed as the hub's cache holds them, for a site with no internet."""
+"""The towers of presets and the scrubber's model, packed as the hub's cache holds them, for a site with no internet."""
 
 import io
 import tarfile
@@ -7,11 +7,13 @@ from typing import BinaryIO
 
 from encoders.presets import preset
 from encoders.towers.weights import model_folder
+from ingest.scrub.tagger import TAGGER
 
 
 def bundle(names: Iterable[str], file: BinaryIO) -> None:
     # Downloads come first, so that one that fails leaves no file.
-    folders = {model_folder(tower) for spec in map(preset, names) for tower in (spec.text, spec.image)}
+    towers = [tower for spec in map(preset, names) for tower in (spec.text, spec.image)]
+    folders = {model_folder(model) for model in (*towers, TAGGER)}
     with tarfile.open(fileobj=file, mode="w|", dereference=True) as tar:
         for folder in sorted(folders):
             repository = f"huggingface/hub/{folder.parents[1].name}"

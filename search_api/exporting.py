@@ -114,7 +114,7 @@ def of_search(
     found = listing.found(site, caller, request, MAX_EXPORT + 1 if whole else request.limit, files)
     asked = request.model_dump(mode="json", exclude_defaults=True)
     if request.text:
-        asked["text"] = Scrubber().scrub(request.text)
+        asked["text"] = Scrubber().scrub_by_rules(request.text)
     return _Export(site, caller, found, asked).stream(kind)
 
 

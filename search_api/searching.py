@@ -46,7 +46,7 @@ def search(site: Site, caller: Caller, request: SearchRequest, files: Sequence[U
             response = ranked(site, caller, request, files, site.live_version())
         asked = request.model_dump(mode="json", exclude_defaults=True) | ({"images": len(files)} if files else {})
         if request.text:
-            asked["text"] = Scrubber().scrub(request.text)
+            asked["text"] = Scrubber().scrub_by_rules(request.text)
         audit(site, caller, "search", [hit.study_id for hit in response.hits], asked)
         outcome = "ok"
         if response.hits or request.offset:

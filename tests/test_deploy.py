@@ -14,6 +14,7 @@ import yaml
 
 from encoders.presets import preset
 from encoders.towers.weights import model_folder
+from ingest.scrub.tagger import TAGGER
 from schemas.settings import load_settings
 from tests.feed import dicom
 from tests.platform import Radkin, eventually, free_port, is_ready
@@ -131,11 +132,11 @@ def test_the_bundle_gives_a_site_with_no_internet_its_towers(tmp_path):
     offline |= {"XDG_CACHE_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     find = (
         "from dataclasses import replace; from encoders.presets import preset; "
-        "from encoders.towers.weights import model_folder as f; "
-        "print(f(preset().text), f(replace(preset().image, revision='')))"
+        "from encoders.towers.weights import model_folder as f; from ingest.scrub.tagger import TAGGER; "
+        "print(f(preset().text), f(replace(preset().image, revision='')), f(TAGGER))"
     )
     found = subprocess.check_output([sys.executable, "-c", find], env=offline, text=True).split()
-    for copy, tower in zip(map(Path, found), (preset().text, preset().image), strict=True):
+    for copy, tower in zip(map(Path, found), (preset().text, preset().image, TAGGER), strict=True):
         sizes = [{file.name: file.stat().st_size for file in each.iterdir()} for each in (copy, model_folder(tower))]
         assert copy.is_relative_to(tmp_path)
         assert sizes[0] == sizes[1]

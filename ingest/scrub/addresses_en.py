@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ingest.scrub.lexicon import EN, GIVEN_NAMES, PLACES, any_of, is_eponym, is_ordinary
+from ingest.scrub.lexicon import EN, GIVEN_NAMES, PLACES, any_of, is_clinical, is_eponym, is_ordinary
 from ingest.scrub.text import ADDRESS, PLACE, UNIT, Span, Text
 from ingest.scrub.words_en import PROPER_WORDS, is_generic_place, names_a_thing
 
@@ -46,6 +46,7 @@ _TOWN_AND_STATE = re.compile(
     rf"|\b(?:[A-Z][a-z]{{2,20}} ){{1,2}}{any_of(kind.title() for kind in EN['town_kinds'])}\b"
     r"|\b(?:Lake|Fort|Mount|San|Santa|Los|Las) [A-Z][a-z]{2,20}\b|\b(?:LAKE|FORT|SANTA|LOS|LAS) [A-Z]{4,20}\b"
 )
+_AFTER_STATE = re.compile(r"[.,;)\r\n]|\Z| (?:AND|WAS|WERE|ON|FOR|WITH)\b")
 _PREPOSITION = re.compile(r"\b(?:in|of|to|from|near|outside) \Z")
 _HOME = re.compile(
     rf"\b(?i:{any_of(EN['home_verbs'])} (?:alone |here )?"
@@ -116,13 +117,15 @@ def _is_town(text: Text, match: re.Match[str]) -> bool:
     plain, unsure = is_ordinary(town.lower().split()[-1]), state in EN["abbreviations"]
     if not text.follows(_PREPOSITION, match.start()):
         return not plain and not unsure
-    return state != "md" and not (plain and (town.isupper() or state in ("pa", "ct", "ms", "mi", "or")))
+    runs_on = town.isupper() and not _AFTER_STATE.match(text.folded, match.end())
+    is_a_site = state in ("pa", "ct", "ms", "mi", "or") and is_clinical(town.lower().split()[-1])
+    return state != "md" and not (plain and (runs_on or is_a_site))
 
 
 def _can_be_in_a_place(written: str) -> bool:
     word = written.lower()
     plain = written.isupper() and (is_ordinary(word) or len(word) < 4) and word.count("-") < 2
-    return word in EN["particles"] or not (is_generic_place(word) or plain)
+    return word in EN["particles"] or not (is_generic_place(word) or plain or word in EN["countries"])
 
 
 def _is_unknown_place(words: list[str], preposition: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from ingest.scrub.date_spelling import MONTHS, ORDINALS, WEEKDAYS
-from ingest.scrub.lexicon import any_of
+from ingest.scrub.lexicon import EN, any_of
 from ingest.scrub.text import HAN
 
 _START, _END = r"(?<!\d)(?<!\d\.)", r"(?!\d|\.\d)"
@@ -29,7 +29,8 @@ _HAN_UNTIL = rf"(?: ?[日号]?[-~至到、](?P<until>{_HAN_DAYS}))?"
 _HAN_WEEKDAY = r"(?:[ ,(]{0,2}(?:星期|周)(?P<weekday>[一二三四五六日天]))?"
 _TIME = r"(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?"
 
-_YEAR_FIRST = [rf"{_START}(?<![a-z/-])(?P<year>\d\d)(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}(?![-/.]?\d)"]
+# Taiwan counts its years from 1911.
+_YEAR_FIRST = [rf"{_START}(?<![a-z/-])(?P<year>1[01]\d|\d\d)(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}(?![-/.]?\d)"]
 _NUMERIC = [
     rf"{_START}{_YEAR} ?(?P<mark>[-/._ \\]) ?{_MONTH} ?(?P=mark) ?{_DAY}(?!\d){_HAN_WEEKDAY}",
     rf"{_START}{_WEEKDAY}{_EITHER} ?(?P<mark>[-/._\\]) ?{_DAY} ?(?P=mark) ?{_YEAR}(?!\d)",
@@ -50,19 +51,29 @@ _CHINESE = [
     rf"(?<!\d)(?:{_HAN_YEAR})?{_HAN_MONTH} ?(?P<day>{_HAN_DAYS}){_HAN_UNTIL} ?[日号]{_HAN_WEEKDAY}",
     rf"(?<!\d){_HAN_YEAR}{_HAN_MONTH}(?: ?{_DAY}(?![\d:]))?",
     rf"{_START}{_YEAR}年{_MONTH}[-./]{_DAY}(?!\d)",
+    rf"(?<![\d个]){_MONTH}月{_DAY}(?![\d:次]|\.\d| ?[a-z天周])",
 ]
 _PARTIAL = [
     rf"{_START}(?<![a-z/-]){_MONTH}[/-]{_YEAR}(?![\d/])",
     rf"{_START}(?<![a-z/-]){_YEAR}[-/.]{_MONTH}(?![\d/]|[-.]\d)",
 ]
 # These would be fractions, sizes or plain numbers without the word before them.
-_CUE = r"\b(?:on|dated|since|from|until|of|date:?|lmp:?|dos:?) {1,3}|于|日期:?|时间:?"
+_CUE = rf"\b{any_of(EN['date_cues'])}:? {{1,3}}|于|日期:?|时间:?"
 _CUED = [
     rf"(?:{_CUE})(?P<date>{_EITHER}(?P<mark>/){_DAY})(?![\d/]|\.\d)",
+    rf"{_START}(?<![a-z/-])(?P<date>{_MONTH}(?:[/.]|(?<=0\d)-){_DAY})(?=复查|入院|出院|手术|检查|就诊|来院)",
     rf"(?:{_CUE})(?P<date>{_MONTH}/(?P<year>[4-9]\d))(?![\d/]|\.\d)",
     rf"(?:于|日期:?|\bon )(?P<date>(?P<month>0[1-9]|1[0-2])[-.](?P<day>[0-3]\d)){_END}",
     rf"(?:\bdate[d:]? ?|\bdos:? ?|\bon )(?P<date>(?P<month>[0-3]\d)(?P<mark> ?)(?P<day>[0-3]\d) ?{_YEAR})(?!\d)",
 ]
+
+UNREAD = re.compile(
+    rf"{_START}(?:{_DAYS})(?:[-./ ]{{1,2}}[ivx]{{1,4}}[-./ ]{{1,2}}"
+    rf"|(?:\.|er)? (?:de )?{any_of(EN['foreign_months'])} (?:de )?)"
+    r"(?:19|20)\d\d(?!\d)|[正腊冬闰一二三四五六七八九十]{1,3}月(?:初[一二三四五六七八九十]|廿[一二三四五六七八九])"
+    r"|(?<!\d)(?:19|20)\d\d(?= ?年出?生(?![长理化命育产]))"
+)
+"""Masked rather than moved: Roman and foreign months, lunar days, and a year of birth."""
 
 FAMILIES = [
     (re.compile(clue), [re.compile(pattern) for pattern in patterns])

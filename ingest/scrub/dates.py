@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from ingest.scrub import date_spelling as spelling
-from ingest.scrub.date_patterns import FAMILIES
+from ingest.scrub.date_patterns import FAMILIES, UNREAD
 from ingest.scrub.text import DATE, UNIT, Span, Text
 
 Parts = dict[str, tuple[int, int]]
@@ -21,7 +21,9 @@ _NUMBERED_BEFORE = re.compile(
     r"|(?:score|strength|pain|ratio|acuity) of)"
     r"[ :#]{0,2}\Z"
 )
-_FRACTION_AFTER = re.compile(r" (?:of|to|strength|power|pain|in (?:the|all|both)|views?|images?|dose)\b|[处段]|交界")
+_FRACTION_AFTER = re.compile(
+    r" (?:of|to|strength|power|pain|in (?:the|all|both)|views?|images?|dose|lymph|nodes?|systolic)\b|[处段]|交界"
+)
 _FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4", "5/5", "4/5", "10/10", "20/20")
 _DAY_FIRST = re.compile(r"(?<![\d/.-])(?:1[3-9]|2\d|3[01])([-/])(?:0?[1-9]|1[0-2])\1\d\d")
 _WORDY = re.compile("月|[a-z][.,]? ")
@@ -31,6 +33,7 @@ _COMMON_YEAR, _LEAP_YEAR = 2001, 2000
 def find_dates(text: Text, shift_days: int, birth_date: date | None) -> Iterator[Span]:
     day_first = bool(_DAY_FIRST.search(text.lower))
     year = _COMMON_YEAR
+    yield from (Span(*match.span(), DATE) for match in UNREAD.finditer(text.lower))
     for start, end, match in sorted(_matches(text), key=lambda found: found[0]):
         parts = _parts(match, day_first)
         values = {name: spelling.read_number(text.lower[slice(*at)]) for name, at in parts.items() if name != "weekday"}

@@ -19,7 +19,7 @@ from ingest.scrub.lexicon import (
     is_ordinary,
 )
 from ingest.scrub.text import Text
-from ingest.scrub.words_en import CLINICAL_NOUN, CREDENTIAL, LETTER
+from ingest.scrub.words_en import CLINICAL_NOUN, CREDENTIAL, NAME_WORD
 
 
 class Cue(IntEnum):
@@ -59,7 +59,7 @@ _CUES = re.compile(
 )
 # MR, MS and DR are also a modality or a disease, and "miss" is a verb.
 _DOUBTFUL_TITLE = re.compile(r"(?:MR|MS|ms|miss|doctors?)\.?\s*|DR ")
-_WORD = re.compile(rf"{LETTER}{{1,30}}+(?:(?:-|'(?![sS]\b)){LETTER}{{1,30}}+){{0,3}}+(?!\d)")
+_WORD = re.compile(NAME_WORD)
 _BETWEEN = re.compile(r"[ ^_]|(?<=\b[A-Za-z])\. ?|(?<=\bS[tT])\. |(?P<comma>, ?)")
 _DATE = re.compile(rf"{any_of({*MONTHS, *(month[:3] for month in MONTHS)})}\.?[ -]\d{{1,4}}+(?![/.:-]\d)")
 _MAX_WORDS = 6
@@ -111,6 +111,7 @@ def _fits(text: Text, word: Word, before: list[Word], cue: Cue) -> bool:
     is_label = text.folded.startswith(":", word.end)
     if word.lower in EN["stops"]:
         wanted = after_given or (cue >= Cue.LABEL and len(full) < 2) or word.lower in ("will", "may")
+        wanted = wanted or (bool(full) and word.lower in ("an", "do", "he", "so"))
         written_so = word.is_capitalised or (word.is_given and cue > Cue.NONE and _before_surname(text, word))
         return wanted and written_so and is_listed(word.lower) and not is_label
     if word.written.islower():

@@ -30,12 +30,13 @@ _FIELD = re.compile(
     r"|家住|现住|居住[于在]|现居住?于?)"
     rf"(?P<value>(?:(?!联系|电话|邮编|手机|[{HAN}]{{4}}:|的|因)[{HAN}a-z\d#-]| (?=\d)|(?<=\d) (?=[号室栋])){{2,60}})"
 )
+# No list holds every township and village, so the word after the name is enough.
+_SETTLEMENT = re.compile(rf"(?<=[{HAN}])(?:街道|[县镇乡村](?![痛静咳定心]))")
+_REST_OF_ADDRESS = re.compile(rf"(?:(?!{any_of(ZH['place_openers'])})[{HAN}]){{1,10}}?{_DOORS}(?<!层)")
 _UNKNOWN = ("不详", "未知", "同上", "本地", "当地", "院")
 _WELL_KNOWN = frozenset(place for place in PLACES if not place.isascii())
-# Without its 县 or 市, a small town's name is too easily a chance pair of characters.
-_BARE = frozenset(name[:-1] for name in DISTRICTS if len(name) > 2 and (name[-1] == "市" or not is_word(name[:-1])))
 _TOWN_START = re.compile(f"[{''.join(sorted({name[0] for name in DISTRICTS | _WELL_KNOWN}))}]")
-_GOING = "在于到至去赴回自系往从过"
+_GOING = "在于到至去赴回自系往从过由,。(\n"
 _LONGEST_NAME = 24
 
 
@@ -52,6 +53,11 @@ def find_chinese_places(text: Text) -> Iterator[Span]:
     for match in _ADDRESS_END.finditer(text.lower):
         if (start := _name_start(text, match.start())) < match.start():
             yield Span(start, match.end(), ADDRESS)
+    for match in _SETTLEMENT.finditer(text.lower):
+        start = max(_name_start(text, match.start()), match.start() - 4)
+        name = text.lower[start : match.start()]
+        if len(name) > 1 and not (_GENERIC.fullmatch(name) or is_word(name[-1] + match[0][0])):
+            yield Span(start, match.end(), PLACE)
     yield from _towns(text.lower)
 
 
@@ -74,15 +80,15 @@ def _towns(text: str) -> Iterator[Span]:
     position = -1
     for first in _TOWN_START.finditer(text):
         start = first.start()
-        if start >= position and (
-            end := _town_end(text, start, expected=start == position or text[start - 1 : start] in _GOING)
-        ):
+        if start >= position and (end := _town_end(text, start, after_a_place=start == position)):
             units = _LOWER_UNITS.match(text, end) if text[end - 1] in "省市县区" else None
             position = units.end() if units else end
-            yield Span(start, position, PLACE)
+            rest = _REST_OF_ADDRESS.match(text, position)
+            yield Span(start, rest.end(), ADDRESS) if rest else Span(start, position, PLACE)
 
 
-def _town_end(text: str, start: int, expected: bool) -> int:
+def _town_end(text: str, start: int, after_a_place: bool) -> int:
+    expected = after_a_place or text[start - 1 : start] in _GOING
     for end in range(min(len(text), start + 5), start + 1, -1):
         name = text[start:end]
         if (
@@ -91,9 +97,14 @@ def _town_end(text: str, start: int, expected: bool) -> int:
             and (len(name) > 2 or name[-1] == "县")
         ):
             return end
-        likely = NEVER_GIVEN.isdisjoint(name) or text[start - 2 : start] in _WELL_KNOWN
-        if name in _WELL_KNOWN or (expected and likely and name in _BARE):
+        likely = NEVER_GIVEN.isdisjoint(name) or after_a_place
+        if name in _WELL_KNOWN or (expected and likely and _is_bare_town(name)):
             # 上海 also stands across two words, as in 以上海绵状 and 颞叶上海马.
             across = text[end - 1 : end + 1] in ZH["ordinary_words"] and len(name) == 2
             return 0 if across or EPONYM_HEAD.match(text, end) else end
     return 0
+
+
+def _is_bare_town(name: str) -> bool:
+    """Without its 县 or 区, a small town's name is too easily an ordinary word."""
+    return f"{name}市" in DISTRICTS or (not is_word(name) and any(name + unit in DISTRICTS for unit in "省县区旗"))

@@ -1,4 +1,4 @@
-"""Runs every rule over a text."""
+"""Runs every rule over a text, then the model over what they leave in doubt."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -6,6 +6,7 @@ from datetime import date
 from ingest.scrub.addresses_en import find_english_addresses
 from ingest.scrub.ages import find_ages
 from ingest.scrub.dates import find_dates
+from ingest.scrub.doubtful_en import find_doubtful_words
 from ingest.scrub.institutions_en import find_english_institutions
 from ingest.scrub.known_details import KnownDetails
 from ingest.scrub.known_names import KnownNames
@@ -41,12 +42,24 @@ class Scrubber:
         self._birth_date = birth_date
 
     def scrub(self, text: str) -> Scrubbed:
-        """Mask identifiers, move dates and cap ages. Every other character stays as it is."""
+        """Mask identifiers, move dates and cap ages. Every other character stays as it is.
+
+        Raises Outage if a word is in doubt and the model cannot be had.
+        """
         source = _within_limit(text)
+        spans = self._by_rules(source)
+        return Scrubbed(source.edited([*spans, *find_doubtful_words(source, spans)]))
+
+    def scrub_by_rules(self, text: str) -> str:
+        """Quick, and leaves words in doubt: for audited queries, of which only known words are then kept."""
+        source = _within_limit(text)
+        return source.edited(self._by_rules(source))
+
+    def _by_rules(self, source: Text) -> list[Span]:
         names = [*find_english_names(source), *find_chinese_names(source)]
         # Someone introduced as "Dr. Okafor" may be plain "Okafor" a sentence later.
         introduced = KnownNames({source.folded[name.start : name.end] for name in names}, recorded=False)
-        spans = [
+        return [
             *find_labelled_numbers(source),
             *self._details.find(source),
             *find_dates(source, self._shift_days, self._birth_date),
@@ -59,7 +72,6 @@ class Scrubber:
             *names,
             *_find_known(source, introduced),
         ]
-        return Scrubbed(source.edited(spans))
 
     def mask_known(self, text: str) -> Scrubbed:
         """Mask only the given names and details: for labels, such as a department's, that may name a place."""

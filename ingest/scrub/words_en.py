@@ -2,11 +2,12 @@
 
 import re
 
-from ingest.scrub.lexicon import EN, any_of, is_ordinary
+from ingest.scrub.lexicon import EN, ZH, any_of, is_eponym, is_ordinary
 from ingest.scrub.text import HAN, Text
 
 LETTER = rf"[^\W\d_{HAN}]"
 WORD = re.compile(rf"{LETTER}+(?:'(?!s\b){LETTER}+)?")
+NAME_WORD = rf"{LETTER}{{1,30}}+(?:(?:-|'(?![sS]\b)){LETTER}{{1,30}}+){{0,3}}+(?!\d)"
 PROPER_WORD = r"(?:(?:St|ST|Mt|MT|Ft|[NSEW])\. ?)?[A-Z][A-Za-z'-]{0,24}+"
 PROPER_WORDS = rf"{PROPER_WORD}(?: (?:(?:du|de|del|la|upon) )?{PROPER_WORD}){{0,2}}"
 
@@ -21,17 +22,20 @@ CLINICAL_NOUN = re.compile(rf"[ -]{any_of(EN['clinical_nouns'] | EN['eponym_head
 
 _EPONYM_HEAD = re.compile(
     rf"(?:-[a-z]{{2,20}}){{0,2}}(?:'s?)?(?: [abc]| i{{1,3}})?[\s-]{{1,2}}{any_of(EN['eponym_heads'])}(?![a-z]|:)"
+    rf"|(?:'s)? ?(?:[\div]{{1,3}} ?)?{any_of(ZH['eponym_heads'] | ZH['heads_after_letters'])}"
 )
-_NEW_LINE = re.compile(r"[\r\n][A-Z]")
+_NEW_LINE = re.compile(r"[\r\n]([A-Za-z])")
 _EPONYM_OWNER = re.compile(rf"\b{any_of(EN['eponym_owners'])} of \Z")
-_GENERIC = EN["generic_places"] | EN["stops"] | {word for kind in EN["institutions"] for word in kind.split()}
+_KINDS = {word for kind in EN["institutions"] for word in kind.split()}
+_GENERIC = EN["generic_places"] | EN["stops"] | _KINDS
 
 
 def names_a_thing(text: Text, start: int, end: int) -> bool:
     """Whether the words stand as in "Foley catheter" or "circle of Willis"."""
     head = _EPONYM_HEAD.match(text.lower, end)
-    # A name that closes its line has nothing to do with a "Fracture" that opens the next.
-    joined = head and not _NEW_LINE.search(text.folded, end, head.end())
+    # A name that closes its line has nothing to do with a "Fracture" that opens the next. An eponym may be wrapped.
+    line = head and _NEW_LINE.search(text.folded, end, head.end())
+    joined = head and (not line or (line[1].islower() and is_eponym(text.lower[start:end])))
     return bool(joined) or text.follows(_EPONYM_OWNER, start)
 
 

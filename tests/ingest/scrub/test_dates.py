@@ -33,6 +33,8 @@ def test_a_date_moves_by_the_shift(day, shift, spelling):
         ("5 Sep 16, 25-Sep-16", "16 Aug 16, 05-Sep-16"),
         ("2021-03-04北京协和医院CT", "2021-02-12[PLACE]CT"),
         ("于21.3.5手术", "于21.2.13手术"),
+        ("CT 3/24; 3.25复查; 110/03/24", "CT 3/4; 3.5复查; 110/03/04"),
+        ("3.III.2021, 5 mai 2021, 腊月初八, 1929年生", "[DATE], [DATE], [DATE], [DATE]年生"),
         ("2021-02-30; March 19-22, 2021", "[DATE]; [DATE]"),
     ],
 )
@@ -53,7 +55,8 @@ def test_a_labelled_birth_date_is_masked_though_unknown():
 def test_what_only_looks_like_a_date_stays():
     text = "5/5 strength, ribs 4/5/10, 12-15-20 mm, on 1/2 dose, 3 may be cysts, in 2019, series 3/12"
     assert Scrubber(shift_days=-20).scrub(text) == text
-    assert Scrubber(shift_days=-20).scrub("3月后复查，于1/3处") == "3月后复查，于1/3处"
+    text = "3月后复查，于1/3处，2-3日后复查，7.5号插管"
+    assert Scrubber(shift_days=-20).scrub(text) == text
 
 
 def test_a_month_after_a_name_stays_with_its_date():

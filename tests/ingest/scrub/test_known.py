@@ -46,7 +46,7 @@ def test_known_names_go_and_their_look_alikes_stay(name, marked):
         ("7", "A 7 mm nodule at C7, 0.7 cm, rib 7. Subject «7». MRN «7»"),
         ("12", "12 x 12 mm, T12, 12-year-old, 12毫米"),
         ("100", "100 HU, 100 mL, 100%, «00100»"),
-        ("0004471", "Seen as «4471» and «04471», not 4471 mL or 44718"),
+        ("0004471", "Seen as «4471» and «04471», not 4471 mL or WBC 44718"),
         ("RA4471902", "«ra 4471902», «ＲＡ４４７１９０２»"),
         ("(415) 555-0132", "«415 555 0132» or «4155550132»"),
         ("12 Kiln Yard^^Ottery^MO", "Of «12 KILN YARD», «Ottery», 3 mo ago"),

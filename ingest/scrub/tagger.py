@@ -1,0 +1,55 @@
+"""Asks a named-entity model how likely each word of a phrase is to name a person or an organisation, or a place."""
+
+import threading
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from schemas.model import TaggerSpec
+
+# Uncased, since reports capitalise diagnoses and whole pages, which a cased model takes for names.
+TAGGER = TaggerSpec(
+    source="dslim/bert-base-NER-uncased", revision="301540b48433e31000058882c971ddd7bc726547", cpu_runtime="onnx-int8"
+)
+_NAME, _PLACE = slice(3, 7), slice(7, 9)  # After O, B-MISC and I-MISC come B- and I- of PER, ORG and LOC.
+_LOADING = threading.Lock()
+
+
+class Chances(NamedTuple):
+    name: float
+    place: float
+
+
+# A series' description comes again with each of its images.
+@lru_cache(maxsize=256)
+def naming_chances(phrase: str) -> list[Chances]:
+    """For each character, those of its word. Raises Outage if the model cannot be had, so no text passes unread."""
+    with _LOADING:
+        tag = _load()
+    return tag(phrase)
+
+
+@cache
+def _load() -> Callable[[str], list[Chances]]:
+    # Most processes never meet a doubtful word, and so never pay for these.
+    import numpy as np
+
+    from encoders.towers.runner import open_runner
+
+    runner = open_runner(TAGGER, "cpu")
+    tokenizer = runner.tokenizer(TAGGER)
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(TAGGER.max_tokens)
+
+    def tag(phrase: str) -> list[Chances]:
+        tokens = tokenizer.encode(phrase)
+        ids = np.array([tokens.ids], np.int64)
+        by_token = runner.run([ids], lambda _: (ids, np.ones_like(ids)))[0]
+        chances = [Chances(1, 0)] * len(phrase)  # What is cut off is not cleared.
+        for word in set(tokens.word_ids) - {None}:
+            # Only a word's first token is labelled in training.
+            labels, (start, end) = by_token[tokens.word_to_tokens(word)[0]], tokens.word_to_chars(word)
+            chances[start:end] = [Chances(labels[_NAME].sum(), labels[_PLACE].sum())] * (end - start)
+        return chances
+
+    return tag
