@@ -68,7 +68,7 @@ async def _sign_in(site: Site, request: Request, lanes: Lanes) -> Visit:
     is_bearer, cookie = scheme.lower() == "bearer", request.cookies.get(sessions.COOKIE, "")
     if request.scope["path"] in MONITORS or not (is_bearer or cookie):
         return Visit()
-    async with lanes.named["sign-in"].slot():
+    async with lanes.signing_in(request, token if is_bearer else cookie):
         try:
             if is_bearer:
                 return await run_in_threadpool(_with_bearer, site, token.strip())

@@ -1,7 +1,7 @@
 """Under overload, requests are refused at once and not queued without end. Each kind of work has a lane of its own."""
 
 import re
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Send
@@ -47,11 +47,23 @@ class Lanes:
             return self.named["monitor" if path in MONITORS else "stranger"]
         if is_feed(path, caller):
             return self.named["feed"]
+        return self._readers_lane(request)
+
+    def _readers_lane(self, request: Request) -> Lane:
+        path = request.scope["path"]
         if path.endswith("/export"):
             return self.named["export"]
         if path == "/v1/search/image" or int(request.headers.get("content-length", 0)) > SMALL_BYTES:
             return self.named["upload"]
         return self.named["search" if SEARCH.fullmatch(path) else "other"]
+
+    def signing_in(self, request: Request, credential: str) -> AbstractAsyncContextManager[None]:
+        """Checking a flood's every request, only to refuse it then, would take as long as a queue."""
+        checks, lane = self.named["sign-in"], self._readers_lane(request)
+        whose = f"{lane.name} {credential}"
+        if checks.waiting(whose) > lane.vacancies and not request.scope["path"].startswith((STREAMED, FHIR)):
+            raise lane.refusal("queue")
+        return checks.slot(whose)
 
     async def serve(self, app: ASGIApp, request: Request, caller: Caller | None, send: Send) -> None:
         """Run `app` in its turn, or raise a 503."""

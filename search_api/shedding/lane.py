@@ -22,6 +22,13 @@ class Lane:
         for reason in ("queue", "wait", "memory"):
             SHED.labels(name, reason)
 
+    @property
+    def vacancies(self) -> int:
+        return self._free + self._room
+
+    def waiting(self, whose: str) -> int:
+        return len(self._waiting.get(whose, ()))
+
     def refusal(self, reason: str) -> HTTPException:
         SHED.labels(self.name, reason).inc()
         return HTTPException(503, BUSY, {"Retry-After": "5"})
@@ -67,11 +74,10 @@ class Lane:
 
     def _displace_for(self, whose: str) -> None:
         """A script that fills the queue must not shut out the reading room, so its newest request makes way."""
-        greediest = max(self._waiting, key=lambda each: len(self._waiting[each]), default=whose)
-        turns = self._waiting.get(greediest, deque())
-        if len(turns) <= len(self._waiting.get(whose, ())) + 1:
+        greediest = max(self._waiting, key=self.waiting, default=whose)
+        if self.waiting(greediest) <= self.waiting(whose) + 1:
             raise self.refusal("queue")
-        self._remove(greediest, turns[-1]).set_result(False)
+        self._remove(greediest, self._waiting[greediest][-1]).set_result(False)
 
     def _remove(self, whose: str, turn: asyncio.Future[bool]) -> asyncio.Future[bool]:
         self._waiting[whose].remove(turn)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
@@ -17,7 +18,7 @@ from starlette.exceptions import HTTPException
 from ingest.site import Site
 from schemas.access import Caller, Role
 from search_api import envelope
-from search_api.auth import sessions
+from search_api.auth import gate, sessions
 from search_api.shedding.lane import Lane
 from tests.feed import ADMIN, dicom, ingest, row
 from tests.search_api.auth.callers import READER, bearer, entries, token_of
@@ -94,6 +95,16 @@ def test_beyond_the_queue_the_answer_is_503_while_monitors_and_other_callers_are
             theirs = pool.submit(search, client, headers=other)
             assert next(answers).result().status_code == 503
         assert [answer.result().status_code for answer in (*answers, theirs)] == [200] * 5
+
+
+def test_a_flood_is_refused_without_waiting_for_its_token_to_be_checked(archive, monkeypatch):
+    checks, check = threading.Event(), gate._with_bearer
+    with serving(archive, concurrent_searches=2, queued_searches=3, queue_seconds=60) as (client, pool):
+        monkeypatch.setattr(gate, "_with_bearer", lambda *given: checks.wait(60) and check(*given))
+        answers = as_completed([pool.submit(search, client) for _ in range(30)])
+        assert {next(answers).result().status_code for _ in range(18)} == {503}
+        checks.set()
+        assert sum(answer.result().is_success for answer in answers) >= 5
 
 
 def test_a_wait_ends_and_whoever_has_left_is_not_searched_for(archive):
