@@ -143,6 +143,19 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: The last day's studies pair less than half as often as the archive's.}
 
+  # One burst is no overload.
+  - interval: 1m
+    input_series:
+      - {series: 'radkin_shed_requests_total{lane="search", reason="queue"}', values: 0x9 200x49 200+5x60}
+    alert_rule_test:
+      - {alertname: RadkinOverloaded, eval_time: 18m}
+      - {alertname: RadkinOverloaded, eval_time: 30m}
+      - alertname: RadkinOverloaded
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: search}
+            exp_annotations: {summary: The API keeps refusing requests in its search lane.}
+
   # A user's mistakes are no failures.
   - interval: 5m
     input_series:

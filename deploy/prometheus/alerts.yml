@@ -110,6 +110,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: Over 5% of searches take more than 2.5 seconds.}
 
+      - alert: RadkinOverloaded
+        expr: sum by (lane) (increase(radkin_shed_requests_total[10m])) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The API keeps refusing requests in its {{ $labels.lane }} lane."}
+
       - alert: RadkinReembedStalled
         expr: |
           max(radkin_index_versions{stage=~"building|checking|switching"}) > 0
