@@ -50,7 +50,8 @@ def masked_area(name: str, frames: Iterable[Dataset]) -> list[tuple[float, Pictu
         changed = pixels_of(frame) != before
         picture[changed, 0] = 255
         whole.append(changed.mean())
-        results.append((changed[WATERMARK_ROWS:].sum() / changed.size, cv2.resize(picture, (SHEET_CELL, SHEET_CELL))))
+        cell = np.asarray(cv2.resize(picture, (SHEET_CELL, SHEET_CELL)), np.uint8)
+        results.append((changed[WATERMARK_ROWS:].sum() / changed.size, cell))
     lower = np.array([share for share, _ in results])
     print(
         f"{name}: {len(whole)} frames, {dropped} taken for documents; {np.mean(whole):.2%} of pixels changed; "

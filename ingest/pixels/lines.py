@@ -32,6 +32,11 @@ class Line:
         x, y = self.x + shift * math.cos(radians), self.y + shift * math.sin(radians)
         return replace(self, x=x, y=y, length=self.length + before + after, height=self.height + higher)
 
+    def unscaled(self, scale: float, top: int = 0, left: int = 0) -> Self:
+        """In the picture of which the part from this corner on was scaled so."""
+        x, y = left + (self.x + 0.5) / scale - 0.5, top + (self.y + 0.5) / scale - 0.5
+        return replace(self, x=x, y=y, length=self.length / scale, height=self.height / scale)
+
     def corners(self) -> NDArray[np.int32]:
         return np.rint(cv2.boxPoints(((self.x, self.y), (self.length, self.height), self.angle))).astype(np.int32)
 

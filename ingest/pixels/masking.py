@@ -1,76 +1,107 @@
 """Finding burned-in text, whatever the header claims, and painting over it in the stored values."""
 
-from itertools import count, takewhile
-from typing import NamedTuple
+import math
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from ingest.pixels import ocr
+from ingest.pixels import looks, ocr
 from ingest.pixels.documents import is_document
-from ingest.pixels.evidence import is_text
+from ingest.pixels.evidence import Trust, text_in
 from ingest.pixels.frames import pixels_of
 from ingest.pixels.lines import Line
 from ingest.pixels.render import Picture, shown, stretched
+from ingest.pixels.streaks import Streaks
+from ingest.pixels.strokes import Sharpness, brightened, has_dark_ink, sharpness_of, strokes_only
 
-_SHRINK = 0.4
-_SMALLEST_VIEW = 96
-_LIGHT_GROUND = 170
+# How sharp a place must be to draw the detector.
+_SHARP, _STARK = 3, 8
+_AT_OWN_SIZE, _REDUCED = Trust(tallest_lone=80, soft_unread=True), Trust(tallest_lone=0)
+_STRONG_STREAK = 14
+# How strong a streak must be after none, one, two... close-ups have found nothing. Larger frames get more tries.
+_WORTH_A_CLOSE_UP = (0.5, 3.5, 7, 14, 14, 14)
 # In line heights: how far beyond its ends a line is followed, and the widest gap within one.
 _REACH, _GAP = 4, 2
 _PLAIN_GROUND = 24
 
 
-class _Look(NamedTuple):
-    scale: float
-    sharpness: float
-    """How sharp a place must be to draw the detector."""
-    stroke: int | None = None
-    """Whatever is broader than this many pixels is taken away first."""
+class _Canvas:
+    """A frame's stored values and one view of them, painted together."""
+
+    def __init__(self, frame: Dataset, view: Picture) -> None:
+        self.pixels, self.view = pixels_of(frame).copy(), view.copy()
+        self.painted: list[Line] = []
+
+    def paint(self, seen: list[Line], trust: Trust) -> list[Line]:
+        """Returns the lines that were painted: those that are text, to their true ends."""
+        text = (text_in(line, self.view, trust) for line in seen)
+        lines = [_followed(line, self.view) for line in text if line]
+        for line in lines:
+            line.paint_over(self.pixels)
+            line.paint_over(self.view)
+        self.painted += lines
+        return lines
 
 
 def mask_text(frame: Dataset) -> Dataset | None:
     """Paint over the frame's text, in place. None if the frame is a document or a screen of text."""
-    looks = _looks(frame.Rows, frame.Columns)
     if frame.SamplesPerPixel == 3 or (frame.BitsStored == 8 and "VOILUTSequence" not in frame):
-        lines = _mask(frame, shown(frame), looks)
-    else:
-        # The window can hide text, and the whole range can leave it too faint. Noise in a narrow window is
-        # slow to search, but text there is stark, so one quick look will do.
-        lines = _mask(frame, stretched(frame, spare=0.01), looks) + _mask(frame, shown(frame), [_Look(1, 12)])
-    return None if is_document(shown(frame), lines) else frame
+        canvas = _Canvas(frame, shown(frame))
+        _search(canvas)
+        frame.PixelData = canvas.pixels.tobytes()
+        return None if is_document(canvas.view, canvas.painted) else frame
+    # The window can hide text, and the whole range can leave it too faint. Noise in a narrow window is
+    # slow to search, but text there is stark, so one quick look will do.
+    whole_range = _Canvas(frame, stretched(frame, spare=0.01))
+    _search(whole_range)
+    frame.PixelData = whole_range.pixels.tobytes()
+    window = _Canvas(frame, shown(frame))
+    _first_look(window, sharpness_of(window.view), _STARK)
+    frame.PixelData = window.pixels.tobytes()
+    return None if is_document(window.view, whole_range.painted + window.painted) else frame
 
 
-def _looks(rows: int, columns: int) -> list[_Look]:
-    """Each finds lines that the others miss."""
-    scales = (_SHRINK**step for step in count(1))
-    useful = takewhile(lambda s: max(rows, columns) * s >= _SMALLEST_VIEW and min(rows, columns) * s >= 8, scales)
-    for_large_or_soft_letters = [_Look(scale, 6, round(4.4 / scale)) for scale in useful]
-    for_small_letters_over_anatomy = _Look(1.5, 12, 7)
-    return [_Look(1, 4), *for_large_or_soft_letters, for_small_letters_over_anatomy]
+def _search(canvas: _Canvas) -> None:
+    view = canvas.view
+    sharpness = sharpness_of(view)
+    streaks = Streaks(view, sharpness)
+    markers = [line for line in _first_look(canvas, sharpness, _SHARP) if _is_marker(line, view)]
+    for lines in looks.reduced(view):
+        canvas.paint(lines, _REDUCED)
+    for line in markers + canvas.painted:
+        streaks.forget(line)
+    _look_closely(canvas, streaks)
 
 
-def _mask(frame: Dataset, view: Picture, looks: list[_Look]) -> list[Line]:
-    pixels, view = pixels_of(frame).copy(), view.copy()
-    painted = []
-    for look in looks:
-        picture = _strokes_only(view, look.stroke) if look.stroke else view
-        candidates = ocr.detect(picture, look.scale, look.sharpness)
-        lines = [_followed(line, picture) for line in candidates if is_text(line, view, look.scale)]
-        for line in lines:
-            line.paint_over(pixels)
-            line.paint_over(view)
-        painted += lines
-    frame.PixelData = pixels.tobytes()
-    return painted
+def _first_look(canvas: _Canvas, sharpness: Sharpness, least: float) -> list[Line]:
+    """Returns all that the detector saw."""
+    lines = looks.at_own_size(canvas.view, sharpness, least)
+    canvas.paint(lines, _AT_OWN_SIZE)
+    return lines
 
 
-def _strokes_only(view: Picture, width: int) -> Picture:
-    """The picture without anything broader than a stroke. Text is taken to be light, unless the ground is."""
-    operation = cv2.MORPH_BLACKHAT if np.median(view[::8, ::8]) > _LIGHT_GROUND else cv2.MORPH_TOPHAT
-    return np.asarray(cv2.morphologyEx(view, operation, np.ones((width, width), np.uint8)), np.uint8)
+def _is_marker(line: Line, view: Picture) -> bool:
+    """A lone letter that was plain to see, such as the R of a side, is not worth a close-up."""
+    if line.aspect >= 1.5 or line.height > 30:
+        return False
+    around = line.grown(4, 4, higher=8).crop(view)
+    rim = np.sort(np.concatenate([around[0], around[-1], around[:, 0], around[:, -1]]), axis=None)
+    return int(rim[-len(rim) // 10]) - int(rim[len(rim) // 10]) < _PLAIN_GROUND
+
+
+def _look_closely(canvas: _Canvas, streaks: Streaks) -> None:
+    view = canvas.view
+    tries = max(round(math.sqrt(math.prod(view.shape[:2])) / 512), 1)
+    patience = (least for least in _WORTH_A_CLOSE_UP for _ in range(tries))
+    least = next(patience)
+    while streak := streaks.take(least):
+        trust = Trust(tallest_lone=44, as_if_crisp=streak.strength >= _STRONG_STREAK)
+        text = canvas.paint(looks.close_up(view, streak), trust)
+        for line in text:
+            streaks.forget(line)
+        if not text:
+            least = next(patience, math.inf)
 
 
 def _followed(line: Line, view: Picture) -> Line:
@@ -81,7 +112,8 @@ def _followed(line: Line, view: Picture) -> Line:
         rows = slice(len(strip) // 4, -len(strip) // 4)
         if max(np.ptp(end, axis=(0, 1)).max() for end in (strip[rows, :reach], strip[rows, -reach:])) < _PLAIN_GROUND:
             break
-        columns = ocr.text_along(strip)
+        strokes = strokes_only(strip, max(round(line.height / 4), 4), has_dark_ink(strip[rows, reach:-reach]))
+        columns = ocr.text_along(brightened(strokes))
         before, after = (_run_length(end, _GAP * line.height) for end in (columns[:reach][::-1], columns[-reach:]))
         line = line.grown(before, after)
         if max(before, after) < reach - line.height:

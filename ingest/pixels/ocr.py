@@ -5,6 +5,7 @@ The networks are run directly: rapidocr's own pipeline takes whole pictures only
 
 from functools import cache
 from importlib.metadata import distribution
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,8 +13,9 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from ingest.pixels.lines import Line
+from ingest.pixels.patches import Patch
 from ingest.pixels.render import Picture
-from ingest.pixels.strokes import Patch, patches_with_strokes
+from ingest.pixels.strokes import brightened
 
 _CORE = 0.2
 _UNCLIP = 1.6
@@ -21,24 +23,30 @@ _STRIP_HEIGHT = 32
 _LINE_HEIGHT, _WIDEST_LINE = 48, 480
 
 
-def detect(picture: Picture, scale: float, sharpness: float) -> list[Line]:
-    """The lines that show where the picture, scaled so, is this sharp. They are in its own coordinates."""
-    interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    scaled = np.asarray(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=interpolation), np.uint8)
-    likelihood = _likelihood(scaled, patches_with_strokes(scaled if scale < 1 else picture, sharpness, max(scale, 1)))
+class Mark(NamedTuple):
+    character: str
+    confidence: float
+    place: float
+    """How far along its line it is, from 0 to 1."""
+
+
+def detect(picture: Picture, patches: list[Patch], brighten: bool = False) -> list[Line]:
+    """The lines that show in these parts of the picture, each brightened on its own if asked."""
+    if not patches:
+        return []
+    likelihood = _likelihood(picture, patches, brighten)
     cores, _ = cv2.findContours((likelihood > _CORE).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return [_line(np.asarray(core, np.int32), likelihood, scale) for core in cores if len(core) > 2]
+    return [_line(np.asarray(core, np.int32), likelihood) for core in cores if len(core) > 2]
 
 
-def read(crop: Picture) -> tuple[str, float]:
-    """The text of one upright line, and the mean confidence in its characters."""
+def read(crop: Picture) -> list[Mark]:
+    """The characters of one upright line."""
     width = int(np.clip(crop.shape[1] * _LINE_HEIGHT / crop.shape[0], 32, _WIDEST_LINE))
     steps = _run("rec", np.asarray(cv2.resize(crop, (width, _LINE_HEIGHT)), np.uint8))
     best = steps.argmax(axis=1)
     # CTC decoding: repeats and blanks are dropped.
-    kept = (best != 0) & (np.diff(best, prepend=0) != 0)
-    text = "".join(_alphabet()[index] for index in best[kept])
-    return text, float(steps.max(axis=1)[kept].mean()) if text else 0.0
+    kept = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0)).tolist()
+    return [Mark(_alphabet()[best[at]], float(steps[at, best[at]]), (at + 0.5) / len(steps)) for at in kept]
 
 
 def text_along(strip: Picture) -> NDArray[np.bool_]:
@@ -55,7 +63,7 @@ def load_models() -> None:
     _alphabet()
 
 
-def _likelihood(picture: Picture, patches: list[Patch]) -> NDArray[np.float32]:
+def _likelihood(picture: Picture, patches: list[Patch], brighten: bool) -> NDArray[np.float32]:
     height, width = picture.shape[:2]
     likelihood = np.zeros((height, width), np.float32)
     for patch in patches:
@@ -63,16 +71,16 @@ def _likelihood(picture: Picture, patches: list[Patch]) -> NDArray[np.float32]:
         bottom, right = min(patch.top + patch.height, height), min(patch.left + patch.width, width)
         above, before = top - patch.top, left - patch.left
         below, after = patch.top + patch.height - bottom, patch.left + patch.width - right
-        inside = picture[top:bottom, left:right]
+        inside = brightened(picture[top:bottom, left:right]) if brighten else picture[top:bottom, left:right]
         padded = cv2.copyMakeBorder(
-            inside, above, below, before, after, cv2.BORDER_CONSTANT, value=[float(np.median(inside))] * 3
+            inside, above, below, before, after, cv2.BORDER_CONSTANT, value=[float(np.median(inside[::4, ::4]))] * 3
         )
         found = _run("det", np.asarray(padded, np.uint8))[0, above : patch.height - below, before : patch.width - after]
         likelihood[top:bottom, left:right] = np.maximum(likelihood[top:bottom, left:right], found)
     return likelihood
 
 
-def _line(core: NDArray[np.int32], likelihood: NDArray[np.float32], scale: float) -> Line:
+def _line(core: NDArray[np.int32], likelihood: NDArray[np.float32]) -> Line:
     """The detector marks a shrunken core of each line, which is grown back (Liao et al., arXiv:1911.08947)."""
     (x, y), (length, height), angle = cv2.minAreaRect(core)
     left, top, width, depth = cv2.boundingRect(core)
@@ -83,9 +91,8 @@ def _line(core: NDArray[np.int32], likelihood: NDArray[np.float32], scale: float
         length, height, angle = height, length, angle + 90
     growth = 2 * _UNCLIP * length * height / (2 * (length + height))
     around = likelihood[top : top + depth, left : left + width]
-    x, y = (x + 0.5) / scale - 0.5, (y + 0.5) / scale - 0.5
     score = float(around[around > _CORE].mean())
-    return Line(x, y, (length + growth) / scale, (height + growth) / scale, 90 - (90 - angle) % 180, score)
+    return Line(x, y, length + growth, height + growth, 90 - (90 - angle) % 180, score)
 
 
 def _run(model: str, picture: Picture) -> NDArray[np.float32]:

@@ -1,9 +1,10 @@
 """Where a picture could hold glyphs at all, so that the text detector need not look at the rest.
 
-Scanners blur what they image, and text is drawn on afterwards: it is sharp both across and down.
+Scanners blur what they image, and text is drawn on afterwards: it is thin, and sharp both across and down.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,83 +12,84 @@ from numpy.typing import NDArray
 
 from ingest.pixels.render import Picture
 
-_CELL = 8
-_MARGIN = 12
-_NETWORK_STRIDE = 32
-_LARGEST_PATCH = 768
-# A call to the detector costs as much as this many more pixels would.
-_CALL_COST = 2500
-# The second difference, in grey levels, that noise may reach.
-_NOISE = 25
+Sharpness = NDArray[np.float32]
+"""One value for each square cell of a picture."""
+
+CELL = 4
+BROADER_THAN_A_LINE = np.ones((9, 9), np.uint8)
+_BEND = np.array([[1, -2, 1]], np.float32)
+# The second difference that noise may reach, in grey levels, and that a scanned edge may, as a share of its height.
+_NOISE, _SCANNED_EDGE = 10, 0.35
 _SMOOTH, _MOST_GAIN = 16, 4
-_NEIGHBOURHOOD = (11, 11)
+_LIGHT_GROUND = 170
+_FAINTEST_STROKE = 16
+_MOST_FOR_TEXTURE = 8
 
 
-class Patch(NamedTuple):
-    top: int
-    left: int
-    height: int
-    width: int
+def bends_of(picture: Picture) -> Iterator[Picture]:
+    """The size of the second difference across, then down."""
+    for kernel in (_BEND, _BEND.T):
+        yield np.asarray(cv2.convertScaleAbs(cv2.filter2D(picture, cv2.CV_16S, kernel)), np.uint8)
 
 
-def sharpness_of(picture: Picture, gain: float = 1) -> NDArray[np.float32]:
-    """How far the second difference exceeds noise around a pixel, in whichever direction has less.
-
-    It is a mean over a neighbourhood, so it is given for every second row and column only.
-    """
-    both = np.minimum(_bends(picture, 2, 0, gain)[::2, ::2], _bends(picture, 0, 2, gain)[::2, ::2])
+def sharpness_of(picture: Picture) -> Sharpness:
+    """How far the second difference exceeds that of noise and anatomy, in whichever direction has less."""
+    below, after = -picture.shape[0] % CELL, -picture.shape[1] % CELL
+    whole_cells = np.asarray(cv2.copyMakeBorder(picture, 0, below, 0, after, cv2.BORDER_REPLICATE), np.uint8)
+    gain = _gain(picture)
+    edges = cv2.morphologyEx(whole_cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    # In one step, or with gain both terms would saturate at stark text, and cancel.
+    excesses = (cv2.addWeighted(bends, gain, edges, -_SCANNED_EDGE * gain, -_NOISE) for bends in bends_of(whole_cells))
+    both = np.minimum(*(cv2.blur(_halved(_halved(excess).astype(np.float32)), (3, 3)) for excess in excesses))
     return np.asarray(both.max(axis=2) if both.ndim == 3 else both, np.float32)
 
 
-def patches_with_strokes(picture: Picture, sharpness: float, zoom: float = 1) -> list[Patch]:
-    """Rectangles, on the picture enlarged by `zoom`, that cover with a margin all that is this sharp.
+def sharp_cells(sharpness: Sharpness, least: float) -> NDArray[np.bool_]:
+    """Amid noise or speckle it takes more, but never so much that a block of text is passed over."""
+    texture = cv2.morphologyEx(sharpness, cv2.MORPH_OPEN, BROADER_THAN_A_LINE)
+    return np.asarray(sharpness > least + np.minimum(2 * texture, _MOST_FOR_TEXTURE))
 
-    Their sides suit the detector, and may overhang the picture.
-    """
-    places = np.argwhere(sharpness_of(picture, _gain(picture)) > sharpness) * (2 * zoom) // _CELL
-    if not len(places):
-        return []
-    cells = np.zeros(places.max(axis=0).astype(int) + 1, bool)
-    cells[*places.astype(int).T] = True
-    return _cover(np.argwhere(cells) * _CELL)
+
+def strokes_only(picture: Picture, width: int, dark: bool) -> Picture:
+    """The picture without anything broader than a stroke, and with those light."""
+    operation = cv2.MORPH_BLACKHAT if dark else cv2.MORPH_TOPHAT
+    return np.asarray(cv2.morphologyEx(picture, operation, np.ones((width, width), np.uint8)), np.uint8)
+
+
+def scaled(picture: Picture, scale: float) -> Picture:
+    size = max(int(picture.shape[1] * scale), 1), max(int(picture.shape[0] * scale), 1)
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        picture = _halved(picture[: picture.shape[0] // 2 * 2, : picture.shape[1] // 2 * 2])
+    return np.asarray(cv2.resize(picture, size), np.uint8)
+
+
+def is_light(picture: Picture) -> bool:
+    return _level(picture[::8, ::8], 0.5) > _LIGHT_GROUND
+
+
+def has_dark_ink(picture: Picture) -> bool:
+    """Whether its fine detail is darker than the ground. Light text is the commoner, unless the ground is light."""
+    ground = cv2.medianBlur(picture, 7)
+    darker, lighter = cv2.norm(cv2.subtract(ground, picture)), cv2.norm(cv2.subtract(picture, ground))
+    return darker > lighter * (1 if is_light(picture) else 1.4)
+
+
+def brightened(strokes: Picture) -> Picture:
+    """Pale text on a pale ground leaves dark strokes, which the detector passes over."""
+    return np.asarray(cv2.convertScaleAbs(strokes, alpha=255 / max(_level(strokes, 0.99), _FAINTEST_STROKE)), np.uint8)
 
 
 def _gain(picture: Picture) -> float:
     """Faint text can be read on a smooth picture, such as a radiograph, so there a little counts for more."""
-    bends = np.abs(np.diff(picture[::8].astype(np.int16), 2, axis=1))
-    roughness = float(np.percentile(bends, 98)) if bends.size else _NOISE
-    return float(np.clip(_SMOOTH / max(roughness, 1), 1, _MOST_GAIN))
+    roughness = _level(next(bends_of(picture[::8])), 0.98)
+    return min(max(_SMOOTH / max(roughness, 1), 1), _MOST_GAIN)
 
 
-def _bends(picture: Picture, across: int, down: int, gain: float) -> NDArray[np.float32]:
-    bend = cv2.convertScaleAbs(cv2.Sobel(picture, cv2.CV_16S, across, down, ksize=1), alpha=gain)
-    excess = np.maximum(bend, _NOISE) - _NOISE
-    return np.asarray(cv2.boxFilter(excess, cv2.CV_32F, _NEIGHBOURHOOD), np.float32)
+def _halved(values: NDArray[Any]) -> NDArray[Any]:
+    """OpenCV halves several times as fast as it reduces by any other factor."""
+    return cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
-def _cover(cells: NDArray[np.intp]) -> list[Patch]:
-    """One rectangle, or the covers of two halves, whichever is cheaper. Margins overlap where a line is split."""
-    start, extent = cells.min(axis=0), np.ptp(cells, axis=0) + _CELL
-    size = -(-(extent + 2 * _MARGIN) // _NETWORK_STRIDE) * _NETWORK_STRIDE
-    whole = [Patch(*(start - (size - extent) // 2).tolist(), *size.tolist())]
-    mostly_sharp = len(cells) * _CELL**2 > 0.4 * size.prod()
-    if size.prod() <= 6 * _NETWORK_STRIDE**2 or (mostly_sharp and size.max() <= _LARGEST_PATCH):
-        return whole
-    first = _first_half(cells)
-    halves = _cover(cells[first]) + _cover(cells[~first])
-    return halves if size.max() > _LARGEST_PATCH or _cost(halves) < _cost(whole) else whole
-
-
-def _first_half(cells: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Split at the widest empty band, or failing one, across the middle of the longer side."""
-    lines = [np.unique(cells[:, axis]) for axis in (0, 1)]
-    gaps = [np.diff(line, append=line[-1]) for line in lines]
-    axis = int(gaps[1].max() > gaps[0].max())
-    if gaps[axis].max() > 2 * _MARGIN:
-        return np.asarray(cells[:, axis] <= lines[axis][gaps[axis].argmax()])
-    axis = int(np.ptp(lines[1]) > np.ptp(lines[0]))
-    return np.asarray(cells[:, axis] <= (lines[axis][0] + lines[axis][-1]) // 2)
-
-
-def _cost(patches: list[Patch]) -> int:
-    return sum(patch.height * patch.width + _CALL_COST for patch in patches)
+def _level(picture: Picture, share: float) -> int:
+    """The grey level that this share of the picture does not exceed."""
+    return int(np.searchsorted(np.bincount(picture.ravel()).cumsum(), share * picture.size))

@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from ingest.dicom.header import parse
 from ingest.pixels.frames import cut_frame, new_frame, pixels_of
 from ingest.pixels.masking import mask_text
+from ingest.pixels.patches import cover
 from ingest.pixels.render import shown
-from ingest.pixels.strokes import patches_with_strokes
+from ingest.pixels.streaks import Streaks
+from ingest.pixels.strokes import sharp_cells, sharpness_of
 from tests.ingest.dicom.builders import as_file, image
-from tests.ingest.pixels.lettering import CHINESE_FONTS, letter, read_all
+from tests.ingest.pixels.lettering import CHINESE_FONTS, LATIN_FONTS, legible_part, letter, read_all
 
 needs_fonts = pytest.mark.skipif(not CHINESE_FONTS, reason="fonts-noto-cjk is not installed")
 BODY = np.clip(330 - 2 * np.hypot(*np.mgrid[-200:200, -200:200]), 0, 110).astype(np.uint8)
@@ -80,17 +82,56 @@ def test_odd_shapes(shape):
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(0, 24), st.integers(0, 120), st.integers(1, 40), st.integers(1, 160), st.booleans())
+def test_text_cut_anywhere_by_the_frame(top, left, rows, columns, in_colour):
+    part = (np.random.default_rng(0).integers(0, 60, NAME.shape) + 190 * NAME).astype(np.uint8)[top:, left:]
+    part = np.dstack([part] * 3)[:rows, :columns] if in_colour else part[:rows, :columns]
+    assert pixels_of(mask_text(new_frame(part, 8))).shape == part.shape
+
+
+def test_faint_text_is_a_stronger_streak_than_a_bright_scanned_rim():
+    rim = Image.fromarray(np.abs(np.hypot(*np.mgrid[-200:200, -200:200]) - 150) < 4).convert("L")
+    picture = np.asarray(rim.filter(ImageFilter.GaussianBlur(1.2))) | (NAME * 40).astype(np.uint8)
+    _, top, left, height, width = Streaks(picture, sharpness_of(picture)).take(0.5)
+    assert NAME[top : top + height, left : left + width].sum() > 0.4 * NAME.sum()
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.tuples(st.integers(0, 290), st.integers(0, 1190)), max_size=25))
 def test_patches_cover_all_sharp_detail_and_nothing_without_it(places):
     picture = np.zeros((300, 1200), np.uint8)
     for top, left in places:
         picture[top : top + 10 : 2, left : left + 10 : 2] = 255
-    patches = patches_with_strokes(picture, 4)
+    patches = cover(sharp_cells(sharpness_of(picture), 3))
     assert bool(patches) == bool(places)
     for top, left, height, width in patches:
         assert height % 32 == width % 32 == 0
         picture[max(top, 0) : top + height, max(left, 0) : left + width] = 0
     assert not picture.any()
+
+
+@needs_fonts
+@pytest.mark.parametrize(
+    ("text", "size", "angle", "opacity", "blur"),
+    [
+        ("RULI^BERMOR", 38, 25, 1, 0),
+        ("WINKO^TALDRO", 32, -18, 1, 0),
+        ("MRN 48210377", 11, 0, 0.7, 0),
+        ("姓名:周海燕", 11, 15, 0.6, 0),
+        ("姓名:黄志强", 30, 0, 1, 0.8),
+        ("吴秀英", 44, 0, 0.4, 0),
+    ],
+)
+def test_thin_pale_or_soft_text_over_a_real_brain(public_data, text, size, angle, opacity, blur):
+    picture = Image.open(public_data / "medpix/images/MPX1529_synpic39420.jpg")
+    fonts, name = (LATIN_FONTS, "ExtraLight") if text.isascii() else (CHINESE_FONTS, "Regular")
+    font = ImageFont.truetype(next((path for path in fonts if name in path.name), fonts[0]), size)
+    line = Image.new("L", picture.size)
+    ImageDraw.Draw(line).text((line.width / 2, line.height / 2), text, round(255 * opacity), font, anchor="mm")
+    picture.paste(255, mask=line.rotate(angle, Image.Resampling.BICUBIC))
+    drawn = np.asarray(picture.filter(ImageFilter.GaussianBlur(blur)))
+    assert legible_part(text, drawn)
+    assert not legible_part(text, shown(mask_text(new_frame(drawn, 8))))
 
 
 def test_ocr_reads_no_identifier_from_the_real_ultrasound(public_data):
@@ -109,7 +150,7 @@ def test_a_real_ultrasound_of_next_to_nothing_is_still_an_image(public_data):
 
 
 def test_the_real_head_ct_is_untouched(public_data):
-    for file in sorted((public_data / "dicom/head_ct").glob("*.dcm"))[::3]:
+    for file in sorted((public_data / "dicom/head_ct").glob("*.dcm")):
         frame = cut_frame(parse(file.read_bytes()), 0)
         before = frame.PixelData
         assert mask_text(frame).PixelData == before, file.name
