@@ -36,7 +36,7 @@ _REST_OF_ADDRESS = re.compile(rf"(?:(?!{any_of(ZH['place_openers'])})[{HAN}]){{1
 _UNKNOWN = ("不详", "未知", "同上", "本地", "当地", "院")
 _WELL_KNOWN = frozenset(place for place in PLACES if not place.isascii())
 _TOWN_START = re.compile(f"[{''.join(sorted({name[0] for name in DISTRICTS | _WELL_KNOWN}))}]")
-_GOING = "在于到至去赴回自系往从过由,。(\n"
+_GOING = "在于到至去赴回自系往从过由经,。(\n"
 _LONGEST_NAME = 24
 
 

@@ -33,7 +33,7 @@ def _costs() -> dict[str, int]:
 def _surcharge(word: str) -> int:
     if len(word) == 1:
         return 1 if word in _OFTEN_ALONE else _STRANDED
-    return _AUSPICIOUS * (len(word) == 2 and GIVEN.issuperset(word))
+    return _AUSPICIOUS * (len(word) == 2 and GIVEN.issuperset(word.removeprefix("向")))
 
 
 class Segmentation:

@@ -46,9 +46,9 @@ def _load() -> Callable[[str], list[Chances]]:
         ids = np.array([tokens.ids], np.int64)
         by_token = runner.run([ids], lambda _: (ids, np.ones_like(ids)))[0]
         chances = [Chances(1, 0)] * len(phrase)  # What is cut off is not cleared.
-        for word in set(tokens.word_ids) - {None}:
-            # Only a word's first token is labelled in training.
-            labels, (start, end) = by_token[tokens.word_to_tokens(word)[0]], tokens.word_to_chars(word)
+        first: dict[int | None, int] = {}
+        for at, (word, (start, end)) in enumerate(zip(tokens.word_ids, tokens.offsets, strict=True)):
+            labels = by_token[first.setdefault(word, at)]  # Only a word's first token is labelled in training.
             chances[start:end] = [Chances(labels[_NAME].sum(), labels[_PLACE].sum())] * (end - start)
         return chances
 

@@ -30,6 +30,7 @@ def test_numbers_that_identify_go_and_measurements_stay(marked):
     [
         ("92-year-old, 95 y/o, aged 101, 93M, Age: 090Y", "90+-year-old, 90+ y/o, aged 90+, 90+M, Age: 90+Y"),
         ("Now 95, she walks. A gentleman, 97, fell.", "Now 90+, she walks. A gentleman, 90+, fell."),
+        ("Given her age (96), no follow-up.", "Given her age (90+), no follow-up."),
         ("老人今年97了", "老人今年90+了"),
         ("a ninety-two year old", "a 90+ year old"),
         ("９２岁，九十二岁，年龄：95", "90+岁，90+岁，年龄：90+"),
