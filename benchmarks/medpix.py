@@ -10,13 +10,19 @@ import random
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import mean
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
 
 from benchmarks.corpora import Record, data_file, records
 from ingest.pixels.render import Picture
 from ingest.site import Site
+from ingest.tools import Tools
+from schemas.model import ImageSpec
 from schemas.search import Hit
 from schemas.selection import Selection
 from schemas.settings import Settings
@@ -27,6 +33,25 @@ from tests.feed import ADMIN, catch_up, search
 from tests.platform import Radkin
 
 UNSEEN = 135
+
+
+class Remembering(Tools):
+    """The image tower runs once for each query, which is asked many times. A vector never depends on its batch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._vectors: dict[tuple[object, ...], np.ndarray] = {}
+
+    def image_tower(self, spec: ImageSpec, *where: Any) -> Any:
+        tower = super().image_tower(spec, *where)
+
+        def encode(pictures: Sequence[Picture]) -> np.ndarray:
+            key = spec, *(hash(picture.tobytes()) for picture in pictures)
+            if key not in self._vectors:
+                self._vectors[key] = tower.encode(pictures)
+            return self._vectors[key]
+
+        return SimpleNamespace(encode=encode)
 
 
 def cases_of(site: Site) -> dict[str, Record]:
@@ -65,10 +90,10 @@ def set_aside(site: Site, study_ids: list[str]) -> dict[str, str]:
 
 
 def unseen_patients(
-    home: Path, cases: Mapping[str, Record], pictures: Mapping[str, list[Picture]], seed: int
+    home: Path, tools: Tools, cases: Mapping[str, Record], pictures: Mapping[str, list[Picture]], seed: int
 ) -> list[float]:
     unseen = random.Random(seed).sample(sorted(cases, key=lambda key: cases[key]["id"]), UNSEEN)
-    with Site(Settings(home=home)) as site:
+    with Site(Settings(home=home), tools) as site:
         reports = set_aside(site, unseen)
 
         def measure() -> list[float]:
@@ -96,7 +121,8 @@ def main() -> None:
     parser.add_argument("home", type=Path)
     parser.add_argument("--splits", type=int, default=3)
     arguments = parser.parse_args()
-    with Site(Settings(home=arguments.home)) as site:
+    tools = Remembering()
+    with Site(Settings(home=arguments.home), tools) as site:
         cases = cases_of(site)
         files = {key: data_file(f"medpix/{case['images'][0]['file']}") for key, case in cases.items()}
         pictures = {key: site.decoder.query_pictures(file.read_bytes()) for key, file in files.items()}
@@ -106,9 +132,10 @@ def main() -> None:
     for seed in range(arguments.splits):
         with tempfile.TemporaryDirectory() as folder:
             home = shutil.copytree(arguments.home, Path(folder, "home"), ignore=shutil.ignore_patterns("m.sock*"))
-            rows.append(unseen_patients(home, cases, pictures, seed))
+            rows.append(unseen_patients(home, tools, cases, pictures, seed))
         print(f"split {seed}", *(f"{figure:.3f}" for figure in rows[-1]), flush=True)
     print("mean   ", *(f"{mean(column):.3f}" for column in zip(*rows, strict=True)))
+    tools.close()
 
 
 if __name__ == "__main__":

@@ -1,30 +1,42 @@
-"""Re-embedding against the bare towers on the same studies, and its memory as it goes.
+"""Re-embedding against the bare towers on the same studies, and its memory at two sizes of archive.
 
-python -m benchmarks.reembedding HOME [--batches N]        HOME is an embedded home, not in use; it is copied
+python -m benchmarks.reembedding speed HOME [--batches 10]        HOME is an embedded home, not in use; it is copied
+python -m benchmarks.reembedding memory HOME
 """
 
 import argparse
+import multiprocessing
+import re
 import shutil
 import tempfile
 import time
-from collections.abc import Collection
-from itertools import count
+from collections.abc import Collection, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-
-import psutil
 
 from ingest.dicom.stamp import load
 from ingest.pixels.render import tower_picture
 from ingest.site import Site
 from radkin.session import operator
 from schemas.model import ModelSpec
+from schemas.selection import Selection
 from schemas.settings import Settings
 from search_api import models
-from stores.ledger import studies, versions
+from stores.ledger import rollout, studies, versions
+from stores.ledger.database import chunks
 from stores.ledger.jobs import Kind
+from stores.ledger.tables import archive
 from stores.ledger.tables.index import vectors
+from tests.learning import settle, tiny
 from workers.catchup import catch_up
 from workers.stages import run_batch
+
+
+@contextmanager
+def copy_of(home: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield shutil.copytree(home, Path(folder, "home"), ignore=shutil.ignore_patterns("m.sock*"))
 
 
 def bare_seconds(site: Site, spec: ModelSpec, ids: Collection[str]) -> tuple[float, int]:
@@ -39,7 +51,7 @@ def bare_seconds(site: Site, spec: ModelSpec, ids: Collection[str]) -> tuple[flo
     return time.perf_counter() - began, len(pictures)
 
 
-def measure(site: Site, batches: int | None) -> None:
+def speed(site: Site, batches: int) -> None:
     # Bulk work would give way to any ingest that was left.
     catch_up(site)
     spec = site.live_version().spec
@@ -49,33 +61,64 @@ def measure(site: Site, batches: int | None) -> None:
     number = models.reembed(site, operator(), spec, force=True).id
     run_batch(site, Kind.STEER)
     site.index.check(), site.language
-    whole, bare, pictures, done, memory = 0.0, 0.0, 0, set[str](), []
+    whole, bare, pictures, done = 0.0, 0.0, 0, set[str]()
     # The two take turns, so that a busy machine slows both alike.
-    for _ in range(batches) if batches else count():
+    for _ in range(batches):
         began = time.perf_counter()
         if not run_batch(site, Kind.REEMBED):
             break
         whole += time.perf_counter() - began
-        memory.append(psutil.Process().memory_info().rss / 2**20)
         with site.ledger.read() as db:
             fresh = {entry.study_id for entry in versions.entries_after(db, number, "", 10**9)} - done
         seconds, encoded = bare_seconds(site, spec, fresh)
         bare, pictures, done = bare + seconds, pictures + encoded, done | fresh
     print(f"{len(done)} studies with {pictures} key images: re-embedded in {whole:.1f} s, bare towers {bare:.1f} s")
     print(f"Re-embedding runs at {bare / whole:.0%} of the bare towers' rate.")
-    quarters = (max(memory[: max(len(memory) * quarter // 4, 1)]) for quarter in range(1, 5))
-    print("Most memory between batches, by each quarter's end:", ", ".join(f"{each:.0f} MB" for each in quarters))
+
+
+def shrink(home: Path, one_in: int) -> None:
+    """Re-embedding reads only the table of studies, so the rest of the copy can stay as it is."""
+    with Site(Settings(home=home)) as site, site.ledger.write() as db:
+        ids = studies.page(db, Selection(), 0, 10**9)
+        for others in chunks(set(ids) - set(ids[::one_in])):
+            db.execute(archive.studies.delete().where(archive.studies.c.id.in_(others)))
+
+
+def most_megabytes() -> int:
+    """Linux's record for this process. `getrusage` would include its parent's."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) // 1024
+
+
+def peak_memory(home: Path, spec: ModelSpec) -> str:
+    """Of a whole re-embedding, from the command to the switch. This must be all that its process does."""
+    with Site(Settings(home=home)) as site:
+        site.text_tower(spec.text), site.image_tower(spec.image), site.index.check(), site.language
+        loaded = most_megabytes()
+        number = models.reembed(site, operator(), spec, force=True).id
+        assert settle(site)[number] == "live"
+        with site.ledger.read() as db:
+            return f"{rollout.held(db, number):7,} studies: {loaded} MB at the start, {most_megabytes()} MB at most"
+
+
+def memory(home: Path) -> None:
+    """Tiny towers take the real ones' place: they hold nothing between batches, and would take most of the time."""
+    spec, fresh = tiny("tiny"), multiprocessing.get_context("spawn")
+    for one_in in (10, 1):
+        with copy_of(home) as copy, ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as processes:
+            shrink(copy, one_in)
+            print(processes.submit(peak_memory, copy, spec).result(), flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=("speed", "memory"))
     parser.add_argument("home", type=Path)
-    parser.add_argument("--batches", type=int)
+    parser.add_argument("--batches", type=int, default=10)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        home = shutil.copytree(arguments.home, Path(folder, "home"), ignore=shutil.ignore_patterns("m.sock*"))
-        with Site(Settings(home=home)) as site:
-            measure(site, arguments.batches)
+    if arguments.what == "memory":
+        return memory(arguments.home)
+    with copy_of(arguments.home) as home, Site(Settings(home=home)) as site:
+        return speed(site, arguments.batches)
 
 
 if __name__ == "__main__":

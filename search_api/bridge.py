@@ -3,7 +3,7 @@
 The pairs that match a query best are its seeds. What sets their other halves apart from ordinary studies is looked for.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -34,7 +34,7 @@ def common_look(weights: np.ndarray, seeds: Sequence[Vector], ordinary: Sequence
 
 def common_terms(weights: np.ndarray, seeds: Sequence[Reading]) -> Sparse:
     """A query for reports, before IDF. A long report counts no more than a short one."""
-    terms: dict[int, float] = Counter()
+    terms = defaultdict[int, float](float)
     for weight, reading in zip(weights, seeds, strict=True):
         vector = report_vector(reading)
         scale = float(weight / np.linalg.norm(list(vector.values())))
