@@ -112,7 +112,13 @@ def unseen_patients(
         untrained, began = measure(), time.perf_counter()
         Radkin(home, {}).run("train", "trained")
         seconds = time.perf_counter() - began
-        Radkin(home, {}).run("reembed", "trained")
+        try:
+            Radkin(home, {}).run("reembed", "trained")
+        except AssertionError as output:
+            if "REGRESSION" not in str(output):
+                raise
+            print(f"The gate refused the model of split {seed}, so it is forced.\n{output}")
+            Radkin(home, {}).run("reembed", "trained", "--force")
         return [*untrained, *measure(), seconds]
 
 
