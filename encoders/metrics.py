@@ -57,9 +57,12 @@ def share(values: Sequence[float]) -> Estimate:
     return Estimate(mean, max(centre - reach, 0.0), min(centre + reach, 1.0))
 
 
-def change(before: Sequence[float], after: Sequence[float]) -> Estimate:
-    """Query by query, so that hard and easy queries cancel. Its upper end is a one-sided 95% bound."""
-    return estimate([new - old for old, new in zip(before, after, strict=True)], 0.9)
+def change(before: Sequence[float], after: Sequence[float], among: int = 1) -> Estimate:
+    """Query by query, so that hard and easy queries cancel. Its upper end is a one-sided 95% bound.
+
+    `among` so many such comparisons, one would seem sure by chance; so they share the 5% (Bonferroni).
+    """
+    return estimate([new - old for old, new in zip(before, after, strict=True)], 1 - 0.1 / among)
 
 
 def is_regression(difference: Estimate, queries: int, overall: bool) -> bool:

@@ -83,7 +83,7 @@ def print_gate(result: GateResult) -> None:
     print(f"Version {result.version} ({result.model}) {verdict} on {result.at:%Y-%m-%d}, judged by {result.basis}.")
     if rows:
         header = ["category", "metric", "queries", f"version {result.against}", f"version {result.version}"]
-        print_table("", [*header, "change (90% interval)", ""], rows)
+        print_table("", [*header, "change (interval)", ""], rows)
 
 
 def print_evaluation(result: Evaluation) -> None:

@@ -39,7 +39,7 @@ class Comparison(BaseModel):
     queries: int
     live: float
     candidate: float
-    low: float = Field(description="With `high`, a 90% interval of candidate minus live.")
+    low: float = Field(description="With `high`, an interval of candidate minus live: 90%, and wider for a category.")
     high: float
     regressed: bool
 

@@ -33,7 +33,7 @@ def compare(name: str, results: Sequence[Result]) -> Iterator[Comparison]:
     for category, these in {name: results, **dict(sorted(by_category.items()))}.items() if results else ():
         for metric, measure in _METRICS.items():
             before, after = [measure(live) for _, live, _ in these], [measure(new) for _, _, new in these]
-            difference = change(before, after)
+            difference = change(before, after, 1 if category == name else len(by_category))
             yield Comparison(
                 category=category,
                 metric=metric,
