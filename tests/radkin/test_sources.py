@@ -43,9 +43,9 @@ def test_a_report_sent_to_listen_and_a_study_moved_by_pull_become_one_searchable
     with orthanc(tmp_path) as pacs:
         pacs.load(dicom(), dicom("ACC1002"))
         configure(listeners=[ris])
-        with subprocess.Popen([sys.executable, "-m", "radkin", "listen"], stdout=subprocess.PIPE) as process:
+        with subprocess.Popen([sys.executable, "-m", "radkin", "listen"], stderr=subprocess.PIPE) as process:
             try:
-                assert b"takes hl7" in process.stdout.readline()
+                assert b"takes hl7" in process.stderr.readline()
                 with Mllp(ris["port"]) as sender:
                     assert sender.send(oru())["MSA"][1] == "AA"
             finally:
