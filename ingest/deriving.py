@@ -64,6 +64,8 @@ def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
     exams = [*image_exams, *report_exams]
     shift = site.vault.shift_days(dossier.patient_id, site.settings.max_shift_days)
     scrubber = dossier.scrubber(shift)
+    # Before any image is written, since this can meet an outage of the scrubber's model.
+    report = anonymise.report(standing, scrubber)
     disguise = Disguise(dossier.patient_id, study_id, shift, site.vault.uid, scrubber.scrub)
     kept = Kept() if dossier.withdrawn else _key_images(site, dossier, standing, disguise)
     named = [exam.department for exam in (*(version.exam for version in standing), *image_exams, *report_exams)]
@@ -72,7 +74,7 @@ def _derive(site: Site, study_id: str, dossier: Dossier) -> tuple[Study, Kept]:
         dossier.patient, exams, [dossier.assigned_department, *named, *by_source], site.settings.departments
     )
     facts = anonymise.facts(dossier.patient_id, dossier.patient, exams, kept.images, department, shift)
-    return Study(study_id, facts, anonymise.report(standing, scrubber), kept.images, kept.cover), kept
+    return Study(study_id, facts, report, kept.images, kept.cover), kept
 
 
 def derive_studies(site: Site, leased: Sequence[Job]) -> None:

@@ -1,6 +1,6 @@
 """Entering what was read in the ledger, and pairing it with what is there."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -25,13 +25,16 @@ def accession_key(vault: Vault, accession: str) -> str:
     return vault.key("accession", canonical(accession))
 
 
+def _under_one_name(ids: Iterable[Identifier], issuers: Mapping[str, Sequence[str]]) -> tuple[Identifier, ...]:
+    named = {canonical(spelling): issuer for issuer, spellings in issuers.items() for spelling in spellings}
+    return tuple(replace(one, issuer=named.get(canonical(one.issuer), one.issuer)) for one in ids)
+
+
 def _usable(
     ids: Collection[Identifier], source: Source, issuers: Mapping[str, Sequence[str]]
 ) -> tuple[Identifier, ...]:
     real = (one for one in ids if one.is_research or not is_placeholder(one.value))
-    named = {canonical(spelling): issuer for issuer, spellings in issuers.items() for spelling in spellings}
-    given = (replace(one, issuer=one.issuer or source.issuer) for one in real)
-    return tuple(replace(one, issuer=named.get(canonical(one.issuer), one.issuer)) for one in given)
+    return _under_one_name((replace(one, issuer=one.issuer or source.issuer) for one in real), issuers)
 
 
 def _from_source(exam: Exam, source: Source, issuers: Mapping[str, Sequence[str]]) -> Exam:
@@ -42,7 +45,7 @@ def _from_source(exam: Exam, source: Source, issuers: Mapping[str, Sequence[str]
 
 def is_barred(site: Site, exam: Exam) -> bool:
     """Whether the patient has opted out, or they or the study have been erased."""
-    ids = exam.patient.ids
+    ids = _under_one_name(exam.patient.ids, site.settings.issuers)
     with site.ledger.read() as db:
         stones = removal.tombstones_at(db, None, site.vault.key("study", exam.study_uid))
         namesakes = patient_rows.with_values(db, [patients.value_key(site.vault, one) for one in ids])

@@ -73,11 +73,11 @@ def settle_doubt(db: Connection, vault: Vault, study_id: str, other_study_id: st
     doubts = {doubt.record: doubt for doubt in _plan(db, vault, cluster)[1] if {doubt.home, doubt.study} == between}
     filed = {record.id: vault.unseal(Filed, record.sealed) for record in records.get(db, doubts)}
     versions = {record: each.report for record, each in filed.items() if each.report}
-    if place and len(between) == 2:
-        # Those that wait together may be for different studies, so only the last one that is shown moves.
+    if place:
         waiting = [version for version in versions.values() if version.placed_on != ""] or [*versions.values()]
-        last = (lifecycle.current(waiting) or waiting)[-1:]
-        versions = {record: version for record, version in versions.items() if version in last}
+        # Those that wait together may be for different studies, so only the last one that is shown moves.
+        chosen = (lifecycle.current(waiting) or waiting)[-1:] if len(between) == 2 else waiting
+        versions = {record: version for record, version in versions.items() if version in chosen}
     for record, version in versions.items():
         placed = replace(version, placed_on=doubts[record].study if place else "")
         records.reseal(db, record, vault.seal(replace(filed[record], report=placed)))

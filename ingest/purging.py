@@ -1,5 +1,6 @@
 """Studies that have expired or are excluded, and patients who are erased, leave every store."""
 
+import time
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
@@ -85,6 +86,8 @@ def erase_patients(site: Site, db: Connection, patient_ids: Collection[str]) -> 
     removal.bury(db, {_tombstone(site, record, Cause.ERASED, None) for record in gone.values()})
     patients.mark_erased(db, patient_ids)
     names = _remove(site, db, study_ids, list(gone.values()), Cause.ERASED)
+    # Rows that were written and never committed must go before the index's files are rewritten.
+    jobs.hurry(db, jobs.Kind.DELETE, time.time())
     forget_patients(db, site.vault, patient_ids)
     audit.forget(db, names, [one.pseudonym for one in patients.of_patients(db, patient_ids)])
     return len(study_ids)

@@ -48,7 +48,8 @@ def _delete_strays(site: Site, version: int, side: Side, keys: Sequence[RowKey])
 def _being_indexed(db: Connection, version: int, entries: Sequence[Entry]) -> set[Entry]:
     """Those that are their study's current revision and not yet committed, so that they may still be superseded."""
     ids = {entry.study_id for entry in entries}
-    current = studies.revisions(db, ids) if versions.get(db, version) else {}
+    kept = versions.get(db, version)
+    current = studies.revisions(db, ids) if kept and kept.follows_by else {}
     committed = set(versions.entries_of(db, version, ids).values())
     return {entry for entry in entries if current.get(entry.study_id) == entry.revision} - committed
 

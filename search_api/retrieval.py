@@ -21,7 +21,9 @@ from stores.ledger import studies, versions
 from stores.ledger.studies import StudyRow
 from stores.ledger.versions import Version
 
-_SPARSE_ROWS, _DENSE_ROWS = 100, 50
+_SPARSE_ROWS, _PARAPHRASE_ROWS = 60, 30
+"""The first candidates for a text. Weighing them is most of what a search adds to Milvus's time."""
+_DENSE_ROWS = 50
 _MAX_ROWS = 1600
 _MAX_COHORT_IN_FILTER = 5000
 
@@ -107,14 +109,13 @@ class Retriever:
         weights = {term: weight * idf(counts[term], counts[versions.ALL_REPORTS]) for term, weight in asked.items()}
         known = {term: weight for term, weight in weights.items() if counts[term]}
         is_strict = not query.pasted and any(not each.wanted or each.kind == "phrase" for each in query.understood)
-        # A pasted report is dear to compare, and its many terms make the first candidates the right ones.
-        share = 2 if query.pasted else 1
-        limit = max(_SPARSE_ROWS // share, 2 * self.wanted)
+        limit = max(_SPARSE_ROWS, 2 * self.wanted)
         ranker = Ranker(query, weights)
+        self._for_milvus  # noqa: B018 - or both threads would list the cohort.
         with ThreadPoolExecutor(2) as threads:
             # Milvus answers the first search while the text is encoded, and the second while candidates are weighed.
             sparse_search = threads.submit(self._neighbours, "reports", [known] if known else [], limit)
-            dense_search = threads.submit(self._neighbours, "reports", [dense()], _DENSE_ROWS // share)
+            dense_search = threads.submit(self._neighbours, "reports", [dense()], _PARAPHRASE_ROWS)
             shared, has_more = sparse_search.result()
             self._weigh(ranker, chain(*shared))
             near = _best(dense_search.result()[0][0])

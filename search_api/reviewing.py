@@ -15,7 +15,6 @@ from schemas.errors import BadQuery, Forbidden, NotFound
 from schemas.settings import Source
 from search_api.access import audit, require_admin
 from search_api.access import record as audit_within
-from search_api.redacting import redacted
 from stores.ledger import decisions, items, jobs, records, review, trained
 from stores.ledger.items import Item, State
 from stores.ledger.records import Record
@@ -111,7 +110,7 @@ def withdraw(site: Site, caller: Caller, study_id: str) -> None:
 
 def assign(site: Site, caller: Caller, study_id: str, department: str) -> None:
     require_admin(caller)
-    asked = redacted(site, {"department": department})
+    asked = {"department": department}
     with site.ledger.write() as db:
         members = _members(db, study_id)
         decisions.assign(db, _names(members), department)

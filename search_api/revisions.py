@@ -10,8 +10,8 @@ from schemas.search import Revision
 from search_api.access import audit, visible_study
 
 
-def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
-    """In order of arrival. What was withdrawn is left out: it may have been another patient's."""
+def revisions(site: Site, caller: Caller, study_id: str, fewest: int = 1) -> list[Revision]:
+    """In order of arrival, or none if under `fewest`. What was withdrawn is left out: it may be another patient's."""
     with site.ledger.read() as db:
         row = visible_study(site, db, caller, study_id)
         dossier = dossier_of(site, db, row.id)
@@ -22,6 +22,9 @@ def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
     scrubber = dossier.scrubber(shift)
     standing = lifecycle.standing(dossier.reports)
     left = (version for report in lifecycle.by_report(dossier.reports) for version in lifecycle.surviving(report))
+    shown = dict.fromkeys(left)
+    if len(shown) < fewest:
+        return []
     return [
         Revision(
             status=version.status,
@@ -29,5 +32,5 @@ def revisions(site: Site, caller: Caller, study_id: str) -> list[Revision]:
             text=scrubber.scrub(version.text),
             current=version in standing,
         )
-        for version in dict.fromkeys(left)
+        for version in shown
     ]

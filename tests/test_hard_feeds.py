@@ -217,6 +217,16 @@ def test_a_version_after_an_undated_withdrawal_waits_for_review(quick_site, deci
     assert shown(site, row(text="Mended.", status="withdrawn")) == [(1, "")]
 
 
+def test_a_dismissed_version_stays_out_when_a_later_one_is_let_in(quick_site):
+    site = quick_site()
+    shown(site, dicom(), row(text="Cyst."), row(status="withdrawn"))
+    for text, status, decide in (("Wrong.", "addendum", reviewing.dismiss), ("Mended.", "corrected", reviewing.link)):
+        shown(site, row(text=text, status=status))
+        (listed,) = conflicts(site)
+        decide(site, ADMIN, listed.study_id, listed.other_study_id)
+    assert shown(site) == [(1, "Mended.")]
+
+
 @pytest.mark.parametrize("retention", [{"*": 100}, {}])
 def test_a_report_that_was_never_shown_expires_too(quick_site, monkeypatch, retention):
     site, today, now = quick_site(retention_days=retention), str(date.today()), time.time

@@ -31,5 +31,5 @@ def filesystem_broker(folder: Path) -> dict[str, Any]:
     return {
         "broker_url": "filesystem://localhost",
         "broker_transport": f"{__name__}:Transport",
-        "broker_transport_options": {**options, "control_folder": str(folder / "control"), "polling_interval": 0.05},
+        "broker_transport_options": {**options, "control_folder": str(folder / "control"), "polling_interval": 0.1},
     }

@@ -1,4 +1,4 @@
-"""Seeing work through for a command that waits. The queues that no live worker serves are run in this process."""
+"""Seeing work through for a command that waits. What no live worker serves is run in this process."""
 
 import time
 from collections.abc import Callable, Collection
@@ -8,7 +8,7 @@ from ingest.site import Site
 from schemas.errors import Outage
 from stores.ledger import jobs
 from stores.ledger.jobs import QUEUES, Kind
-from workers.stages import RETRY_SECONDS, run_batch
+from workers.stages import RETRY_SECONDS, STAGES, run_batch
 
 Backlog = dict[Kind, int]
 
@@ -16,12 +16,19 @@ _CLEANING = (Kind.DELETE, Kind.DISCARD, Kind.SHRED)
 _AWAITED = (Kind.RECONCILE, *jobs.PIPELINE, *_CLEANING)
 
 
-def _one_batch(site: Site, queue: str) -> None:
-    any(run_batch(site, kind) for kind in _AWAITED if kind in QUEUES[queue])
+def _one_batch(site: Site, kinds: Collection[Kind]) -> None:
+    any(run_batch(site, kind) for kind in _AWAITED if kind in kinds)
 
 
-def _survey(site: Site, arrived_by: float) -> tuple[Backlog, bool, Collection[str]]:
-    """The backlog, whether anything at all is left, and the queues that have work and no worker."""
+def _to_help_with(queue: str, served: Collection[str], backlog: Backlog) -> Collection[Kind]:
+    """Studies close only once all is read, and a worker reads on one core; so a large feed is read here too."""
+    if queue not in served:
+        return QUEUES[queue]
+    return [Kind.READ] if Kind.READ in QUEUES[queue] and backlog[Kind.READ] > STAGES[Kind.READ].batch else []
+
+
+def _survey(site: Site, arrived_by: float) -> tuple[Backlog, bool, dict[str, Collection[Kind]]]:
+    """The backlog, whether anything at all is left, and each queue's work that this process should take up."""
     with site.ledger.read() as db:
         backlog, served = jobs.backlog(db, arrived_by), jobs.served_queues(db)
         left = any(backlog.values()) or jobs.any_due(db, _CLEANING)
@@ -31,7 +38,8 @@ def _survey(site: Site, arrived_by: float) -> tuple[Backlog, bool, Collection[st
         with site.ledger.write() as db:
             jobs.hurry(db, Kind.DERIVE, arrived_by)
         ready.add(Kind.DERIVE)
-    return backlog, left, [queue for queue, kinds in QUEUES.items() if queue not in served and ready & set(kinds)]
+    ours = {queue: _to_help_with(queue, served, backlog) for queue in QUEUES}
+    return backlog, left, {queue: kinds for queue, kinds in ours.items() if ready & set(kinds)}
 
 
 def catch_up(
@@ -54,11 +62,11 @@ def catch_up(
                 for queue in [queue for queue, batch in running.items() if batch.done()]:
                     running.pop(queue).result()
                 began = time.monotonic()
-                backlog, left, unserved = _survey(site, arrived_by)
+                backlog, left, ours = _survey(site, arrived_by)
                 # Counting a large backlog is dear, so it gets a tenth of the time at most.
                 rest = min(9 * (time.monotonic() - began), 5)
                 if lend_a_hand:
-                    running |= {q: threads.submit(_one_batch, site, q) for q in unserved if q not in running}
+                    running |= {q: threads.submit(_one_batch, site, ours[q]) for q in ours if q not in running}
                 if not (left or running):
                     return
                 if on_progress:

@@ -66,7 +66,7 @@ class _Backup:
         with ledger.read() as db:
             # The spool turns over in seconds. While writers wait, nothing that the snapshot names can be let go.
             # A transaction's view is that of its first query, so the snapshot begins here.
-            with ledger.write():
+            with ledger.write(idle_seconds=1800):
                 taken_at = datetime.now(UTC)
                 self._fetch(holdings.keys(db, holdings.SPOOL))
             _, missing = self._fetch(holdings.everything(db, shelf))

@@ -14,6 +14,7 @@ from ingest.formats.archive import budget_for, open_zip
 from ingest.formats.delimited import find_table, table_rows
 from ingest.formats.dialect import Dialect, decode
 from ingest.formats.dispatch import is_litter
+from ingest.formats.documents import shown_text
 from ingest.formats.fields import Fields, first
 from ingest.formats.json_rows import json_rows
 from ingest.formats.keys import clean_id
@@ -71,7 +72,7 @@ def _fields(row: Row, dialect: Dialect) -> Fields:
     for meaning, cell in zip(_meanings(tuple(row.titles), dialect), row.cells, strict=False):
         if meaning == "study_or_words":
             meaning = "study" if re.fullmatch(r"\s*[^\s\d]*\d\S*\s*", cell) else "exam"
-        if meaning and cell.strip():
+        if meaning and (cell := shown_text(cell)).strip():
             # The apostrophe keeps a spreadsheet from taking the cell for a formula.
             fields.setdefault(meaning, []).append(re.sub(r"^'(?=[\s=+\-@＝＋－＠])", "", cell).strip())
     return fields

@@ -11,6 +11,7 @@ from ingest.scrub.text import ADDRESS, NAME, PLACE, Span, Text
 from ingest.scrub.words_en import names_a_thing
 
 _CONTEXT = 4  # Words on either side. Twice as many cost twice the time and found no more names.
+_MOST_ASKED = 400  # Doubtful words of one text. Further ones are masked unasked, so that the time has a bound.
 _MAX_GAP = 6
 _BESIDE_A_NAME = 0.3
 _VERBS = EN["following_words"] | EN["person_verbs"]
@@ -25,11 +26,11 @@ def find_doubtful_words(text: Text, found: Iterable[Span]) -> list[Span]:
         taken[span.start : span.end] = b"\1" * (span.end - span.start)
     words = all_words(text)
     suspects = {index: bar for index, bar in find_suspects(text, words) if not taken[words[index].start]}
-    chances = _ask(text, words, [index for index, bar in suspects.items() if bar != CERTAIN])
+    chances = _ask(text, words, [index for index, bar in suspects.items() if bar != CERTAIN][:_MOST_ASKED])
     tags = {
         words[index].written: PLACE if index in chances and chances[index].place > chances[index].name else NAME
         for index, bar in suspects.items()
-        if bar == CERTAIN or sum(chances[index]) >= bar
+        if bar == CERTAIN or index not in chances or sum(chances[index]) >= bar
     }
     # What is a name once in a text is one throughout.
     hits = {index: tag for index in suspects if (tag := tags.get(words[index].written))}

@@ -24,11 +24,15 @@ def listen() -> None:
 
     with open_service(serves_metrics=True) as site, ExitStack() as running:
         from ingest.listeners.running import listening
+        from stores.ledger import jobs
+        from workers.stages import repeating
 
         if not site.settings.socket_listeners:
             raise Misconfigured("radkin.toml has no [[listeners]] of kind dicom or hl7.")
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: site.stopping.set())
+        # So that the site is not moved while this still acknowledges studies into it.
+        running.enter_context(repeating(site, lambda db: jobs.beat(db, "listen", 6), 2))
         for listener in site.settings.socket_listeners:
             running.enter_context(listening(site, listener))
             log.info("Listener '%s' takes %s on %s:%d.", listener.name, listener.kind, listener.host, listener.port)

@@ -89,13 +89,16 @@ def _workers(site: "Site") -> str:
 def _models(site: "Site") -> str:
     import numpy as np
 
+    from ingest.scrub.tagger import naming_chances
+
+    naming_chances("Featherstone.")
     spec = site.live_version().spec
     site.language  # noqa: B018
     text = site.text_tower(spec.text).encode_query("pleural effusion")
     image = site.image_tower(spec.image).encode([np.zeros((64, 64, 3), np.uint8)])
     if not (np.isfinite(text).all() and np.isfinite(image).all()):
         raise Misconfigured("A tower gives vectors that are not numbers. Check the model's files, and `device`.")
-    return "The lexicons and both towers load, and the towers encode."
+    return "The lexicons, the scrubber's model and both towers load, and the towers encode."
 
 
 def examine(names: Sequence[str]) -> Iterator[Finding]:

@@ -54,7 +54,7 @@ class Settings(BaseSettings, AccessSettings, KeepingSettings, NetworkSettings):
     max_upload_bytes: int = Field(256 * 2**20, gt=0)
 
     folders: tuple[Folder, ...] = ()
-    poll_seconds: float = Field(1, gt=0)
+    poll_seconds: float = Field(0.5, gt=0)
     settle_seconds: float = Field(2, ge=0)
     sweep_at: time = time(2, 0)
     quiet_seconds: float = Field(60, ge=0)

@@ -19,7 +19,7 @@ HEAD = "0001"
 _WRITER_LOCK = 0x7261646B696E
 # A writer that freezes, or whose host goes, would hold the lock until TCP gives up on it, which takes hours.
 _TAKE_TURN = (
-    f"SELECT set_config('idle_in_transaction_session_timeout', '30s', true), pg_advisory_xact_lock({_WRITER_LOCK})"
+    f"SELECT set_config('idle_in_transaction_session_timeout', '{{}}s', true), pg_advisory_xact_lock({_WRITER_LOCK})"
 )
 _KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
 _REWRITABLE_BYTES = 256 * 2**20
@@ -51,9 +51,9 @@ class Ledger:
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, idle_seconds: int = 30) -> Iterator[Connection]:
         """Writers take turns in both sizes, so a rule that reads and then writes cannot race. Keep them short."""
-        begin = "BEGIN IMMEDIATE" if self.embedded else _TAKE_TURN
+        begin = "BEGIN IMMEDIATE" if self.embedded else _TAKE_TURN.format(idle_seconds)
         with self._transaction(begin) as db:
             yield db
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from sqlalchemy import Connection, Select, bindparam, select
+from sqlalchemy import Connection, Select, select
 
 from stores.ledger import jobs
 from stores.ledger.database import add, chunks, put
+from stores.ledger.statements import LISTED, rows_for
 from stores.ledger.tables.identity import instances
 from stores.ledger.tables.intake import files, item_parts, items
 from stores.ledger.tables.work import jobs as job_rows
@@ -36,12 +37,11 @@ class Item:
     arrived_at: float
 
 
-_GET = select(items).where(items.c.id.in_(bindparam("ids", expanding=True)))
+_GET = select(items).where(items.c.id.in_(LISTED))
 
 
 def get(db: Connection, ids: Iterable[str]) -> dict[str, Item]:
-    rows = (row for chunk in chunks(ids) for row in db.execute(_GET, {"ids": chunk}))
-    return {row.id: Item(**row._mapping) for row in rows}
+    return {row.id: Item(**row._mapping) for row in rows_for(db, _GET, ids)}
 
 
 def record(db: Connection, arrivals: Sequence[Item]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, tuple_
 
 from schemas.learning import DoubtedPair, TrainingStage
 from schemas.model import ModelSpec
@@ -78,11 +78,16 @@ def remove(db: Connection, model: ModelRow) -> None:
 
 
 def sample(db: Connection, report: bool, images: bool) -> Iterator[tuple[str, str]]:
-    """Studies with at least those sides, and their patients. Pseudonyms are hashes, so the first are a fair sample."""
+    """Studies with at least those sides, and their patients. Pseudonyms are hashes, so the first are a fair sample.
+
+    It is read in pages, so that a caller who stops early leaves no cursor open on the connection.
+    """
     sides = [column for column, needed in ((studies.c.has_report, report), (studies.c.has_images, images)) if needed]
     query = select(studies.c.id, studies.c.patient_id).where(studies.c.valid_until > int(time.time()), *sides)
-    with db.execute(query.order_by("patient_id", "id"), execution_options={"yield_per": 1000}) as rows:
+    page = query = query.order_by("patient_id", "id").limit(500)
+    while rows := db.execute(page).all():
         yield from rows
+        page = query.where(tuple_(studies.c.patient_id, studies.c.id) > (rows[-1].patient_id, rows[-1].id))
 
 
 def note_doubts(db: Connection, model: str, studied: Mapping[str, tuple[int, float | None]]) -> None:

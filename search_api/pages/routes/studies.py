@@ -54,7 +54,7 @@ def study(study_id: str, page: ThePage, image: int | None = None) -> Response:
         "study.html",
         opened=opened,
         timeline=searching.search(site, caller, theirs).hits,
-        revisions=revisions(site, caller, opened.study.study_id),
+        revisions=revisions(site, caller, opened.study.study_id, fewest=2),
         collections=collecting.names(site, caller),
     )
 
