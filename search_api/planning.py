@@ -35,13 +35,14 @@ def _asking(retriever: Retriever, probe: Probe, side: Side) -> list[Vector]:
     return list(space.queries(retriever.site, retriever.version.spec, probe.side, side, vectors, probe.query))
 
 
-def _same_pictures(retriever: Retriever, probe: Probe) -> list[Scored] | None:
+def _same_pictures(retriever: Retriever, probe: Probe, or_closest: bool = False) -> list[Scored] | None:
     """Trained heads rank by what pictures show, so a picture's own study is looked for apart. None without heads."""
     heads = retriever.site.tools.heads(retriever.version.spec, retriever.site.objects)
     if heads is None or probe.side != "images":
         return None
     rankings = retriever.by_each("images", list(heads.lookalikes(np.stack(probe.vectors))))
-    same = best_first(hit for ranking in rankings for hit in ranking if hit.score >= heads.same_picture)
+    alike = best_first(hit for ranking in rankings for hit in ranking)
+    same = [hit for hit in alike if hit.score >= heads.same_picture] or (alike[:1] if or_closest else [])
     return best_first({hit.study_id: hit for hit in reversed(same)}.values())
 
 
@@ -49,7 +50,8 @@ def _directly(retriever: Retriever, probe: Probe) -> list[Scored]:
     if probe.query:
         return retriever.by_words(probe.query, lambda: _asking(retriever, probe, probe.side)[0])
     vectors = _asking(retriever, probe, probe.side)
-    return behind(_same_pictures(retriever, probe) or [], retriever.by_all(probe.side, vectors))
+    # The closest look-alike shares a finding as often as the most typical case does, and training must not lose it.
+    return behind(_same_pictures(retriever, probe, or_closest=True) or [], retriever.by_all(probe.side, vectors))
 
 
 def _in_one_space(retriever: Retriever, probe: Probe, side: Side) -> list[Scored]:
