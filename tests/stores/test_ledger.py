@@ -7,7 +7,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import func, select, text
 
 from schemas.errors import Misconfigured, Outage
-from stores.ledger import Ledger, database, jobs
+from stores.ledger import Ledger, jobs
 from stores.ledger.database import HEAD, MIGRATIONS
 from stores.ledger.jobs import Kind
 from stores.ledger.tables import every_table, metadata
@@ -46,11 +46,10 @@ def test_a_database_that_is_down_is_an_outage_that_tells_no_password():
     assert "hunter2" not in str(outage.value)
 
 
-def test_a_frozen_writer_loses_its_turn(new_site, monkeypatch):
-    monkeypatch.setattr(database, "_TAKE_TURN", database._TAKE_TURN.replace("30s", "2s"))
+def test_a_frozen_writer_loses_its_turn(new_site):
     with production_stores() as stores:
         ledger = new_site(**stores).ledger
-        with pytest.raises(Outage), ledger.write() as frozen:
+        with pytest.raises(Outage), ledger.write(idle_seconds=2) as frozen:
             with ledger.write() as db:
                 jobs.enqueue(db, Kind.SCAN, ["first"])
             jobs.enqueue(frozen, Kind.SCAN, ["second"])
