@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ingest.site import Site
 from schemas.errors import Outage
-from search_api.shedding import ALIVE, FHIR, SEARCH, STREAMED
+from search_api.shedding import ALIVE, FEEDS, SEARCH
 from stores.index.milvus import Index
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def _needed(path: str) -> dict[str, Callable[[Site], None]]:
     needs = {
         "ledger": (_ask_ledger, path not in (ALIVE, "/metrics")),
         "index": (_ask_index, path in ("/readyz", "/v1/search/image") or SEARCH.fullmatch(path)),
-        "object store": (_ask_objects, path == "/readyz" or path.startswith((STREAMED, FHIR)) or "/images/" in path),
+        "object store": (_ask_objects, path == "/readyz" or path.startswith(FEEDS) or "/images/" in path),
     }
     return {name: ask for name, (ask, is_needed) in needs.items() if is_needed}
 

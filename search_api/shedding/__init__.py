@@ -13,14 +13,14 @@ from search_api.shedding.lane import Lane
 
 ALIVE = "/healthz"
 MONITORS = (ALIVE, "/readyz", "/metrics")
-STREAMED, FHIR = "/dicomweb/", "/fhir"
+FEEDS = STREAMED, FHIR = "/dicomweb/", "/fhir"
 """Feeds. STOW-RS limits each part as it comes, and a FHIR report may carry a PDF."""
 SEARCH = re.compile(r"/v1/search|/search/[^/]+|/(v1/saved-searches|saved)/[^/]+/(look|unseen)")
 _UPLOADS_IN_MEMORY, _STRANGERS_BYTES = 4, 2**24
 
 
 def is_feed(path: str, caller: Caller) -> bool:
-    return caller.role is not Role.READER and path.startswith((STREAMED, FHIR))
+    return caller.role is not Role.READER and path.startswith(FEEDS)
 
 
 class Lanes:
@@ -61,7 +61,7 @@ class Lanes:
         """Checking a flood's every request, only to refuse it then, would take as long as a queue."""
         checks, lane = self.named["sign-in"], self._readers_lane(request)
         whose = f"{lane.name} {credential}"
-        if checks.waiting(whose) > lane.vacancies and not request.scope["path"].startswith((STREAMED, FHIR)):
+        if checks.waiting(whose) > lane.vacancies and not request.scope["path"].startswith(FEEDS):
             raise lane.refusal("queue")
         return checks.slot(whose)
 
@@ -69,7 +69,7 @@ class Lanes:
         """Run `app` in its turn, or raise a 503."""
         lane, receive = self._lane(request, caller), request.receive
         # A feed is stored as it comes, and is refused unread to anyone but a sender.
-        is_received = not request.scope["path"].startswith((STREAMED, FHIR))
+        is_received = not request.scope["path"].startswith(FEEDS)
         async with AsyncExitStack() as body, AsyncExitStack() as turn:
             if is_received:
                 bodies = self._bodies if caller else self._strangers_bodies
