@@ -1,97 +1,28 @@
 """A reader's jobs, done in a real browser. Any script error, or any request to another host, fails its test."""
 
 import csv
-import io
 import re
-from functools import cache
 
 import pytest
 from playwright.sync_api import expect
 
-from radkin.demo.feed import instances
-from radkin.demo.visits import demo_visits
 from schemas.api.access import Caller, Role
 from services import gold_queries
 from services.access import sessions, tokens
-from tests.feed import ADMIN, dicom, ingest, row, status, studies_of, table
+from tests.feed import ADMIN, dicom, ingest, row, status, studies_of
 from tests.search_api.callers import READER, entries, token_of
-from tests.search_api.web.browsing import chromium, served
+from tests.search_api.web.browsing import UNNAMED, drag, follow, menu, press, search
+from tests.search_api.web.visits import BLEED, EFFUSION, FIRST_NODULE, GROWN_NODULE, VISITS, files_of
 from workers.inline import catch_up
 
 pytestmark = pytest.mark.slow
 
-VISITS = demo_visits()
-FIRST_NODULE, GROWN_NODULE, EFFUSION, KIDNEY_STONE, BLEED = (VISITS[number] for number in (0, 1, 6, 16, 20))
 CLINICIAN = Caller("chen", Role.READER, ("chest",), reidentify=True)
-expect.set_options(timeout=20_000)
-
-
-def files_of(visit):
-    buffers = [(instance, io.BytesIO()) for instance in instances(visit)]
-    for instance, buffer in buffers:
-        instance.save_as(buffer, enforce_file_format=True)
-    return [buffer.getvalue() for _, buffer in buffers]
 
 
 @pytest.fixture(scope="module")
-def site(open_site):
-    with open_site(viewer_url="https://pacs.example/view?accession={accession}", max_upload_bytes=2**22) as site:
-        for visit in (FIRST_NODULE, GROWN_NODULE, EFFUSION, KIDNEY_STONE, BLEED):
-            ingest(site, *files_of(visit), visit.report.encode())
-        ingest(
-            site, table(*(row(f"ACC30{n:02}", f"MRN70{n:02}", f"Left pneumothorax of {n + 5} mm.") for n in range(23)))
-        )
-        yield site
-
-
-@pytest.fixture(scope="module")
-def id_of(site):
-    return cache(lambda visit: studies_of(site, visit.accession)[0].study_id)
-
-
-@pytest.fixture(scope="module")
-def stage(site):
-    with chromium() as browser, served(site) as url:
-        yield browser, url
-
-
-@pytest.fixture
-def sign_in(site, stage):
-    (browser, url), faults = stage, []
-
-    def signed_in(caller, locale="en-GB", **options):
-        page = browser.new_context(base_url=url, locale=locale, **options).new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.on("dialog", lambda dialog: dialog.accept())
-        granter = Caller("granter", Role.ADMIN, reidentify=True)
-        page.goto(sessions.sign_in_link(site, granter, caller).removeprefix(site.settings.url))
-        return page
-
-    yield signed_in
-    for context in browser.contexts:
-        context.close()
-    assert faults == []
-
-
-def follow(page, locator):
-    with page.expect_navigation():
-        locator.click()
-
-
-def press(page, name, role="button"):
-    follow(page, page.get_by_role(role, name=name, exact=True).first)
-
-
-def search(page, text, box="textarea[name=text]"):
-    page.fill(box, text)
-    with page.expect_navigation():
-        page.press(box, "Enter")
-
-
-def menu(page, name):
-    page.locator("summary", has_text=name).first.click()
+def site(filled_site):
+    return filled_site
 
 
 def shown(page):
@@ -102,13 +33,6 @@ def drop(page, path):
     devtools, data = page.context.new_cdp_session(page), {"items": [], "files": [str(path)], "dragOperationsMask": 1}
     for step in ("dragEnter", "dragOver", "drop"):
         devtools.send("Input.dispatchDragEvent", {"type": step, "x": 500, "y": 300, "data": data})
-
-
-def drag(page, locator, start, end):
-    box = locator.bounding_box()
-    for (x, y), then in ((start, page.mouse.down), (end, page.mouse.up)):
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
-        then()
 
 
 def test_finding_cases_by_a_chinese_sentence(site, sign_in, id_of):
@@ -323,10 +247,6 @@ def test_an_admin_gives_a_token_and_takes_it_back(site, sign_in):
     assert sessions.resume(site, cookie) is None
 
 
-UNNAMED = """() => [...document.querySelectorAll("a, button, summary, select, textarea, input:not([type=hidden])")]
-    .filter(e => !(e.ariaLabel || e.labels?.length || e.textContent.trim())).map(e => e.outerHTML)"""
-
-
 def test_every_page_fits_a_tablet_and_names_its_controls(sign_in, id_of):
     page = sign_in(Caller("root", Role.ADMIN, reidentify=True), "zh-CN", viewport={"width": 768, "height": 1024})
     search(page, "nodule")
@@ -336,3 +256,15 @@ def test_every_page_fits_a_tablet_and_names_its_controls(sign_in, id_of):
         assert page.goto(url).status == 200, url
         assert page.evaluate("document.documentElement.scrollWidth") <= 768, url
         assert page.evaluate(UNNAMED) == [], url
+
+
+NINE_LINKS = """nav => { while (nav.children.length < 9) nav.append(nav.children[1].cloneNode(true)) }"""
+
+
+@pytest.mark.parametrize("width", [320, 768, 1200])
+def test_every_link_of_the_top_bar_is_in_sight(sign_in, width):
+    page = sign_in(Caller("root", Role.ADMIN, reidentify=True), viewport={"width": width, "height": 800})
+    page.goto("/admin")
+    page.locator(".top nav").evaluate(NINE_LINKS)
+    for link in page.locator(".top a:visible, .top summary, .admin > nav a").all():
+        expect(link).to_be_in_viewport(ratio=0.99)
