@@ -33,15 +33,30 @@ class Caller:
     """A right of its own, which no role brings with it."""
     credential: str = field(default="", compare=False)
     """The token's id or the identity provider's subject, for the audit: a name alone can be given twice."""
+    account_id: str = field(default="", compare=False)
+    """Empty for those who come with neither token nor sign-in, such as the command line. Read `account`."""
+
+    @property
+    def account(self) -> str:
+        """Who owns what this caller stores. Unlike a name, it is one person's alone."""
+        return self.account_id or self.name
 
 
 class SignInFailed(RadkinError):
     """A token, a link or an identity provider's answer does not let anyone in: answer 401."""
 
 
+class Account(BaseModel):
+    id: str = Field(description="The name that it was opened with. A later namesake gets `name#2`.")
+    created_at: datetime
+    tokens: list[str] = Field(description="The ids of those that can still be used.")
+    oidc: bool = Field(description="Whether its holder comes from the identity provider.")
+
+
 class TokenInfo(BaseModel):
     id: str
     name: str
+    account: str
     role: Role
     departments: tuple[str, ...]
     reidentify: bool
@@ -50,8 +65,12 @@ class TokenInfo(BaseModel):
     state: Literal["active", "unused link", "expired", "revoked"]
 
     @property
+    def is_usable(self) -> bool:
+        return self.state in ("active", "unused link")
+
+    @property
     def holder(self) -> Caller:
-        return Caller(self.name, self.role, self.departments, self.reidentify, f"token {self.id}")
+        return Caller(self.name, self.role, self.departments, self.reidentify, f"token {self.id}", self.account)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from schemas.errors import Unavailable
 from search_api import oidc
 from search_api.middleware import HEALTH_PATHS, HttpMiddleware
 from search_api.middleware.concurrency import ReservedThreads
-from services.access import sessions, tokens
+from services.access import accounts, sessions, tokens
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Credentials:
 def _check_token(context: Context, token: str) -> Credentials:
     if context.settings.oidc and not tokens.is_issued_here(token):
         try:
-            return Credentials(bearer=oidc.bearer(context, token))
+            return Credentials(bearer=accounts.identified(context, oidc.bearer(context, token)))
         except SignInFailed:
             return Credentials()
     if found := tokens.find(context, token):

@@ -10,6 +10,7 @@ from runtime.context import Context
 from schemas.api.access import Caller, Role, SignInFailed
 from schemas.errors import BadQuery, Forbidden
 from schemas.settings import Settings
+from services.access.accounts import identified
 from services.access.tokens import create
 from services.audit.log import record_change
 from stores.ledger.access import sessions, tokens
@@ -56,6 +57,7 @@ def _open(context: Context, secret: str, state: str) -> str | None:
 
 def open_for(context: Context, caller: Caller) -> str:
     """For someone whom the identity provider has signed in."""
+    caller = identified(context, caller)
     with context.ledger.write() as db:
         return _start(context, db, caller)
 

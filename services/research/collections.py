@@ -25,7 +25,7 @@ from stores.ledger.research.collections import CollectionRow, MemberRow
 
 
 def _open_to(settings: Settings, db: Connection, caller: Caller) -> list[CollectionRow]:
-    return collections.open_to(db, caller.name, scope(settings, caller).departments)
+    return collections.open_to(db, caller.account, scope(settings, caller).departments)
 
 
 def _visible(settings: Settings, db: Connection, caller: Caller, collection_id: str) -> CollectionRow:
@@ -36,7 +36,7 @@ def _visible(settings: Settings, db: Connection, caller: Caller, collection_id: 
 
 
 def _manages(caller: Caller, row: CollectionRow) -> bool:
-    return row.owner == caller.name or caller.role is Role.ADMIN
+    return row.owner == caller.account or caller.role is Role.ADMIN
 
 
 def _managed(settings: Settings, db: Connection, caller: Caller, collection_id: str) -> CollectionRow:
@@ -120,7 +120,7 @@ def notes(context: Context, caller: Caller, collection_id: str) -> dict[str, str
 def create(context: Context, caller: Caller, description: Description) -> str:
     kept = _checked(context.settings, caller, description)
     with context.ledger.write() as db:
-        collection_id = collections.create(db, caller.name, kept.department, context.vault.seal(kept))
+        collection_id = collections.create(db, caller.account, kept.department, context.vault.seal(kept))
         record_change(
             context, db, caller, "create collection", [], {"collection": collection_id, "shared": kept.department}
         )
@@ -157,7 +157,7 @@ def add(context: Context, caller: Caller, collection_id: str, study_ids: Sequenc
         current = _all_current(context.settings, db, caller, study_ids)
         if len({*current.values(), *(member.study_id for member in collections.members(db, row.id))}) > MAX_COLLECTION:
             raise BadQuery("study_ids", "A collection holds at most {limit:,} studies.", limit=MAX_COLLECTION)
-        collections.add_members(db, row.id, current.values(), caller.name)
+        collections.add_members(db, row.id, current.values(), caller.account)
         record_change(context, db, caller, "collect", list(current.values()), {"collection": row.id})
 
 
@@ -181,6 +181,6 @@ def annotate(context: Context, caller: Caller, collection_id: str, study_id: str
 def remove(context: Context, caller: Caller, collection_id: str, study_id: str) -> None:
     with context.ledger.write() as db:
         members = _member(context.settings, db, caller, collection_id, study_id)
-        if members[0].added_by != caller.name:
+        if members[0].added_by != caller.account:
             _managed(context.settings, db, caller, collection_id)
         collections.remove_members(db, collection_id, [member.study_id for member in members])

@@ -24,7 +24,7 @@ def _found(context: Context, caller: Caller, request: SearchRequest) -> list[str
 def listed(context: Context, caller: Caller) -> list[SavedSearch]:
     require_reader(caller)
     with context.ledger.read() as db:
-        rows = saved_searches.of_owner(db, caller.name)
+        rows = saved_searches.of_owner(db, caller.account)
     return [
         SavedSearch(
             **dict(context.vault.unseal(SearchToSave, row.sealed)),
@@ -50,7 +50,7 @@ def save(context: Context, caller: Caller, given: SearchToSave) -> str:
     found = _found(context, caller, request)
     with context.ledger.write() as db:
         sealed = context.vault.seal(SearchToSave(name=given.name, search=request))
-        search_id = saved_searches.create(db, caller.name, request.like, sealed)
+        search_id = saved_searches.create(db, caller.account, request.like, sealed)
     for chunk in chunks(found, 5000):
         with context.ledger.write() as db:
             saved_searches.mark_seen(db, search_id, chunk)

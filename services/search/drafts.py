@@ -15,12 +15,12 @@ T = TypeVar("T")
 
 def save(context: Context, caller: Caller, record: object) -> str:
     with context.ledger.write() as db:
-        return drafts.keep(db, caller.name, context.vault.seal(record), context.settings.session_hours)
+        return drafts.keep(db, caller.account, context.vault.seal(record), context.settings.session_hours)
 
 
 def load(context: Context, caller: Caller, kind: type[T], draft_id: str) -> T:
     with context.ledger.read() as db:
-        sealed = drafts.find(db, caller.name, draft_id) if draft_id.isalnum() else None
+        sealed = drafts.find(db, caller.account, draft_id) if draft_id.isalnum() else None
     if sealed:
         # An id may be that of something of another kind.
         with suppress(ValidationError):

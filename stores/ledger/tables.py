@@ -63,6 +63,10 @@ def part_of(parent: str) -> dict[str, str]:
     return {"part_of": parent}
 
 
+OF_ACCOUNT = {"names": "accounts"}
+"""The `info` of a column that holds an account's id. Merging two accounts follows these."""
+
+
 def delete_with_parts(db: Connection, column: Column[Any], values: Collection[object] | Select[Any]) -> int:
     """Delete the rows that have these values, and all that is declared `part_of` them. Returns how many rows."""
     whole = column.table

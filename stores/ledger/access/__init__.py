@@ -1,1 +1,1 @@
-"""Tokens and browser sessions."""
+"""Accounts, tokens and browser sessions."""

@@ -32,7 +32,8 @@ def find(db: Connection, cookie: str, idle_seconds: float) -> tuple[Caller, floa
     ).first()
     if row is None:
         return None
-    return Caller(row.name, Role(row.role), tuple(row.departments), row.reidentify, row.credential), row.seen_at
+    caller = Caller(row.name, Role(row.role), tuple(row.departments), row.reidentify, row.credential, row.account)
+    return caller, row.seen_at
 
 
 def touch(db: Connection, cookie: str) -> None:

@@ -2,7 +2,21 @@
 
 from sqlalchemy import JSON, Boolean, Column, Double, Text
 
-from stores.ledger.tables import table
+from stores.ledger.tables import OF_ACCOUNT, table
+
+accounts = table(
+    "accounts",
+    Column("id", Text, primary_key=True),
+    Column("created_at", Double, nullable=False),
+)
+
+subjects = table(
+    "subjects",
+    Column("issuer", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("account", Text, nullable=False, info=OF_ACCOUNT),
+)
 
 tokens = table(
     "tokens",
@@ -10,6 +24,7 @@ tokens = table(
     Column("digest", Text, unique=True),
     Column("is_link", Boolean, nullable=False),
     Column("name", Text, nullable=False),
+    Column("account", Text, nullable=False, info=OF_ACCOUNT),
     Column("role", Text, nullable=False),
     Column("departments", JSON, nullable=False),
     Column("reidentify", Boolean, nullable=False),
@@ -23,6 +38,7 @@ sessions = table(
     Column("digest", Text, primary_key=True),
     Column("token_id", Text),
     Column("name", Text, nullable=False),
+    Column("account", Text, nullable=False, info=OF_ACCOUNT),
     Column("role", Text, nullable=False),
     Column("departments", JSON, nullable=False),
     Column("reidentify", Boolean, nullable=False),

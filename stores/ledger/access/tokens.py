@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select
 
 from schemas.api.access import TOKEN_DAYS, Caller, TokenInfo
+from stores.ledger.access import accounts
 from stores.ledger.access.tables import tokens
 
 PREFIX = "rk_"
@@ -21,13 +23,32 @@ def digest(secret: str) -> str:
 
 
 def rights(caller: Caller) -> dict[str, Any]:
-    return {name: getattr(caller, name) for name in ("name", "role", "departments", "reidentify")}
+    return {name: getattr(caller, name) for name in ("name", "account", "role", "departments", "reidentify")}
+
+
+def continued_account(of_a_name: Sequence[TokenInfo]) -> str | None:
+    """The account that one more token of this name joins: that of the newest, unless its holder was shut out.
+
+    A holder was shut out if no token is left, and the one that would have lasted longest was revoked. This is read from
+    the tokens and not stored, so it holds after a restore, which applies the journal's revocations.
+    """
+    for account in dict.fromkeys(token.account for token in sorted(of_a_name, key=lambda t: t.created_at)[::-1]):
+        theirs = [token for token in of_a_name if token.account == account]
+        if any(token.is_usable for token in theirs) or max(theirs, key=lambda t: t.expires_at).state != "revoked":
+            return account
+    return None
+
+
+def named(db: Connection, name: str) -> list[TokenInfo]:
+    return [_info(row) for row in db.execute(select(tokens).where(tokens.c.name == name))]
 
 
 def create_token(db: Connection, caller: Caller, days: float = TOKEN_DAYS, *, is_link: bool = False) -> str:
+    account = caller.account_id or continued_account(named(db, caller.name)) or accounts.open_new(db, caller.name)
     token, now = f"{PREFIX}{secrets.token_urlsafe(32)}", time.time()
     row = {"id": secrets.token_hex(6), "digest": digest(token), "is_link": is_link, "revoked": False}
-    db.execute(tokens.insert(), row | rights(caller) | {"created_at": now, "expires_at": now + days * 86400})
+    times = {"created_at": now, "expires_at": now + days * 86400}
+    db.execute(tokens.insert(), row | rights(caller) | {"account": account} | times)
     return token
 
 
@@ -55,5 +76,5 @@ def spend_link(db: Connection, token_id: str, expires_at: float) -> None:
 
 def revoke(db: Connection, id_or_name: str) -> list[str]:
     """Returns the ids of all such tokens, those revoked earlier too."""
-    named = (tokens.c.id == id_or_name) | (tokens.c.name == id_or_name)
-    return list(db.scalars(tokens.update().where(named).values(revoked=True).returning(tokens.c.id)))
+    meant = (tokens.c.id == id_or_name) | (tokens.c.name == id_or_name)
+    return list(db.scalars(tokens.update().where(meant).values(revoked=True).returning(tokens.c.id)))

@@ -2,12 +2,12 @@
 
 from sqlalchemy import Column, Double, LargeBinary, Text
 
-from stores.ledger.tables import part_of, table
+from stores.ledger.tables import OF_ACCOUNT, part_of, table
 
 collections = table(
     "collections",
     Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False, index=True),
+    Column("owner", Text, nullable=False, index=True, info=OF_ACCOUNT),
     Column("department", Text, index=True),
     Column("changed_at", Double, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
@@ -17,7 +17,7 @@ collected = table(
     "collected",
     Column("collection_id", Text, primary_key=True, info=part_of("collections")),
     Column("study_id", Text, primary_key=True, index=True, info=part_of("studies")),
-    Column("added_by", Text, nullable=False),
+    Column("added_by", Text, nullable=False, info=OF_ACCOUNT),
     Column("added_at", Double, nullable=False),
     Column("sealed", LargeBinary),
 )
@@ -25,7 +25,7 @@ collected = table(
 saved_searches = table(
     "saved_searches",
     Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False, index=True),
+    Column("owner", Text, nullable=False, index=True, info=OF_ACCOUNT),
     Column("study_id", Text, info=part_of("studies")),
     Column("looked_at", Double, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
@@ -40,7 +40,7 @@ saved_seen = table(
 drafts = table(
     "drafts",
     Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False),
+    Column("owner", Text, nullable=False, info=OF_ACCOUNT),
     Column("expires_at", Double, nullable=False, index=True),
     Column("sealed", LargeBinary, nullable=False),
 )
