@@ -75,7 +75,7 @@ def archive(dense: Vector, rng: np.random.Generator) -> tuple[list[Row], dict[st
     }
     for share in (1, 10, 30):
         count = DAYS * share // 100
-        cases[f"dates, {share}%"] = [(StudyFilter(date_to=FIRST_DAY + timedelta(count - 1)), days < count)]
+        cases[f"dates, {share}%"] = [(StudyFilter(shown_to=FIRST_DAY + timedelta(count - 1)), days < count)]
         cases[f"a body part, {share}%"] = [
             (StudyFilter(body_parts=(p,)), parts[p]) for p in parts if shares[p] == share
         ]

@@ -28,7 +28,7 @@ Search = Callable[[str], object]
 
 DEPARTMENTS = ("north", "south", "east", "west")
 FILTERS = {"departments": ["north"], "date_from": "2020-01-01"}
-SELECTION = StudyFilter(departments=("north",), date_from=date(2020, 1, 1))
+SELECTION = StudyFilter(departments=("north",), shown_from=date(2020, 1, 1))
 ROUNDS, CLIENTS = 2, 8
 
 

@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from runtime.context import Context
+from runtime.exam_dates import add_missing_months
 from runtime.model_cache import ModelCache
 from schemas.errors import Misconfigured
 from schemas.settings import INBOX, Settings
@@ -44,7 +45,9 @@ def start_up(settings: Settings, models: ModelCache | None = None) -> Context:
     with closing(open_ledger(settings)) as ledger:
         ledger.migrate()
         create_vault(settings, ledger)
-    return Context(settings, models)
+    context = Context(settings, models)
+    add_missing_months(context)
+    return context
 
 
 def add_first_version(ledger: Ledger, model: str) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from schemas.periods import Period
 from schemas.records.study import Sex
 
 FOREVER = 253402300799
@@ -20,8 +21,11 @@ class StudyFilter:
     sex: Sex | None = None
     age_min: int | None = None
     age_max: int | None = None
-    date_from: date | None = None
-    date_to: date | None = None
+    period: Period | None = None
+    """Only the ledger knows real months."""
+    shown_from: date | None = None
+    shown_to: date | None = None
+    """Bounds on the shifted dates of the period's studies, for the index."""
     patient_id: str | None = None
     study_ids: tuple[str, ...] | None = None
     except_studies: tuple[str, ...] = ()

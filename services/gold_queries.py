@@ -80,7 +80,7 @@ def _current_study_id(settings: Settings, db: Connection, caller: Caller, study_
 def _checked(context: Context, caller: Caller, query: GoldQuery) -> tuple[StoredQuery, list[str]]:
     filters = query.filters
     with context.ledger.read() as db:
-        study_filter_of(context.settings, context.language, db, caller, filters)
+        study_filter_of(context, db, caller, filters)
         like = query.like and _current_study_id(context.settings, db, caller, query.like, "like")
         expected = [_current_study_id(context.settings, db, caller, each, "expected") for each in query.expected]
     if filters.patient_id:

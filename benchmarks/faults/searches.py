@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from benchmarks.faults.feed import word
-from services.search.service import CATCHING_UP
+from services.search.completeness import CATCHING_UP
 
 FOUND, NO_API, UNAVAILABLE, WARNED = "found", "no API", "503", "missed, with a warning"
 ACCEPTABLE = {FOUND, NO_API, UNAVAILABLE, WARNED}
@@ -37,7 +37,7 @@ def _outcome(api: httpx.Client, number: int) -> str:
         return str(answer.status_code)
     if any(word(number) in hit["findings"] + hit["impression"] for hit in answer.json()["hits"]):
         return FOUND
-    return WARNED if answer.json()["note"] == CATCHING_UP else "missed"
+    return WARNED if CATCHING_UP.model_dump() in answer.json()["notices"] else "missed"
 
 
 @dataclass

@@ -14,12 +14,9 @@ from ingest.formats.text.sections import split_sections
 from schemas.departments import department_name
 from schemas.errors import RejectedInput
 from schemas.records.identified import Exam, Patient, ReportVersion
-from schemas.records.study import Facts, KeyImage, Report, Scrubbed, Section
+from schemas.records.study import OLDEST, Facts, KeyImage, Report, Scrubbed, Section
 
 T = TypeVar("T")
-
-OLDEST = 90
-"""Greater ages are rare enough to identify, so they are all shown as this."""
 
 
 def _first(values: Iterable[T | None]) -> T | None:

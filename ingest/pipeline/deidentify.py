@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -20,6 +21,7 @@ from ingest.pipeline.study_records import StudyRecords, load_study_records
 from ingest.retention import grace, policy, purge
 from ingest.retention.opt_outs import has_opted_out
 from runtime.context import Context
+from runtime.exam_dates import with_real_date
 from schemas.records.identified import ReportVersion
 from schemas.records.study import Study
 from stores.ledger.archive import studies
@@ -107,7 +109,10 @@ def _deidentify(context: Context, study_id: str, records: StudyRecords) -> tuple
     candidates = [records.assigned_department, *named, *by_source]
     department = department_of(records.patient, exams, candidates, context.settings.departments)
     facts = facts_of(records.patient_id, records.patient, exams, kept.images, department, shift)
-    return Study(study_id, facts, report, kept.images, kept.cover), kept
+    study = Study(study_id, facts, report, kept.images, kept.cover)
+    if facts.study_date:
+        study = with_real_date(context.vault, study, facts.study_date - timedelta(shift))
+    return study, kept
 
 
 def deidentify_studies(context: Context, leased: Sequence[jobs.Job[str]]) -> None:

@@ -1,11 +1,15 @@
 """Answers as a terminal shows them."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from schemas.api.notices import Notice
 from schemas.api.search import Hit, SearchResponse
 from schemas.records.findings import Clause
+from schemas.records.study import OLDEST
 
 _EXCERPT = 300
 
@@ -20,8 +24,9 @@ def _clause(clause: Clause) -> str:
 
 
 def _print_hit(console: Console, number: int, hit: Hit) -> None:
-    person = " ".join(str(part) for part in (hit.sex, hit.age) if part is not None)
-    facts = [hit.department, hit.modality, str(hit.study_date or ""), person, hit.patient_id]
+    age = f"{OLDEST}+" if hit.age == OLDEST else hit.age
+    person = " ".join(str(part) for part in (hit.sex, age) if part is not None)
+    facts = [hit.department, hit.modality, hit.exam_month, person, hit.patient_id]
     score = "" if hit.score is None else f"  {hit.score:.2f}"
     console.print(
         Text.assemble((f"{number}. {hit.study_id}", "bold"), score, "  ", (" · ".join(filter(None, facts)), "dim"))
@@ -35,6 +40,12 @@ def _print_hit(console: Console, number: int, hit: Hit) -> None:
         )
 
 
+def print_notices(notices: Sequence[Notice]) -> None:
+    """On standard error, where they are seen even if the answer is piped away."""
+    for notice in notices:
+        Console(stderr=True, soft_wrap=True).print(Text(notice.text, "yellow"))
+
+
 def print_response(response: SearchResponse, offset: int = 0) -> None:
     console = Console()
     if response.understood:
@@ -43,5 +54,6 @@ def print_response(response: SearchResponse, offset: int = 0) -> None:
         _print_hit(console, number, hit)
     if response.total is not None:
         console.print(f"{response.total} in all.")
-    if response.note:
+    if response.note and not response.notices:
         console.print(response.note)
+    print_notices(response.notices)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from schemas.api.notices import Answer
 from schemas.messages import Message
 from schemas.records.findings import Assertion, Clause, Finding
 from schemas.records.study import SectionName, Sex
@@ -16,6 +17,7 @@ MAX_RANKED = 1000
 
 Match = Literal["reports", "images", "both"]
 
+_REAL_DATE = "Of the real examination. Without the right to re-identify, it is widened to the whole month."
 _SEXES = {"female": "F", "女": "F", "f": "F", "male": "M", "男": "M", "m": "M", "other": "O", "o": "O"}
 
 
@@ -50,10 +52,10 @@ class Filters(Request):
     modalities: Terms = Field([], examples=[["CT"]])
     body_parts: Terms = Field([], examples=[["CHEST"]])
     sex: AnySex | None = None
-    age_min: Age | None = None
-    age_max: Age | None = Field(None, description="Every age over 89 is stored as 90.")
-    date_from: date | None = Field(None, description="Compared with the dates shown, which are shifted.")
-    date_to: date | None = Field(None, description="Compared with the dates shown, which are shifted.")
+    age_min: Age | None = Field(None, description="Up to 90, which means 90 and over.")
+    age_max: Age | None = Field(None, description="Up to 89, since every greater age is stored as 90.")
+    date_from: date | None = Field(None, description=_REAL_DATE)
+    date_to: date | None = Field(None, description=_REAL_DATE)
     patient_id: Text | None = Field(None, description="A pseudonym, as hits give it.")
     findings: FindingFilters = FindingFilters()
 
@@ -114,6 +116,7 @@ class Hit(BaseModel):
     body_parts: list[str]
     sex: Sex | None
     age: int | None
+    exam_month: str | None = Field(description="The real month, as `2024-03`. Date filters go by this.")
     study_date: date | None = Field(description="Shifted, by the same number of days for all of a patient's dates.")
     score: float | None = Field(description="From 0 to 1, comparable within one answer. Null outside a ranked search.")
     preview_url: str | None = Field(description="A small PNG of the best-matching key image.")
@@ -122,11 +125,11 @@ class Hit(BaseModel):
     matches: list[Evidence]
 
 
-class SearchResponse(BaseModel):
+class SearchResponse(Answer):
     hits: list[Hit]
     understood: list[Clause] = Field([], description="How the text was read.")
     total: int | None = Field(None, description="The exact size of a cohort.")
-    note: str | None = Field(None, description="Why there are no hits.")
+    note: str | None = Field(None, description="The notices as one text, or else why there are no hits.")
 
 
 class ImageLink(BaseModel):

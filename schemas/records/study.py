@@ -7,6 +7,9 @@ from typing import Literal, NewType
 Sex = Literal["F", "M", "O"]
 SectionName = Literal["history", "technique", "findings", "impression"]
 
+OLDEST = 90
+"""Greater ages are rare enough to identify, so they are all stored as this."""
+
 Scrubbed = NewType("Scrubbed", str)
 """Text that has been through the scrubber."""
 
@@ -53,6 +56,10 @@ class Facts:
     age: int | None
     study_date: date | None
     """Moved by the patient's offset."""
+    exam_month: str | None = None
+    """The real month, as `2024-03`."""
+    masked_day: int | None = None
+    """The real day of that month, which only the vault can read. See `runtime.exam_dates.real_date`."""
 
 
 @dataclass(frozen=True)

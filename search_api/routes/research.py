@@ -1,6 +1,5 @@
 """Exports, collections and saved searches."""
 
-from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from schemas.api.search import MAX_LIMIT
 from search_api.routes.dependencies import TheCaller, TheContext
 from search_api.routes.error_responses import problems
 from services.research import collections, saved_searches
-from services.research.export import of_collection, of_search
+from services.research.export import Download, of_collection, of_search
 
 router = APIRouter(prefix="/v1", tags=["research"], responses=problems(401, 404, 503))
 
@@ -21,9 +20,12 @@ _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media 
 TheFormat = Annotated[research.Format, Query(alias="format", description="`zip` holds the key images and a manifest.")]
 
 
-def download(content: Iterator[bytes], kind: research.Format) -> StreamingResponse:
-    headers = {"Content-Disposition": f'attachment; filename="radkin-{date.today()}.{kind}"'}
-    return StreamingResponse(content, headers=headers, media_type=_MEDIA[kind])
+def download(file: Download, kind: research.Format) -> StreamingResponse:
+    """The codes of the notices go into the file's name too, since a file without rows has no other place for them."""
+    codes = list(dict.fromkeys(notice.code for notice in file.notices))
+    name = "-".join(["radkin", str(date.today()), *codes])
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{kind}"', "Radkin-Notices": ", ".join(codes)}
+    return StreamingResponse(file.content, headers=headers, media_type=_MEDIA[kind])
 
 
 @router.post("/export", response_class=StreamingResponse, responses=_FILE | problems(504))

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from runtime.context import Context
 from schemas.api.access import Caller
+from schemas.api.notices import Notice
 from schemas.api.research import MAX_EXPORT, MAX_ZIP_STUDIES, Format
 from schemas.api.search import SearchRequest
 from schemas.errors import BadQuery
@@ -31,8 +32,10 @@ LONGEST_CELL = 32_767
 # OWASP's list of what starts a formula, with the full-width forms that Excel takes in East Asian locales.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _FACTS = ("study_id", "patient_id", "department", "modality", "body_parts", "sex", "age", "study_date")
-_COLUMNS = (*_FACTS, "score", "key_images", "findings", "impression", "report_text", "note")
-_MANIFEST_COLUMNS = ("image_path", "report_text", *_FACTS, "note")
+_LATER = ("exam_month", "notices")
+"""These come last, so that the other columns keep the places that they have always had."""
+_COLUMNS = (*_FACTS, "score", "key_images", "findings", "impression", "report_text", "note", *_LATER)
+_MANIFEST_COLUMNS = ("image_path", "report_text", *_FACTS, "note", *_LATER)
 _STUDIES_AT_ONCE = {"csv": 500, "zip": 20}
 
 
@@ -53,6 +56,11 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
     return file.getvalue().encode()
 
 
+class Download(NamedTuple):
+    content: Iterator[bytes]
+    notices: Sequence[Notice]
+
+
 @dataclass(frozen=True)
 class _Export:
     context: Context
@@ -61,10 +69,10 @@ class _Export:
     details: Mapping[str, Any]
     notes: Mapping[str, str] = field(default_factory=dict)
 
-    def stream(self, kind: Format) -> Iterator[bytes]:
+    def stream(self, kind: Format) -> Download:
         """The first batch is read and audited here, so that a failure comes before the response has begun."""
         most = MAX_ZIP_STUDIES if kind == "zip" else MAX_EXPORT
-        if len(self.listing) > most:
+        if len(self.listing.scores) > most:
             raise BadQuery(
                 "limit",
                 "A {kind} export holds at most {limit:,} studies. Narrow the filters.",
@@ -73,11 +81,11 @@ class _Export:
             )
         batches = self._batches(kind)
         first = next(batches)
-        return (self._zip if kind == "zip" else self._csv)(chain([first], batches))
+        return Download((self._zip if kind == "zip" else self._csv)(chain([first], batches)), self.listing.notices)
 
     def _batches(self, kind: Format) -> Iterator[list[Study]]:
         """Each is read afresh, so a study that is withdrawn or erased during a long download is left out."""
-        for ids in chunks(self.listing, _STUDIES_AT_ONCE[kind]) if self.listing else [[]]:
+        for ids in chunks(self.listing.scores, _STUDIES_AT_ONCE[kind]) if self.listing.scores else [[]]:
             with self.context.ledger.read() as db:
                 rows = studies.get(db, ids, scope(self.context.settings, self.caller))
             record_access(self.context, self.caller, "export", list(rows), {**self.details, "format": kind})
@@ -86,8 +94,12 @@ class _Export:
     def _row(self, study: Study) -> list[object]:
         report = study.report
         texts = (report.section("findings"), report.section("impression"), report.text) if report else ("", "", "")
-        score, note = self.listing[study.id], self.notes.get(study.id)
-        return [*_facts(study), score, len(study.images), *map(fit_cell, texts), note]
+        score, note = self.listing.scores[study.id], self.notes.get(study.id)
+        return [*_facts(study), score, len(study.images), *map(fit_cell, texts), note, *self._later(study)]
+
+    def _later(self, study: Study) -> list[object]:
+        """Every row has the notices, so that they survive sorting and copying."""
+        return [study.facts.exam_month, " ".join(notice.text for notice in self.listing.notices)]
 
     def _csv(self, batches: Iterator[list[Study]]) -> Iterator[bytes]:
         yield BYTE_ORDER_MARK + csv_lines([_COLUMNS])
@@ -103,7 +115,12 @@ class _Export:
                 for path, image in zip(paths, study.images, strict=True):
                     archive.writestr(path, self.context.objects.get(image.object_key))
                     yield pipe.drain()
-                rest = [study.report and study.report.text, *_facts(study), self.notes.get(study.id)]
+                rest = [
+                    study.report and study.report.text,
+                    *_facts(study),
+                    self.notes.get(study.id),
+                    *self._later(study),
+                ]
                 manifest.write(csv_lines([path, *rest] for path in paths or [""]))
             manifest.seek(0)
             with archive.open("manifest.csv", "w", force_zip64=True) as member:
@@ -140,13 +157,15 @@ def _facts(study: Study) -> list[object]:
 
 def of_search(
     context: Context, caller: Caller, request: SearchRequest, kind: Format, files: Sequence[Upload] = ()
-) -> Iterator[bytes]:
+) -> Download:
     whole = "limit" not in request.model_fields_set and not service.is_ranked(request, files)
     found = service.listing(context, caller, request, MAX_EXPORT + 1 if whole else request.limit, files)
     details = request.model_dump(mode="json", exclude_defaults=True)
     return _Export(context, caller, found, details).stream(kind)
 
 
-def of_collection(context: Context, caller: Caller, collection_id: str, kind: Format) -> Iterator[bytes]:
+def of_collection(context: Context, caller: Caller, collection_id: str, kind: Format) -> Download:
     notes = collections.notes(context, caller, collection_id)
-    return _Export(context, caller, dict.fromkeys(notes), {"collection": collection_id}, notes).stream(kind)
+    return _Export(context, caller, service.Listing(dict.fromkeys(notes)), {"collection": collection_id}, notes).stream(
+        kind
+    )

@@ -18,7 +18,9 @@ MAX_SAVED = 200
 
 def _found(context: Context, caller: Caller, request: SearchRequest) -> list[str]:
     """A whole cohort, or the top of a ranking."""
-    return list(service.listing(context, caller, request, MAX_LIMIT if service.is_ranked(request) else MAX_EXPORT))
+    return list(
+        service.listing(context, caller, request, MAX_LIMIT if service.is_ranked(request) else MAX_EXPORT).scores
+    )
 
 
 def listed(context: Context, caller: Caller) -> list[SavedSearch]:

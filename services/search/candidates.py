@@ -14,10 +14,12 @@ from encoders.sparse import idf, query_vector
 from encoders.training import Heads
 from runtime.context import Context
 from runtime.findings import findings_of
+from schemas.api.notices import Notice
 from schemas.errors import TooSlow, Unavailable
 from schemas.records.findings import ExtractedFindings, MatchedSpan, ParsedQuery
 from schemas.study_filter import StudyFilter
 from schemas.vectors import Sparse, Target, Vector
+from services.search.completeness import GAVE_UP
 from services.search.fusion import Scored, best_first
 from services.search.rerank import Reranker
 from stores.index.rows import Neighbour
@@ -46,6 +48,8 @@ class Retriever:
     """The default is for a search that no caller waits for."""
     rows: dict[str, studies.StudyRow] = field(default_factory=dict)
     """The studies that have been loaded, for the answer to show."""
+    notices: dict[str, Notice] = field(default_factory=dict)
+    """By their text, so that each is given once."""
 
     @property
     def heads(self) -> Heads | None:
@@ -148,7 +152,10 @@ class Retriever:
             # More may lie deeper if a strict condition struck candidates out, or if even the last ones matched.
             tail = {hit.key.study_id for hits in sparse for hit in hits[-limit // 10 :]}
             may_lie_deeper = has_more and (is_strict or any(hit.study_id in tail for hit in hits))
-            if len(groups) >= self.wanted or not may_lie_deeper or limit >= _MAX_ROWS:
+            if len(groups) >= self.wanted or not may_lie_deeper:
+                return hits
+            if limit >= _MAX_ROWS:
+                self.notices[GAVE_UP.text] = GAVE_UP
                 return hits
             limit *= 4
             sparse, has_more = self._neighbours("reports", [known], limit)

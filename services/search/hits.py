@@ -33,6 +33,7 @@ def _fields(study: Study, scored: Scored | None) -> dict[str, Any]:
         "body_parts": facts.body_parts,
         "sex": facts.sex,
         "age": facts.age,
+        "exam_month": facts.exam_month,
         "study_date": facts.study_date,
         "score": round(scored.score, 5) if scored else None,
         "preview_url": f"{_image_url(study, image)}/preview" if image else None,

@@ -4,18 +4,20 @@ import io
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from PIL import Image
 
-from ingest.pipeline.reconcile import is_catching_up
 from runtime.context import Context
 from schemas.api.access import Caller
+from schemas.api.notices import Notice
 from schemas.api.search import MAX_RANKED, Filters, Match, SearchRequest, SearchResponse
 from schemas.errors import BadQuery, RadkinError
+from schemas.messages import Message
 from schemas.study_filter import StudyFilter
 from services.access.authorization import scope, visible_study
 from services.audit.log import record_access
-from services.search import hits, query_encoding
+from services.search import completeness, hits, periods, query_encoding
 from services.search.candidates import Retriever
 from services.search.filters import study_filter_of
 from services.search.fusion import first_hits
@@ -26,10 +28,12 @@ from stores.ledger.index.versions import Version
 from stores.metrics import SEARCHES
 
 NOTHING = "No study matches. Try fewer conditions, other words or wider filters."
-CATCHING_UP = "No study matches so far. The index is catching up, so try again soon."
 
-Listing = dict[str, float | None]
-"""Study ids in order, each with its score if it was ranked."""
+
+class Listing(NamedTuple):
+    scores: dict[str, float | None]
+    """Study ids in order, each with its score if it was ranked."""
+    notices: Sequence[Notice] = ()
 
 
 def is_ranked(request: SearchRequest, files: Sequence[Upload] = ()) -> bool:
@@ -43,23 +47,32 @@ def search(context: Context, caller: Caller, request: SearchRequest, files: Sequ
     kind = "+".join(name for name, given in kinds.items() if given) or "cohort"
     outcome, began = "error", time.monotonic()
     try:
-        was_catching_up = is_catching_up(context)
         if is_ranked(request, files):
+            unfinished = completeness.of_index(context)
             response = ranked(context, caller, request, files, context.live_version())
+            unfinished = unfinished or completeness.of_index(context)
         else:
+            unfinished = completeness.of_ledger(context)
             response = _cohort(context, caller, request)
         details = request.model_dump(mode="json", exclude_defaults=True) | ({"images": len(files)} if files else {})
         record_access(context, caller, "search", [hit.study_id for hit in response.hits], details)
         outcome = "ok"
-        if response.hits or request.offset:
-            return response
-        note = CATCHING_UP if was_catching_up or is_catching_up(context) else NOTHING
-        return response.model_copy(update={"note": note})
+        notices = [*unfinished, *_widened(caller, request), *response.notices]
+        note = " ".join(notice.text for notice in notices) or (None if response.hits or request.offset else NOTHING)
+        return response.model_copy(update={"notices": notices, "note": note})
     except RadkinError as error:
         outcome = error.code
         raise
     finally:
         SEARCHES.labels(kind, outcome).observe(time.monotonic() - began)
+
+
+def _widened(caller: Caller, request: SearchRequest) -> list[Notice]:
+    return periods.notices(caller, request.filters.date_from, request.filters.date_to)
+
+
+def _cut_at(limit: int) -> Notice:
+    return Notice(code="cut", text=Message("This holds only the first {limit:,} hits. More may match.", limit=limit))
 
 
 def listing(
@@ -68,18 +81,21 @@ def listing(
     """Up to `limit` studies, which may be more than a page of a search can hold."""
     if is_ranked(request, files):
         answer = search(context, caller, request.model_copy(update={"limit": limit}), files)
-        return {hit.study_id: hit.score for hit in answer.hits}
+        cut = [_cut_at(limit)] if len(answer.hits) == limit else []
+        return Listing({hit.study_id: hit.score for hit in answer.hits}, [*answer.notices, *cut])
     if request.filters == Filters():
         raise BadQuery("text", "Give text, `like` or a filter.")
+    notices = [*completeness.of_ledger(context), *_widened(caller, request)]
     with context.ledger.read() as db:
-        study_filter = study_filter_of(context.settings, context.language, db, caller, request.filters)
-        return dict.fromkeys(studies.page(db, study_filter, request.offset, limit, bool(request.one_per_patient)))
+        study_filter = study_filter_of(context, db, caller, request.filters)
+        ids = studies.page(db, study_filter, request.offset, limit + 1, bool(request.one_per_patient))
+    return Listing(dict.fromkeys(ids[:limit]), [*notices, _cut_at(limit)] if ids[limit:] else notices)
 
 
 def _cohort(context: Context, caller: Caller, request: SearchRequest) -> SearchResponse:
     by_patient = bool(request.one_per_patient)
     with context.ledger.read() as db:
-        study_filter = study_filter_of(context.settings, context.language, db, caller, request.filters)
+        study_filter = study_filter_of(context, db, caller, request.filters)
         if not (study_filter.findings or study_filter.except_findings or study_filter.patient_id):
             raise BadQuery("text", "Give text, an image or `like`; or filter by findings or by patient.")
         ids = studies.page(db, study_filter, request.offset, request.limit, by_patient)
@@ -96,7 +112,7 @@ def ranked(
             "offset", "A ranked search ends after {limit} hits. A cohort can be paged to its end.", limit=MAX_RANKED
         )
     with context.ledger.read() as db:
-        study_filter = study_filter_of(context.settings, context.language, db, caller, request.filters)
+        study_filter = study_filter_of(context, db, caller, request.filters)
         like = visible_study(context.settings, db, caller, request.like) if request.like else None
     by_patient = not study_filter.patient_id if request.one_per_patient is None else request.one_per_patient
     parts = _encode(context, version, request, files, like)
@@ -110,6 +126,7 @@ def ranked(
     return SearchResponse(
         hits=[hits.hit(retriever.rows[scored.study_id].study, scored) for scored in found[request.offset :]],
         understood=list(query.understood) if query else [],
+        notices=[_cut_at(MAX_RANKED)] if len(found) == MAX_RANKED else list(retriever.notices.values()),
     )
 
 

@@ -6,6 +6,7 @@ Hashes use a key derived from the secret. Encryption uses random keys, which the
 import base64
 import hmac
 import json
+from datetime import date
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from cryptography.exceptions import InvalidTag
 from pydantic import TypeAdapter
 
 from schemas.errors import Misconfigured, RadkinError
+from schemas.periods import first_day, month_of
 from schemas.settings import Settings
 from stores.crypto.keyring import Keyring, decrypt, derive, encrypt, first_secret, key_ids
 from stores.ledger import Ledger
@@ -57,6 +59,16 @@ class Vault:
     def shift_days(self, patient_id: str, most: int) -> int:
         """Dates move back, so that none lies in the future, and always by at least a day."""
         return -1 - int.from_bytes(self._mac("shift", (patient_id,))[:8]) % most
+
+    def _day_mask(self, study_id: str, month: str) -> int:
+        return int.from_bytes(self._mac("day", (study_id, month))[:8])
+
+    def mask_day(self, study_id: str, day: date) -> int:
+        """The day of the month, plus a secret number of this study's own, modulo 31. Any day is as likely for it."""
+        return (day.day - 1 + self._day_mask(study_id, month_of(day))) % 31
+
+    def unmask_day(self, study_id: str, month: str, masked_day: int) -> date:
+        return first_day(month).replace(day=1 + (masked_day - self._day_mask(study_id, month)) % 31)
 
     def seal_bytes(self, data: bytes) -> bytes:
         """Seal inside the transaction that stores the result, so that a rotation of keys cannot miss it."""

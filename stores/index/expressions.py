@@ -9,6 +9,7 @@ from schemas.study_filter import StudyFilter
 
 UNKNOWN = -1
 """An age or a date that the study does not give. Milvus Lite has no usable nulls."""
+_MAX_LISTED = 5000
 
 
 def day_number(day: date | None) -> int:
@@ -49,6 +50,10 @@ def expression(study_filter: StudyFilter, has_any_term: Callable[[str, Sequence[
     equal = {"sex": study_filter.sex, "patient_id": study_filter.patient_id}
     clauses += [f"{field} == {_quoted(value)}" for field, value in equal.items() if value is not None]
     clauses += _between("age", study_filter.age_min, study_filter.age_max)
-    first, last = (day.toordinal() if day else None for day in (study_filter.date_from, study_filter.date_to))
+    first, last = (day.toordinal() if day else None for day in (study_filter.shown_from, study_filter.shown_to))
     clauses += _between("study_day", first, last)
+    period = study_filter.period
+    if period and period.is_listed and len(period.in_cut_months) <= _MAX_LISTED:
+        # A few days are a small part of the studies with such shifted dates, so it pays to name them.
+        clauses.append(f"study_id in {quoted_list(period.in_cut_months or ('',))}")
     return " and ".join(clauses)

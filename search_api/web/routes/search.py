@@ -72,6 +72,7 @@ def _found(page: Page, form: SearchForm, request: SearchRequest, number: int) ->
         "first": offset + 1,
         "more": len(answer.hits) > PAGE,
         "total": answer.total,
+        "notices": answer.notices,
         "chips": [chips.chip(context.language, page.locale, clause) for clause in answer.understood],
         "pasted": pasted,
         "pictures": len(pictures),

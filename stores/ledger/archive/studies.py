@@ -13,6 +13,7 @@ from schemas.departments import department_key
 from schemas.records.findings import ExtractedFindings
 from schemas.records.study import Study
 from schemas.study_filter import StudyFilter, delimited
+from stores.ledger.archive.exam_months import in_period
 from stores.ledger.archive.tables import studies, study_findings
 from stores.ledger.database import LISTED, add, put, rows_for
 from stores.ledger.tables import delete_with_parts
@@ -83,6 +84,12 @@ def set_expires_at(db: Connection, study_id: str, at: int) -> None:
     db.execute(studies.update().where(studies.c.id == study_id).values(expires_at=at))
 
 
+def set_real_date(db: Connection, study: Study) -> None:
+    """The index holds no real date, so this is no new revision."""
+    dated = {"exam_month": study.facts.exam_month, "masked_day": study.facts.masked_day}
+    db.execute(studies.update().where(studies.c.id == study.id), {**dated, "content": _STUDY.dump_json(study).decode()})
+
+
 def expire_hidden(db: Connection) -> None:
     db.execute(studies.update().where(studies.c.ended_by == HIDDEN).values(expires_at=0))
 
@@ -112,6 +119,8 @@ def save(
         "sex": facts.sex,
         "age": facts.age,
         "study_date": facts.study_date,
+        "exam_month": facts.exam_month,
+        "masked_day": facts.masked_day,
         "has_report": study.report is not None,
         "has_images": bool(study.images),
         "content": _STUDY.dump_json(study).decode(),
@@ -177,15 +186,16 @@ def conditions(study_filter: StudyFilter, by_id: bool = False) -> list[ColumnEle
         if terms is not None:
             found.append(or_(false(), *(column.contains(delimited(term)) for term in terms)))
     found += [column == value for column, value in ((c.sex, s.sex), (c.patient_id, s.patient_id)) if value is not None]
-    found += [column >= low for column, low in ((c.age, s.age_min), (c.study_date, s.date_from)) if low is not None]
-    found += [column <= top for column, top in ((c.age, s.age_max), (c.study_date, s.date_to)) if top is not None]
+    found += [] if s.age_min is None else [c.age >= s.age_min]
+    found += [] if s.age_max is None else [c.age <= s.age_max]
+    found += [in_period(s.period)] if s.period else []
     found += [_has_finding(*finding) for finding in s.findings]
     found += [c.has_report & ~_has_finding(*finding) for finding in s.except_findings]
     return found
 
 
 def _cohort(study_filter: StudyFilter, one_per_patient: bool) -> Select[Any]:
-    newest_first = (studies.c.study_date.desc().nulls_last(), studies.c.id)
+    newest_first = (studies.c.exam_month.desc().nulls_last(), studies.c.study_date.desc(), studies.c.id)
     cohort = select(studies.c.id).where(*conditions(study_filter))
     if one_per_patient:
         place = func.row_number().over(partition_by=studies.c.patient_id, order_by=newest_first).label("place")

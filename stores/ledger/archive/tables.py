@@ -25,6 +25,9 @@ studies = table(
     Column("has_images", Boolean, nullable=False),
     Column("content", Text),
     Column("reading", Text),
+    Column("exam_month", Text),
+    Column("masked_day", Integer),
+    Index("ix_studies_exam_month", "exam_month", "study_date"),
 )
 
 study_findings = table(

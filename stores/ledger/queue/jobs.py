@@ -209,6 +209,11 @@ def any_due(db: Connection, kinds: Sequence[Kind]) -> bool:
     return any(db.scalar(_DUE, {"kind": kind, "now": time.time()}) is not None for kind in kinds)
 
 
+def any_left(db: Connection, kind: Kind) -> bool:
+    """Whether any such job is not done, be it one that has failed for good."""
+    return db.scalar(select(jobs.c.subject).where(jobs.c.kind == kind).limit(1)) is not None
+
+
 def _not_yet_due(kind: Kind, arrived_by: float) -> ColumnElement[bool]:
     return (jobs.c.kind == kind) & (jobs.c.arrived_at <= arrived_by) & (jobs.c.due_at > time.time())
 

@@ -140,7 +140,7 @@ def admits(study_filter, study_id, facts):
         and study_filter.sex in (None, facts.sex)
         and study_filter.patient_id in (None, facts.patient_id)
         and within(facts.age, study_filter.age_min, study_filter.age_max)
-        and within(facts.study_date, study_filter.date_from, study_filter.date_to)
+        and within(facts.study_date, study_filter.shown_from, study_filter.shown_to)
         and study_id not in study_filter.except_studies
         and facts.patient_id not in study_filter.except_patients
     )
@@ -159,8 +159,8 @@ _FILTERS = {
     "sex": st.sampled_from("FMO"),
     "age_min": _ages,
     "age_max": _ages,
-    "date_from": _days,
-    "date_to": _days,
+    "shown_from": _days,
+    "shown_to": _days,
     "patient_id": _patients,
     "study_ids": st.integers(0, 5000).map(lambda count: tuple(f"S-{3 * n}" for n in range(count))),
     "except_studies": st.integers(0, 200).map(lambda count: tuple(f"S-{n}" for n in range(count))),

@@ -1,8 +1,13 @@
-"""Real months."""
+"""Note the real month of each study, and its masked day. Start-up fills them in, since that needs the site's secret."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "0004"
 down_revision = "0003"
 
 
 def upgrade() -> None:
-    pass
+    op.add_column("studies", sa.Column("exam_month", sa.Text(), nullable=True))
+    op.add_column("studies", sa.Column("masked_day", sa.Integer(), nullable=True))
+    op.create_index("ix_studies_exam_month", "studies", ["exam_month", "study_date"])
