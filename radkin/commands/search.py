@@ -36,12 +36,8 @@ def search(
     sex: Annotated[str | None, _filter(about="Only this sex: F, M or O.")] = None,
     age_min: Annotated[int | None, _filter(about="The lowest age, in years. 90 means 90 and over.")] = None,
     age_max: Annotated[int | None, _filter(about="The highest age, in years, up to 89.")] = None,
-    date_from: Annotated[
-        str | None, _filter(about="From the real month of this day, as YYYY-MM-DD.")
-    ] = None,
-    date_to: Annotated[
-        str | None, _filter(about="Up to the real month of this day, as YYYY-MM-DD.")
-    ] = None,
+    date_from: Annotated[str | None, _filter(about="From the real month of this day, as YYYY-MM-DD.")] = None,
+    date_to: Annotated[str | None, _filter(about="Up to the real month of this day, as YYYY-MM-DD.")] = None,
     patient_id: Annotated[str | None, _filter(about="A pseudonym, as hits give it.")] = None,
     present: Annotated[list[str] | None, _filter(about="A finding that the report affirms.")] = None,
     negated: Annotated[list[str] | None, _filter(about="A finding that the report denies.")] = None,
