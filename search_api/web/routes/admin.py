@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from schemas.api.admin import Assignment, Dismissal, Link, OfStudy, Retry
 from schemas.messages import Message
-from search_api.web.charts import chart
+from search_api.web.charts import Column, chart
 from search_api.web.page import ThePage
 from services.admin import review
 from services.admin.status import archive_status, recent_activity, sources
@@ -22,8 +22,8 @@ def intake(page: ThePage) -> Response:
     return page.render(
         "admin/intake.html",
         counts=archive_status(page.context, page.caller),
-        arrivals=chart([(label, (max(hour.received - hour.refused, 0), hour.refused)) for label, hour in hours]),
-        freshness=chart([(label, (hour.mean_seconds_to_searchable or 0,)) for label, hour in hours]),
+        arrivals=chart([Column(label, (max(hour.received - hour.refused, 0), hour.refused)) for label, hour in hours]),
+        freshness=chart([Column(label, (hour.mean_seconds_to_searchable or 0,)) for label, hour in hours]),
         nights=activity.nights,
     )
 
