@@ -86,7 +86,7 @@ def set_aside(context: Context, study_ids: list[str]) -> dict[str, str]:
             reports[study_id] = next(record.study_id for record in of_study(db, study_id) if record.is_report)
         review.unlink(context, ADMIN, study_id)
         review.withdraw(context, ADMIN, study_id)
-        review.assign(context, ADMIN, reports[study_id], "unseen")
+        review.assign(context, ADMIN, reports[study_id], "unseen", new_department=True)
     catch_up(context)
     return reports
 

@@ -7,6 +7,7 @@ from logging import WARNING
 import typer
 
 from radkin.commands import (
+    accounts,
     audit,
     backup,
     doctor,
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 for commands in (serve, ingest, search, status, review, erase, sources, doctor, models, backup):
     app.add_typer(commands.app)
+app.add_typer(accounts.app, name="account")
 app.add_typer(tokens.app, name="token")
 app.add_typer(audit.app, name="audit")
 app.add_typer(keys.app, name="keys")

@@ -60,7 +60,7 @@ def test_decisions_survive_a_resend(any_site):
     with pytest.raises(BadQuery, match="patient"):
         review.link(site, ADMIN, conflict.study_id, conflict.other_study_id)
     review.link(site, ADMIN, conflict.study_id, conflict.other_study_id, other_patient=True)
-    review.assign(site, ADMIN, conflict.study_id, "thoracic")
+    review.assign(site, ADMIN, conflict.study_id, "thoracic", new_department=True)
     ingest(site, row(patient="MRN5010", text="Large pneumothorax.", status="corrected"))
     (study,) = studies_of(site, "ACC1001")
     assert (study.impression, study.department, len(study.images)) == ("Large pneumothorax.", "thoracic", 1)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from radkin.commands.departments import NewDepartment, confirm_departments
 from radkin.commands.status import AsJson
 from radkin.startup import open_context, operator
 
@@ -91,9 +92,13 @@ def withdraw(study: Annotated[str, typer.Argument(help="The id of a study.")]) -
 def assign(
     study: Annotated[str, typer.Argument(help="The id of a study.")],
     department: Annotated[str, typer.Argument(help="Its new department.")],
+    new_department: NewDepartment = False,
 ) -> None:
     """Move a study to a department."""
-    _decide("assign", study, department)
+    if not new_department:
+        with open_context() as context:
+            confirm_departments(context, [department])
+    _decide("assign", study, department, True)
 
 
 @review.command()

@@ -70,6 +70,7 @@ class Link(OfStudy):
 
 class Assignment(OfStudy):
     department: Text
+    new_department: bool = Field(False, description="Confirms a department that no study, setting or token has yet.")
 
 
 class Retry(Request):

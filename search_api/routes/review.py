@@ -39,7 +39,7 @@ def withdraw(request: OfStudy, context: TheContext, caller: TheCaller) -> None:
 @router.post("/assign", status_code=204)
 def assign(request: Assignment, context: TheContext, caller: TheCaller) -> None:
     """Move a study to a department."""
-    review.assign(context, caller, request.study_id, request.department)
+    review.assign(context, caller, request.study_id, request.department, request.new_department)
 
 
 @router.post("/retry", status_code=204)

@@ -1,14 +1,26 @@
 """Finding a caller's token. Giving tokens out and taking them back is for admins, and is audited."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from runtime.context import Context
 from schemas.api.access import MAX_TOKEN_DAYS, TOKEN_DAYS, Caller, Role, TokenInfo
 from schemas.errors import BadQuery, Forbidden, NotFound
+from services.access.accounts import require_account
 from services.access.authorization import require_admin
+from services.access.departments import require_named
 from services.audit.log import record_change
 from services.backup import journal
 from stores.ledger.access import sessions, tokens
 
 MAX_NAME = 100
+
+
+@dataclass(frozen=True)
+class Revoked:
+    count: int
+    """Tokens, and sessions of single sign-on."""
+    accounts: list[str]
 
 
 def is_issued_here(token: str) -> bool:
@@ -29,8 +41,7 @@ def _check(holder: Caller, days: float) -> None:
         raise BadQuery("name", "In the audit, `cli:` and `oidc:` mark those who came without a token.")
     if holder.departments and holder.role is not Role.READER:
         raise BadQuery("departments", "Only a reader has departments: an admin sees all, and an ingest token none.")
-    if not all(name.strip() for name in holder.departments):
-        raise BadQuery("departments", "A department's name is blank. Studies without one are in `unassigned`.")
+    require_named(holder.departments, "departments")
     if holder.reidentify and holder.role is Role.INGEST:
         raise BadQuery("reidentify", "An ingest token reads nothing, so it cannot re-identify.")
     if not 0 < days <= MAX_TOKEN_DAYS:
@@ -43,10 +54,19 @@ def create(context: Context, caller: Caller, holder: Caller, days: float = TOKEN
         raise Forbidden("Only someone who has the right to re-identify can grant it. Use `radkin token create`.")
     _check(holder, days)
     with context.ledger.write() as db:
+        if holder.account_id:
+            require_account(db, holder.account_id)
         token = tokens.create_token(db, holder, days, is_link=is_link)
         made = tokens.find(db, token)
         record_change(context, db, caller, "create token", details=made.model_dump(mode="json") if made else None)
     return token
+
+
+def former_accounts(context: Context, made: TokenInfo) -> list[str]:
+    """If this token has opened an account, the earlier accounts of its name, whose work it does not get."""
+    with context.ledger.read() as db:
+        others = {token.account for token in tokens.named(db, made.name) if token.id != made.id}
+    return [] if made.account in others else sorted(others)
 
 
 def list_tokens(context: Context, caller: Caller) -> list[TokenInfo]:
@@ -55,15 +75,23 @@ def list_tokens(context: Context, caller: Caller) -> list[TokenInfo]:
         return tokens.every(db)
 
 
-def revoke(context: Context, caller: Caller, id_or_name: str) -> int:
-    """Revoke one token, or all of a name, with their sessions. A name from the identity provider is signed out."""
+def revocation(which: str, revoked: Sequence[TokenInfo], signed_out: Sequence[str] = ()) -> dict[str, object]:
+    """What the audit says of one."""
+    holders = sorted({*(token.account for token in revoked), *signed_out})
+    return {"holders": holders, "which": which, "tokens": [token.id for token in revoked]}
+
+
+def revoke(context: Context, caller: Caller, which: str, *, account_only: bool = False) -> Revoked:
+    """Revoke one token, or all of a name or account, with their sessions. Single sign-on's sessions end too."""
     require_admin(caller)
-    if id_or_name.isprintable():
+    by = ["account"] if account_only else ["account", "name"]
+    if which.isprintable():
         with context.ledger.write() as db:
-            ids, ended = tokens.revoke(db, id_or_name), sessions.end_without_token(db, id_or_name)
-            if ids or ended:
-                record_change(context, db, caller, "revoke token", details={"which": id_or_name, "tokens": ids})
-        if ids or ended:
+            revoked = tokens.revoke(db, which, by if account_only else [*by, "id"])
+            ended = sessions.end_without_token(db, which, by)
+            if revoked or ended:
+                record_change(context, db, caller, "revoke token", details=revocation(which, revoked, ended))
+        if revoked or ended:
             journal.publish(context)
-            return len(ids) + ended
-    raise NotFound("No token has that id or name. See `radkin token list`.")
+            return Revoked(len(revoked) + len(ended), sorted({*(token.account for token in revoked), *ended}))
+    raise NotFound("No token or session has that id, name or account. See `radkin token list`.")

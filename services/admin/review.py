@@ -14,6 +14,7 @@ from schemas.api.admin import Review
 from schemas.errors import BadQuery, Forbidden, NotFound
 from schemas.settings import Source
 from services.access.authorization import require_admin
+from services.access.departments import require_known
 from services.audit.log import record_access, record_change
 from stores.crypto.vault import Vault
 from stores.ledger.identity import decisions, records
@@ -112,8 +113,8 @@ def withdraw(context: Context, caller: Caller, study_id: str) -> None:
         record_change(context, db, caller, "withdraw", [study_id])
 
 
-def assign(context: Context, caller: Caller, study_id: str, department: str) -> None:
-    require_admin(caller)
+def assign(context: Context, caller: Caller, study_id: str, department: str, new_department: bool = False) -> None:
+    require_known(context, caller, [department], new=new_department)
     with context.ledger.write() as db:
         members = _records_of(db, study_id)
         decisions.assign(db, _study_ids(members), department)

@@ -16,6 +16,7 @@ from schemas.api.access import Caller
 from schemas.errors import RejectedInput
 from schemas.records.identified import StoredRecord
 from schemas.study_filter import StudyFilter
+from services.access.tokens import revocation
 from services.audit.log import record_change
 from services.backup import journal
 from services.backup.journal import Journal, JournalFiles
@@ -107,10 +108,12 @@ def replay(copy: Context, caller: Caller, found: Journal | None, backup: Path) -
     erased, unlisted = _erase(copy, caller, ours, whole), _keep_out(copy, whole)
     with copy.ledger.write() as db:
         revoked = [
-            each for token_id in whole.revoked_tokens - ours.revoked_tokens for each in tokens.revoke(db, token_id)
+            each
+            for token_id in whole.revoked_tokens - ours.revoked_tokens
+            for each in tokens.revoke(db, token_id, ["id"])
         ]
         if revoked:
-            record_change(copy, db, caller, "revoke token", details={"which": "journal", "tokens": revoked})
+            record_change(copy, db, caller, "revoke token", details=revocation("journal", revoked))
     refused_files.sweep(copy.ledger, copy.vault, copy.objects, copy.settings)
     journal.note_backups(copy, caller, map(Path, sorted({*whole.backups, str(backup.resolve())} - ours.backups)))
     return Replayed(found is not None, erased, len(revoked), unlisted)

@@ -66,7 +66,7 @@ def withdraw(page: ThePage) -> Response:
 @router.post("/review/assign")
 def assign(page: ThePage) -> Response:
     request = page.read(Assignment)
-    review.assign(page.context, page.caller, request.study_id, request.department)
+    review.assign(page.context, page.caller, request.study_id, request.department, request.new_department)
     return page.back(page.gettext(_DECIDED))
 
 

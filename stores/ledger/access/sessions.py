@@ -2,8 +2,9 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, or_, select
 
 from schemas.api.access import Caller, Role
 from stores.ledger.access.tables import sessions, tokens
@@ -44,6 +45,7 @@ def end(db: Connection, cookie: str) -> None:
     db.execute(sessions.delete().where(sessions.c.digest == digest(cookie)))
 
 
-def end_without_token(db: Connection, name: str) -> int:
-    """End the sessions that the identity provider opened for this person."""
-    return db.execute(sessions.delete().where(sessions.c.name == name, sessions.c.token_id.is_(None))).rowcount
+def end_without_token(db: Connection, which: str, by: Sequence[str]) -> list[str]:
+    """End the sessions that the identity provider opened for this name or account. Returns the account of each."""
+    meant = or_(*(sessions.c[column] == which for column in by))
+    return list(db.scalars(sessions.delete().where(meant, sessions.c.token_id.is_(None)).returning(sessions.c.account)))

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, or_, select
 
 from schemas.api.access import TOKEN_DAYS, Caller, TokenInfo
+from schemas.errors import BadQuery
 from stores.ledger.access import accounts
 from stores.ledger.access.tables import tokens
 
@@ -26,25 +27,31 @@ def rights(caller: Caller) -> dict[str, Any]:
     return {name: getattr(caller, name) for name in ("name", "account", "role", "departments", "reidentify")}
 
 
-def continued_account(of_a_name: Sequence[TokenInfo]) -> str | None:
-    """The account that one more token of this name joins: that of the newest, unless its holder was shut out.
+def open_accounts(of_a_name: Sequence[TokenInfo]) -> list[str]:
+    """The accounts that one more token of this name could join: those whose holder has not been shut out.
 
     A holder was shut out if no token is left, and the one that would have lasted longest was revoked. This is read from
     the tokens and not stored, so it holds after a restore, which applies the journal's revocations.
     """
-    for account in dict.fromkeys(token.account for token in sorted(of_a_name, key=lambda t: t.created_at)[::-1]):
-        theirs = [token for token in of_a_name if token.account == account]
-        if any(token.is_usable for token in theirs) or max(theirs, key=lambda t: t.expires_at).state != "revoked":
-            return account
-    return None
+    longest = {token.account: token for token in sorted(of_a_name, key=lambda token: token.expires_at)}
+    in_use = {token.account for token in of_a_name if token.is_usable}
+    return sorted(account for account, token in longest.items() if account in in_use or token.state != "revoked")
 
 
 def named(db: Connection, name: str) -> list[TokenInfo]:
     return [_info(row) for row in db.execute(select(tokens).where(tokens.c.name == name))]
 
 
+def _account_for(db: Connection, name: str) -> str:
+    if len(found := open_accounts(named(db, name))) > 1:
+        raise BadQuery(
+            "account", "The accounts {accounts} all use that name. Say which one is meant.", accounts=", ".join(found)
+        )
+    return found[0] if found else accounts.open_new(db, name)
+
+
 def create_token(db: Connection, caller: Caller, days: float = TOKEN_DAYS, *, is_link: bool = False) -> str:
-    account = caller.account_id or continued_account(named(db, caller.name)) or accounts.open_new(db, caller.name)
+    account = caller.account_id or _account_for(db, caller.name)
     token, now = f"{PREFIX}{secrets.token_urlsafe(32)}", time.time()
     row = {"id": secrets.token_hex(6), "digest": digest(token), "is_link": is_link, "revoked": False}
     times = {"created_at": now, "expires_at": now + days * 86400}
@@ -74,7 +81,7 @@ def spend_link(db: Connection, token_id: str, expires_at: float) -> None:
     db.execute(tokens.update().where(tokens.c.id == token_id).values(digest=None, is_link=False, expires_at=expires_at))
 
 
-def revoke(db: Connection, id_or_name: str) -> list[str]:
-    """Returns the ids of all such tokens, those revoked earlier too."""
-    meant = (tokens.c.id == id_or_name) | (tokens.c.name == id_or_name)
-    return list(db.scalars(tokens.update().where(meant).values(revoked=True).returning(tokens.c.id)))
+def revoke(db: Connection, which: str, by: Sequence[str]) -> list[TokenInfo]:
+    """Returns all the tokens that have this in one of those columns, those revoked earlier too."""
+    meant = or_(*(tokens.c[column] == which for column in by))
+    return [_info(row) for row in db.execute(tokens.update().where(meant).values(revoked=True).returning(tokens))]

@@ -19,7 +19,7 @@ SENDER = Caller("pacs", Role.INGEST)
 def test_a_token_works_until_it_is_revoked_and_then_its_holder_is_named(any_site):
     client = client_of(any_site, ADMIN)
     assert client.get("/v1/status").status_code == 200
-    assert tokens.revoke(any_site, ADMIN, ADMIN.name) == 1
+    assert tokens.revoke(any_site, ADMIN, ADMIN.name).count == 1
     answer = client.get("/v1/status")
     assert (answer.status_code, answer.headers["www-authenticate"]) == (401, "Bearer")
     (refusal,) = entries(any_site, refused=True)
