@@ -238,9 +238,10 @@ def test_from_the_pacs_and_back_without_a_real_id_in_any_request_s_url(site, sig
 def test_an_admin_gives_a_token_and_takes_it_back(site, sign_in):
     page = sign_in(ADMIN)
     page.goto("/admin/tokens")
-    page.get_by_label("Name").fill("newcomer")
+    page.get_by_label("Name", exact=True).fill("newcomer")
+    page.get_by_label("A reader’s departments").fill("chest")
     page.get_by_role("button", name="Create a token").click()
-    listed = page.get_by_role("row").filter(has_text="newcomer")
+    listed = page.get_by_role("row").filter(has_text="newcomer").first
     expect(listed).to_contain_text("active")
     cookie = sessions.open_with_token(site, page.locator(".secret").inner_text())
     follow(page, listed.get_by_role("button", name="Revoke"))

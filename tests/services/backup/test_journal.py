@@ -65,6 +65,8 @@ def test_erasures_and_revocations_outlive_the_loss_of_the_site(backed_up, restor
     with again.ledger.read() as db:
         assert (items.all_refused(db), again.objects.starting("spool/")) == ([], [])
     assert [tokens.find(again, token).state for token in (revoked, kept)] == ["revoked", "active"]
+    namesakes = (tokens.create(again, ADMIN, Caller(name, Role.ADMIN)) for name in ("gone", "stays"))
+    assert [tokens.find(again, token).account for token in namesakes] == ["gone#2", "stays"]
     later = (row(f"A{one}", one) for one in ("12345", "0012345", "MRN7777", "MRN8888", "MRN9999"))
     assert shown(again, *later, row("ACC8008", "")) == [MASS]
     assert audit_trail.verify(again, ADMIN).fault is None
