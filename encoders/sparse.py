@@ -74,7 +74,7 @@ def _finding_features(finding: findings.Finding) -> Iterator[str]:
         if finding.trend:
             yield from (f"{place}:{finding.trend}" for place in places)
         size = None if finding.size_mm is None else f"size{bisect_right(_SIZE_STEPS, finding.size_mm)}"
-        for attribute in filter(None, (finding.severity, size, *finding.descriptors)):
+        for attribute in filter(None, (finding.severity, size, *finding.descriptors, *finding.associated)):
             yield from (f"{concept}:{attribute}" for concept in concepts)
 
 
@@ -96,8 +96,7 @@ def _clause_features(clause: findings.ExpandedClause) -> Iterator[tuple[str, flo
     yield from ((parent, 0.2) for parent in related_concepts(clause)[1:])
     if stated.trend:
         yield from ((f"{place}:{stated.trend}", 0.7) for place in sorted(places))
-    if stated.category:
-        yield stated.category, 2.0
+    yield from ((category, 2.0) for category in stated.categories)
     for attribute in filter(None, (stated.severity, *stated.descriptors, *_size_steps(stated))):
         yield f"{clause.base}:{attribute}", 0.7
 

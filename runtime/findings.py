@@ -12,4 +12,4 @@ def findings_of(language: Language, row: StudyRow) -> ExtractedFindings:
     if row.findings and row.rules.startswith(f"{language.fingerprint}/"):
         stored: ExtractedFindings = adapter(ExtractedFindings).validate_json(row.findings)
         return stored
-    return language.read_report(row.study.report or Report(Scrubbed(""), ()))
+    return language.read_report(row.study.report or Report(Scrubbed(""), ()), row.study.facts)

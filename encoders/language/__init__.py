@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from encoders.language.cohort_phrase import read_phrase
 from encoders.language.finding_keys import cohort_keys, key
 from encoders.language.lexicon_files import read_entries
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.query_parser import read_query
-from encoders.language.report_parser import read_report
+from encoders.language.report_parser import parse_report
 from encoders.language.spelling import Speller
+from encoders.language.statements import statements_of
+from encoders.language.suggestions import Suggester
 from encoders.language.words import FOLDING
 from schemas.errors import BadQuery
 from schemas.records.findings import ABNORMALITY, NORMAL, ExtractedFindings, ParsedQuery
-from schemas.records.study import Report
+from schemas.records.statements import Phrase, Reading, Suggestion
+from schemas.records.study import Facts, Report
 
 __all__ = ["Language", "cohort_keys", "load_language"]
 _HERE = Path(__file__).parent
@@ -24,11 +28,24 @@ _HERE = Path(__file__).parent
 class Language:
     lexicon: Lexicon
     speller: Speller
+    suggester: Suggester
     fingerprint: str
     """Changes with the lexicon and the rules: findings that were stored under another one are out of date."""
 
-    def read_report(self, report: Report) -> ExtractedFindings:
-        return read_report(self.lexicon, report)
+    def read_report(self, report: Report, facts: Facts | None = None) -> ExtractedFindings:
+        """The study's body parts place the findings that the report and its title do not."""
+        return parse_report(self.lexicon, report, facts.body_parts if facts else ()).extracted
+
+    def read(self, report: Report, facts: Facts | None = None) -> Reading:
+        """The findings, and the statements by which cohorts are counted."""
+        parsed = parse_report(self.lexicon, report, facts.body_parts if facts else ())
+        return Reading(parsed.extracted, statements_of(self.lexicon, report, parsed))
+
+    def read_phrase(self, text: str) -> Phrase:
+        return read_phrase(self.lexicon, text)
+
+    def suggest(self, typed: str, limit: int = 10) -> list[Suggestion]:
+        return self.suggester.suggest(typed, limit)
 
     def read_query(self, text: str) -> ParsedQuery:
         return read_query(self.lexicon, self.speller, text)
@@ -67,4 +84,4 @@ def load_language(site_files: Sequence[Path] = ()) -> Language:
     digest = hashlib.sha256(repr(FOLDING).encode())
     for path in (*rules, *built_in, *site_files):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
-    return Language(lexicon, Speller(lexicon), digest.hexdigest()[:16])
+    return Language(lexicon, Speller(lexicon), Suggester(lexicon), digest.hexdigest()[:16])

@@ -1,8 +1,11 @@
 """Tracks which anatomical site the text is about. A Chinese report names an organ once, and then only its parts."""
 
-from encoders.language.lexicon_index import Lexicon
+from encoders.language.levels import INTERSPACES, VERTEBRAE
+from encoders.language.lexicon_index import SPINE_REGIONS, Lexicon
 from encoders.language.phrases import Phrase, Place
 from encoders.language.tokens import has
+
+_MOST_LEVELS = 12
 
 
 class AnatomicalContext:
@@ -14,6 +17,28 @@ class AnatomicalContext:
         self._subject: tuple[str, ...] = ()
         """The organ that a sentence last opened with."""
         self._opened = False
+        self.levels: tuple[str, ...] = ()
+        """As in "L4-5: ..." and "At L4-5, ...". They hold to the end of the paragraph, or until others are named."""
+        self.topic: tuple[str, ...] = ()
+        """The one organ that the paragraph was last about."""
+        self._listing = False
+
+    def start_paragraph(self) -> None:
+        self.levels = self.topic = ()
+
+    def enter(self, phrase: Phrase) -> None:
+        """A vertebra sets the level only where it opens a sentence: "the L5 root" is seen at L4-5."""
+        opens = phrase.joiner == "start" or self._listing
+        named = [site for site in phrase.place.sites if site in INTERSPACES or (opens and site in VERTEBRAE)]
+        if named and not (
+            self.levels
+            and any(self._lexicon.is_a(level, named[0]) for level in self.levels[-1:])
+            and named[0] in VERTEBRAE
+        ):
+            self.levels = (*(self.levels if self._listing else ()), *named)[-_MOST_LEVELS:]
+        elif any(site in SPINE_REGIONS for site in phrase.place.sites) or (phrase.han and phrase.joiner == "start"):
+            self.levels = ()
+        self._listing = bool(named) and not phrase.heads and not has(phrase.tokens, {"normal"})
 
     def start_sentence(self, phrases: list[Phrase]) -> None:
         """A template's heading leaves the last organ behind, unless it is only a side or a lobe of it."""
@@ -21,7 +46,7 @@ class AnatomicalContext:
             heading = phrases[0]
             self._subject = self._subject if heading.heads or heading.han or heading.place.side else ()
         self._current = Place(self._subject)
-        self._opened = False
+        self._opened = self._listing = False
 
     def around(self, phrase: Phrase) -> Place:
         """余实质 returns to the subject. A sentence inherits the last site only if it names a part, or says 内."""
@@ -33,6 +58,9 @@ class AnatomicalContext:
     def follow(self, phrase: Phrase) -> None:
         place = phrase.place
         organs = self._organs(place)
+        if named := self._lexicon.most_exact(filter(self._lexicon.is_organ, organs)):
+            listed = phrase.joiner in ("and", "or", "comma") and not phrase.han and self._opened
+            self.topic = named if len(named) == 1 and not (listed and named != self.topic) else ()
         within = any(self._lexicon.is_a(organ, known) for organ in organs for known in self._organs(self._current))
         if within and self._opened and any(head.stance == "absent" for head in phrase.heads):
             # 导管不扩张 is an aside: what follows is in the organ, not in its duct.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from encoders.language.finding_keys import abnormalities, category_keys
+from encoders.language.scales import scale_of
 from schemas.records.findings import (
     ABNORMALITY,
     NORMAL,
@@ -17,6 +18,7 @@ from schemas.records.study import SectionName
 
 SECTION_WEIGHT: dict[SectionName, float] = {"impression": 1.0, "findings": 0.93, "technique": 0.4, "history": 0.4}
 ASSERTION_WEIGHT: dict[Assertion, float] = {"present": 1.0, "uncertain": 0.83, "historical": 0.6, "absent": 0.0}
+_PROBABLE = 0.93
 _UNSAID = 0.6
 """The report does not give an attribute that the query does."""
 _ZONE_UNSAID = 0.7
@@ -105,7 +107,7 @@ def _called_normal(clause: ExpandedClause, extracted: ExtractedFindings) -> bool
 def _assertion_fit(clause: ExpandedClause, finding: Finding) -> float:
     if clause.stated.trend == finding.trend == "resolved" or clause.assertion == finding.assertion != "absent":
         return 1.0
-    return ASSERTION_WEIGHT[finding.assertion]
+    return _PROBABLE if finding.probable else ASSERTION_WEIGHT[finding.assertion]
 
 
 def affirmed(clause: ExpandedClause, extracted: ExtractedFindings) -> bool:
@@ -213,14 +215,23 @@ def _attribute_fit(stated: Clause, finding: Finding) -> float:
     if not stated.severity and finding.severity == "borderline":
         fit *= 0.85
     if stated.descriptors:
-        names = (finding.concept, *finding.broader, *finding.descriptors)
+        names = (finding.concept, *finding.broader, *finding.descriptors, *finding.associated)
         met = sum(name in names for name in stated.descriptors)
         fit *= 0.55 + 0.45 * met / len(stated.descriptors)
     if stated.category and finding.category:
-        fit *= stated.category in category_keys(finding.category)
+        own = category_keys(finding)
+        for scale in {scale_of(name) for name in stated.categories}:
+            given = [name for name in own if scale_of(name) == scale]
+            fit *= (
+                any(name in stated.categories for name in given) if given else _OTHER * (stated.concept != ABNORMALITY)
+            )
     elif stated.category:
         fit *= _OTHER * (stated.concept != ABNORMALITY)
-    if stated.min_mm is not None or stated.max_mm is not None:
-        size = finding.size_mm
-        fit *= 0.45 if size is None else (stated.min_mm or 0) <= size <= (stated.max_mm or size)
+    for value, low, high in (
+        (finding.size_mm, stated.min_mm, stated.max_mm),
+        (finding.suv, stated.min_suv, stated.max_suv),
+        (finding.percent, stated.min_percent, stated.max_percent),
+    ):
+        if low is not None or high is not None:
+            fit *= 0.45 if value is None else (low or 0) <= value <= (high or value)
     return fit

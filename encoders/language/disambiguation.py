@@ -3,15 +3,16 @@
 from itertools import takewhile
 
 from encoders.language.lexicon_index import Lexicon
-from encoders.language.tokens import Token, ahead, behind, has
+from encoders.language.tokens import MEASURES, Token, ahead, behind, has
 
 CHANGE = "altered form"
 """The parent of findings that say nothing without a site, such as enlargement."""
 _ORGANS = {"site", "tissue"}
-_OF_A_LANDMARK = {"site", "zone", "side", "size", "article", "filler"}
+_OF_A_LANDMARK = {"modifier", "site", "zone", "side", "size", "article", "filler"}
 _OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "enlargement", "displaced": "displacement"}
 _PARTS = {"base", "basal", "apex", "apical", "head", "neck", "基底", "基底部", "底部", "尖部", "中叶", "颈部"}
 """By themselves, these are the lung's, or the head and the neck."""
+_FORMERLY = ("previously", "formerly", "prior", "previous", "from", "原", "此前", "前次", "上次", "由")
 _LARGE = ("large", "big", "大", "较大")
 
 
@@ -20,6 +21,8 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
     for index, token in enumerate(sentence):
         if token.kind == "bound":
             _settle_bound(sentence, index)
+        elif token.kind == "category":
+            _settle_category(sentence, index)
         elif token.kind in ("landmark", "landmark_after"):
             _settle_landmark(sentence, index)
         elif token.name == "enlargement":
@@ -36,6 +39,13 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
         if token.kind == "trend" and index and _is_grading_adverb(sentence[index - 1]):
             sentence[index - 1].kind = "filler"
         lesion_before = lesion_before or is_lesion(lexicon, token)
+
+
+def _settle_category(sentence: list[Token], index: int) -> None:
+    """ "Previously LR-5" and "downgraded from BI-RADS 4" give an earlier category."""
+    said = [token for token in behind(sentence, index) if token.kind in ("earlier", "category", "finding", "trend")]
+    if said and said[-1].text in _FORMERLY and not (said[-1].text == "from" and sentence[0] is said[-1]):
+        sentence[index].stance = "historical"
 
 
 def _settle_part(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
@@ -121,7 +131,7 @@ def _settle_bound(sentence: list[Token], index: int) -> None:
     """A bound needs a size beside it: "over the left lung" is a place."""
     token = sentence[index]
     beside = sentence[max(index - 1, 0) : index] if token.name.startswith("or ") else sentence[index + 1 : index + 3]
-    if not has(beside, {"size"}):
+    if not has(beside, {*MEASURES, "category"}):
         token.kind = "preposition"
         if token.text in ("above", "below"):
             _settle_landmark(sentence, index)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from encoders.language import scales
 from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, ExtractedFindings, Finding
 
 _OTHER_THAN_DISEASE = frozenset({NORMAL, "symptom", "normal variant", "blood flow"})
@@ -11,9 +12,8 @@ def key(concept: str, site: str | None = None, side: str | None = None) -> str:
     return concept + (f"@{site}" if site else "") + (f"/{side}" if side else "")
 
 
-def category_keys(category: str) -> list[str]:
-    """BI-RADS 4A is also a BI-RADS 4."""
-    return list(dict.fromkeys([category, category.rstrip("ABCX")]))
+def category_keys(finding: Finding) -> list[str]:
+    return [name for category in finding.categories for name in scales.lineage(category)]
 
 
 def keys_of(finding: Finding) -> Iterator[str]:
@@ -23,7 +23,7 @@ def keys_of(finding: Finding) -> Iterator[str]:
         for site in (None, *finding.sites, *finding.within):
             if site or concept != ABNORMALITY:
                 yield from (key(concept, site, side) for side in sides)
-    yield from category_keys(finding.category) if finding.category else ()
+    yield from category_keys(finding)
 
 
 def denied_keys(finding: Finding) -> Iterator[str]:
@@ -36,15 +36,13 @@ def denied_keys(finding: Finding) -> Iterator[str]:
                 yield key(finding.base, site, side)
 
 
+def is_abnormal(finding: Finding) -> bool:
+    return finding.concept not in _OTHER_THAN_DISEASE and _OTHER_THAN_DISEASE.isdisjoint(finding.broader)
+
+
 def abnormalities(extracted: ExtractedFindings) -> list[Finding]:
-    return [
-        finding
-        for finding in extracted.findings
-        if finding.assertion != "absent"
-        and finding.section != "history"
-        and finding.concept not in _OTHER_THAN_DISEASE
-        and _OTHER_THAN_DISEASE.isdisjoint(finding.broader)
-    ]
+    stated = (each for each in extracted.findings if each.assertion != "absent" and each.section != "history")
+    return list(filter(is_abnormal, stated))
 
 
 def is_normal(extracted: ExtractedFindings) -> bool:

@@ -10,15 +10,17 @@ from schemas.errors import Misconfigured
 
 HEADS = frozenset({"finding", "feature"})
 SITES = frozenset({"site", "tissue", "zone"})
-CONCEPTS = HEADS | SITES | {"descriptor"}
+CONCEPTS = HEADS | SITES | {"descriptor", "modifier"}
 CLOSED = frozenset({"side", "severity", "trend", "bound"})
 """Kinds whose entries the code knows by name: a site can add terms to them, but no entries."""
 CUES = frozenset(
     {"negation", "negation_after", "not", "doubt", "doubt_after", "past", "past_after", "question", "normal"}
-    | {"contrast", "link", "with", "and", "or", "comma", "colon"}
+    | {"likely", "likely_after", "contrast", "link", "with", "and", "or", "comma", "colon"}
     | {"preposition", "verb", "seen", "article", "earlier", "member", "landmark", "landmark_after", "filler", "word"}
 )
-KINDS = CONCEPTS | CLOSED | CUES | {"shorthand"}
+RULES = frozenset({"abbreviation", "definition"})
+"""Kinds whose lines are no entries, but speak of entries. Several lines may begin alike."""
+KINDS = CONCEPTS | CLOSED | CUES | RULES | {"shorthand"}
 _RELATIONS = re.compile(r"(?P<defined>=)?(?P<parents>[^=@~]*)(?:@(?P<home>[^=@~,]+))?(?:~(?P<usual>[^=@~]+))?")
 
 
@@ -30,13 +32,13 @@ class Entry:
     label_zh: str
     terms: tuple[str, ...]
     parents: tuple[str, ...]
-    """The broader entries; or, for a shorthand, the entries that it stands for."""
+    """The broader entries; or, for a shorthand, abbreviation or definition, the entries that it stands for."""
     home: str
     """The site that a finding implies."""
     defined: bool
     """The finding means exactly its first parent at its home: cardiomegaly is enlargement of the heart."""
     usual: tuple[str, ...]
-    """The sites to assume where a report names none."""
+    """The sites to assume where a report names none; or what must be near, for an abbreviation to have this sense."""
     origin: str
 
     def fault(self, problem: str) -> Misconfigured:

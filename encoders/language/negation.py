@@ -6,6 +6,7 @@ from encoders.language.tokens import CONTENT, JOINERS, Stance, Token, ahead, beh
 _FORWARD: dict[str, Stance] = {"negation": "absent", "doubt": "uncertain", "past": "historical", "question": "question"}
 _BACKWARD: dict[str, Stance] = {"negation_after": "absent", "doubt_after": "uncertain", "past_after": "historical"}
 _VERSUS = ("versus", "vs", "vs.")
+_FITS = "consistent with"
 _THINGS = HEADS | {"word", "descriptor", "normal"}
 _PARTICULARS = {"severity", "side", "trend", "size", "article"}
 
@@ -24,6 +25,10 @@ def mark_stances(sentence: list[Token]) -> None:
         elif token.text in _VERSUS:
             for other in (*behind(sentence, index), *ahead(sentence, index)):
                 other.stance = "uncertain" if other.stance == "present" else other.stance
+        elif (token.probable and token.kind in ("doubt", "doubt_after")) or token.name == _FITS:
+            _mark_favoured(sentence, index)
+        elif token.kind == "doubt" and token.text.startswith("可能") and _is_favoured(sentence, index):
+            continue
         elif token.kind in _BACKWARD:
             _mark_back(sentence, index, _BACKWARD[token.kind])
         elif token.kind == "trend" and token.name == "resolved":
@@ -32,6 +37,29 @@ def mark_stances(sentence: list[Token]) -> None:
             _mark_back(sentence, index, _FORWARD[token.kind])
         elif token.kind in _FORWARD and (index >= covered or token.kind == "negation"):
             covered = _mark_forward(sentence, index, _FORWARD[token.kind])
+
+
+def _mark_favoured(sentence: list[Token], index: int) -> None:
+    """The favoured diagnosis is present, marked probable. Of "likely A or B", each is only uncertain."""
+    cue = sentence[index]
+    if cue.stance != "present":
+        return
+    before = [token.stance for token in sentence]
+    if cue.kind == "doubt_after" or _looks_back(sentence, index):
+        _mark_back(sentence, index, "uncertain")
+    else:
+        _mark_forward(sentence, index, "uncertain")
+    scope = [(token, old) for token, old in zip(sentence, before, strict=True) if token.stance != old]
+    kinds = [token.kind for token, _ in scope if token.kind in HEADS | {"or", "word"}]
+    several = "or" in kinds[1:-1]
+    for token, old in scope:
+        token.stance = "uncertain" if several and old == "present" else old
+        token.probable = token.probable or (token.stance == "present" and token.kind in CONTENT)
+
+
+def _is_favoured(sentence: list[Token], index: int) -> bool:
+    """可能 takes nothing from the 考虑 before it."""
+    return any(token.probable for token in sentence[max(index - 2, 0) : index])
 
 
 def _is_negative_for(sentence: list[Token], index: int) -> bool:

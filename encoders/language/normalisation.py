@@ -1,17 +1,18 @@
 """Normalises a mention to findings: one for each of its places, named by the most specific concept."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
+from encoders.language import scales
 from encoders.language.disambiguation import CHANGE
+from encoders.language.examination import Examination, implied_side, implied_sites
+from encoders.language.levels import INTERSPACES, space_below
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention
 from encoders.language.phrases import Place
 from encoders.language.tokens import has
-from encoders.language.words import millimetres
-from schemas.records.findings import ABNORMALITY, Assertion, Finding, Severity, Side, Trend
+from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, Finding, Severity, Side, Trend
 from schemas.records.study import SectionName
 
 _LOOKS = {
@@ -25,17 +26,24 @@ _LOOKS = {
 _WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified"}
 
 
-def findings_of(
-    lexicon: Lexicon, mention: Mention, section: SectionName, site_counts: Counter[str]
-) -> Iterator[Finding]:
-    """`site_counts` is over the whole report. It chooses among the usual sites for a finding that names none."""
-    head, size, descriptors = mention.head, _first(mention, "size"), _descriptors(lexicon, mention)
-    for place in _merge_sides(_places(lexicon, mention, site_counts)):
-        sites = _most_exact(lexicon, place.sites)
+def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: Examination) -> Iterator[Finding]:
+    head, descriptors, categories = mention.head, _descriptors(lexicon, mention), mention.categories()
+    measures, plain = mention.measures(), head.name in (NORMAL, ABNORMALITY)
+    for place in _distinct(lexicon, _places(lexicon, mention, exam)):
+        sites = _at_level(lexicon, mention, place.sites)
+        implied = implied_sites(lexicon, exam, sites)
+        if not any(map(lexicon.is_organ, sites)):
+            # A region says too little to be the finding's site, and the paragraph's organ is only a hint.
+            named = [site for site in implied if lexicon.ancestors[site] and head.name != NORMAL]
+            sites, implied = (*sites, *named), (*implied, *mention.topic)
+        sites = lexicon.most_exact(sites)
         concept, broader = _classify(lexicon, head.name, sites)
-        sites = _most_exact(lexicon, (*sites, lexicon.home(concept)) if lexicon.home(concept) else sites)
+        sites = lexicon.most_exact((*sites, lexicon.home(concept)) if lexicon.home(concept) else sites)
+        around = dict.fromkeys(outer for site in (*sites, *implied) for outer in lexicon.lineage(site))
         if "lesion" in (concept, *broader):
             broader += tuple(name for name, look in _LOOKS.items() if look in descriptors and name != concept)
+        if head.kind != "word":
+            broader = _with_diagnoses(lexicon, (concept, *broader), _affirmed(lexicon, mention), tuple(around))
         yield Finding(
             concept=concept,
             start=mention.start,
@@ -45,14 +53,50 @@ def findings_of(
             base=lexicon.base(concept) if lexicon.base(concept) != concept else None,
             broader=broader,
             sites=sites,
-            within=tuple(dict.fromkeys(outer for site in sites for outer in lexicon.ancestors[site])),
-            side=cast(Side | None, place.side),
-            size_mm=max(millimetres(size)) if size else None,
+            within=tuple(site for site in around if site not in sites),
+            side=cast(Side | None, place.side or implied_side(lexicon, exam, tuple(around))),
+            size_mm=measures.get("size_mm"),
             severity=cast(Severity | None, _first(mention, "severity")),
             trend=cast(Trend | None, _first(mention, "trend")),
             descriptors=descriptors,
-            category=_first(mention, "category"),
+            category=scales.label(categories) or None,
+            categories=categories,
+            probable=head.probable and head.stance == "present",
+            suv=measures.get("suv"),
+            percent=measures.get("percent"),
+            associated=tuple(dict.fromkeys(token.name for token in mention.associated)),
+            words=() if plain else tuple(dict.fromkeys(token.text for token in mention.said if token.is_unknown)),
         )
+
+
+def _at_level(lexicon: Lexicon, mention: Mention, sites: tuple[str, ...]) -> tuple[str, ...]:
+    """What is in the spine, or nowhere, is at the level that the text is speaking of."""
+    if lexicon.is_a(mention.head.name, "spondylolisthesis") and not any(site in INTERSPACES for site in sites):
+        # A vertebra slips on the one below it.
+        sites = tuple(space_below(site) or site for site in sites)
+    spinal = all(lexicon.is_a(site, "spine") or lexicon.is_class(site) for site in sites)
+    own = [site for site in sites if lexicon.is_level(site)]
+    beside = own and all(any(lexicon.is_a(level, site) for level in mention.levels) for site in own)
+    exact = all(space_below(site) for site in own)
+    return (*sites, *mention.levels) if spinal and (not own or (beside and exact and sites != tuple(own))) else sites
+
+
+def _affirmed(lexicon: Lexicon, mention: Mention) -> list[str]:
+    said = (token for token in mention.attributes if token.kind in ("descriptor", "feature", "severity"))
+    return [name for token in said if mention.agrees_with(token) for name in lexicon.lineage(token.name)]
+
+
+def _with_diagnoses(
+    lexicon: Lexicon, kinds: tuple[str, ...], descriptors: list[str], sites: tuple[str, ...]
+) -> tuple[str, ...]:
+    """All but the first of the kinds, and what the definitions make of them: a discontinuous bone is broken."""
+    diagnoses = lexicon.amounts_to(dict.fromkeys((*kinds, *descriptors)), sites)
+    named = [name for diagnosis in diagnoses for name in lexicon.lineage(diagnosis)]
+    if CHANGE not in lexicon.ancestors[kinds[0]]:
+        named += [
+            name for kind in (*kinds, *named) for name in lexicon.defined(kind, sites) if not lexicon.is_a(kind, CHANGE)
+        ]
+    return tuple(name for name in dict.fromkeys((*kinds, *named)) if name not in (kinds[0], ABNORMALITY, CHANGE))
 
 
 def _first(mention: Mention, kind: str) -> str | None:
@@ -60,16 +104,16 @@ def _first(mention: Mention, kind: str) -> str | None:
 
 
 def _descriptors(lexicon: Lexicon, mention: Mention) -> tuple[str, ...]:
-    words = [token for token in mention.attributes if token.kind in ("descriptor", "feature")]
+    words = [token for token in mention.attributes if token.kind in ("descriptor", "feature", "modifier")]
     denied = [token for token in words if token.stance == "absent" != mention.head.stance]
-    said = [token.name for token in words if token not in denied]
+    said = [token.name for token in words if mention.agrees_with(token)]
     said += [_WITHOUT[token.name] for token in denied if token.name in _WITHOUT and token.name not in said]
     said += [_LOOKS[mention.head.name]] if mention.head.name in _LOOKS else []
     lineages = [name for word in said for name in lexicon.lineage(word) if lexicon.entries[name].kind != "finding"]
     return tuple(name for name in dict.fromkeys(lineages) if name != "altered signal")
 
 
-def _places(lexicon: Lexicon, mention: Mention, site_counts: Counter[str]) -> list[Place]:
+def _places(lexicon: Lexicon, mention: Mention, exam: Examination) -> list[Place]:
     concept = mention.head.name
     home = lexicon.home(concept)
     if mention.places:
@@ -79,7 +123,7 @@ def _places(lexicon: Lexicon, mention: Mention, site_counts: Counter[str]) -> li
     else:
         places = [_complete(lexicon, Place(), setting, home) for setting in mention.setting[:MAX_PLACES] or [Place()]]
     places = [_beside(lexicon, concept, place) for place in _share_tissue(lexicon, places)]
-    usual = home or _usual_site(lexicon, concept, site_counts)
+    usual = home or _usual_site(lexicon, concept, exam)
     for index, place in enumerate(places):
         if usual and not home and _strayed(lexicon, mention, place, usual):
             places[index] = Place((usual,), place.side)
@@ -138,25 +182,20 @@ def _complete(lexicon: Lexicon, place: Place, setting: Place, home: str, *, topi
     return Place((*organs, *place.sites) if place else setting.sites, side)
 
 
-def _usual_site(lexicon: Lexicon, concept: str, site_counts: Counter[str]) -> str:
+def _usual_site(lexicon: Lexicon, concept: str, exam: Examination) -> str:
     def evidence(site: str) -> int:
-        return sum(site_counts[name] for name in lexicon.lineage(site)[:2])
+        return sum(exam.site_counts[name] for name in lexicon.lineage(site)[:2])
 
     best = max(lexicon.entries[concept].usual, key=evidence, default="")
     return best if best and evidence(best) else ""
 
 
-def _merge_sides(places: list[Place]) -> list[Place]:
+def _distinct(lexicon: Lexicon, places: list[Place]) -> list[Place]:
+    """Left and right become bilateral."""
     sides: dict[tuple[str, ...], set[str]] = {}
     for place in places:
-        sides.setdefault(place.sites, set()).update([place.side] if place.side else [])
+        sides.setdefault(lexicon.most_exact(place.sites), set()).update([place.side] if place.side else [])
     return [Place(sites, "bilateral" if len(said) > 1 else next(iter(said), None)) for sites, said in sides.items()]
-
-
-def _most_exact(lexicon: Lexicon, sites: Iterable[str]) -> tuple[str, ...]:
-    distinct = dict.fromkeys(sites)
-    outer = {name for site in distinct for name in lexicon.ancestors[site]}
-    return tuple(site for site in distinct if site not in outer)
 
 
 def _classify(lexicon: Lexicon, concept: str, sites: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:

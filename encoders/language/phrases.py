@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from encoders.language.lexicon_files import HEADS, SITES
-from encoders.language.tokens import JOINERS, Token, ahead, has
+from encoders.language.tokens import JOINERS, MEASURES, Token, ahead, has
 
-ATTRIBUTES = frozenset({"descriptor", "severity", "trend", "size", "category", "bound"})
+ATTRIBUTES = frozenset({"descriptor", "modifier", "severity", "trend", "size", "suv", "percent", "category", "bound"})
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Phrase:
         """Without the size that a finding had before: "grew from 5 mm to 8 mm" is 8 mm."""
         found, earlier = [], False
         for token in self.tokens:
-            if token.kind in ATTRIBUTES and not (earlier and token.kind == "size" and " to " not in token.text):
+            if token.kind in ATTRIBUTES and not (earlier and token.kind in MEASURES and " to " not in token.text):
                 found.append(token)
-            if token.kind in ("earlier", "size", "trend", "finding"):
+            if token.kind in ("earlier", "trend", "finding", *MEASURES):
                 earlier = token.kind == "earlier"
         return found
 

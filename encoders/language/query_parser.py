@@ -1,28 +1,27 @@
 """Parses a query into clauses, with the rules that extract a report's findings."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
+from encoders.language.examination import Examination, completed
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import Mention
 from encoders.language.normalisation import findings_of
+from encoders.language.query_limits import limits_of
 from encoders.language.relations import RelationExtractor
-from encoders.language.report_parser import marked_sentences, sites_in
+from encoders.language.report_parser import marked_sentences
 from encoders.language.spelling import Speller
 from encoders.language.terms import terms_of, wording_of
-from encoders.language.tokens import CONTENT, Token, has
-from encoders.language.words import fold, millimetres, stem
+from encoders.language.tokens import CONTENT, Source, Token, has
+from encoders.language.words import fold, stem
 from schemas.errors import BadQuery
 from schemas.records.findings import ABNORMALITY, NORMAL, Clause, ExpandedClause, Finding, ParsedQuery
 
 MAX_QUERY = 20_000
 MAX_CLAUSES = 40
 _MAX_WORDING = 80
-_ABOUT = 0.2
-"""A bare size asks for one within this share of it."""
 _EXCLUDE = ("排除", "除外")
 _QUOTED = re.compile(r'"([^"]*\w[^"]*)"')
 
@@ -33,16 +32,18 @@ def read_query(lexicon: Lexicon, speller: Speller, text: str) -> ParsedQuery:
     if not any(character.isalnum() for character in text):
         raise BadQuery("text", "The query has no words. Describe a finding, or paste a report.")
     folded = fold(text)
-    sentences = list(marked_sentences(lexicon, text, folded, (0, len(text)), {}))
+    source = Source(text, folded, is_query=True)
+    sentences = list(marked_sentences(lexicon, source, (0, len(text))))
     pasted = _is_pasted(sentences, folded)
     quotes = [] if pasted else [match.span(1) for match in _QUOTED.finditer(folded)]
     corrections = {} if pasted else speller.corrections(_QUOTED.sub(" ", folded))
-    if corrections:
-        sentences = list(marked_sentences(lexicon, text, folded, (0, len(text)), corrections))
+    if corrections or pasted:
+        source = Source(text, folded, is_query=not pasted, corrections=corrections)
+        sentences = list(marked_sentences(lexicon, source, (0, len(text))))
     tokens = [token for sentence in sentences for token in sentence]
     if not pasted:
-        _affirm_questions(tokens)
-    clauses = list(_finding_clauses(lexicon, sentences, pasted, quotes))
+        affirm_questions(tokens)
+    clauses = list(_finding_clauses(lexicon, sentences, source, quotes))
     if any(clause.stated.kind == "finding" and clause.stated.wanted for clause in clauses):
         # "Effusion and no other abnormality" cannot ask for a normal report.
         clauses = [clause for clause in clauses if clause.stated.kind != "normal" or clause.sites]
@@ -91,7 +92,7 @@ def _prose(tokens: list[Token], clauses: list[ExpandedClause], folded: str) -> f
     return min(1.0, max(sentence, 0.8 * words / (findings + 1.5) + 0.15 * max(findings - 2, 0)))
 
 
-def _affirm_questions(tokens: list[Token]) -> None:
+def affirm_questions(tokens: list[Token]) -> None:
     """ "Rule out pneumonia" looks for pneumonia. 排除 is the exception: in a query, it excludes."""
     excluding = False
     for token in tokens:
@@ -101,27 +102,27 @@ def _affirm_questions(tokens: list[Token]) -> None:
 
 
 def _finding_clauses(
-    lexicon: Lexicon, sentences: list[list[Token]], pasted: bool, quotes: list[tuple[int, int]]
+    lexicon: Lexicon, sentences: list[list[Token]], source: Source, quotes: list[tuple[int, int]]
 ) -> Iterator[ExpandedClause]:
-    relations = RelationExtractor(lexicon, is_query=not pasted)
-    site_counts: Counter[str] = Counter()
+    relations, pasted = RelationExtractor(lexicon, source), not source.is_query
     for sentence in sentences:
         relations.take(sentence)
-        site_counts.update(sites_in(lexicon, sentence))
+    tokens = (token for sentence in sentences for token in sentence)
+    exam = Examination(site_counts=completed(lexicon, Examination(), tokens).site_counts)
     seen = set()
     for mention in relations.mentions:
         quoted = any(start <= mention.head.start < end for start, end in quotes)
         if quoted or mention.describes or mention.head.stance == "question":
             continue
-        for finding in findings_of(lexicon, mention, "findings", site_counts):
-            clause = _finding_clause(lexicon, mention, finding)
+        for finding in findings_of(lexicon, mention, "findings", exam):
+            clause = finding_clause(lexicon, mention, finding)
             meaning = replace(clause.stated, start=0, end=0)
             if meaning not in seen and not (pasted and clause.stated.kind == "normal"):
                 seen.add(meaning)
                 yield clause
 
 
-def _finding_clause(lexicon: Lexicon, mention: Mention, finding: Finding) -> ExpandedClause:
+def finding_clause(lexicon: Lexicon, mention: Mention, finding: Finding) -> ExpandedClause:
     if mention.phrase.joiner == "or" and {place.side for place in mention.places} == {"left", "right"}:
         finding = replace(finding, side=None)
     wanted = finding.assertion != "absent" or finding.trend == "resolved"
@@ -130,9 +131,11 @@ def _finding_clause(lexicon: Lexicon, mention: Mention, finding: Finding) -> Exp
     home = lexicon.home(concept)
     named = [site for site in finding.sites if site != home]
     said = [token.name for token in mention.attributes if token.name in finding.descriptors]
-    descriptors = finding.descriptors if said else ()
+    qualifiers = [token.name for token in mention.attributes if token.kind == "finding"]
+    descriptors, said = (*(finding.descriptors if said else ()), *qualifiers), said + qualifiers
     label_en, label_zh = _labels(lexicon, [finding.side, *named, concept], [finding.trend, finding.severity, *said])
-    min_mm, max_mm = _bounds(mention)
+    limits = limits_of(mention)
+    size, suv, percent = (limits.get(name, (None, None)) for name in ("size_mm", "suv", "percent"))
     cues = [token for token in mention.phrase.tokens if token.kind in ("negation", "bound") or token.text in _EXCLUDE]
     stated = Clause(
         kind="normal" if normal else "finding",
@@ -148,8 +151,13 @@ def _finding_clause(lexicon: Lexicon, mention: Mention, finding: Finding) -> Exp
         severity=finding.severity,
         descriptors=descriptors,
         category=finding.category,
-        min_mm=min_mm,
-        max_mm=max_mm,
+        categories=finding.categories,
+        min_mm=size[0],
+        max_mm=size[1],
+        min_suv=suv[0],
+        max_suv=suv[1],
+        min_percent=percent[0],
+        max_percent=percent[1],
     )
     entry = lexicon.entries[concept]
     sites = finding.sites if entry.defined else named
@@ -176,27 +184,6 @@ def _labels(lexicon: Lexicon, what: list[str | None], how: list[str | None]) -> 
         english += f" ({', '.join(entry.name for entry in notes)})"
         chinese += f"（{'、'.join(entry.label_zh for entry in notes)}）"
     return english, chinese
-
-
-def _bounds(mention: Mention) -> tuple[float | None, float | None]:
-    low = high = None
-    said = [token for token in mention.attributes if token.kind in ("size", "bound")]
-    for index, token in enumerate(said):
-        if token.kind != "size":
-            continue
-        sizes = millimetres(token.text)
-        bounds = [other.name for other in said[max(index - 1, 0) : index] if not other.name.startswith("or ")]
-        bounds += [other.name for other in said[index + 1 : index + 2] if other.name.startswith("or ")]
-        # Sizes are given to a tenth of a millimetre at most, so a hundredth makes a bound strict.
-        if {"over", "at least", "or more"} & set(bounds):
-            low = max(sizes) + (0.01 if "over" in bounds else 0)
-        elif {"under", "at most", "or less"} & set(bounds):
-            high = max(sizes) - (0.01 if "under" in bounds else 0)
-        elif len(sizes) == 2 and not re.search(r"[x×*]|by", token.text):
-            low, high = min(sizes), max(sizes)
-        elif low is None and high is None:
-            low, high = round(max(sizes) * (1 - _ABOUT), 2), round(max(sizes) * (1 + _ABOUT), 2)
-    return low, high
 
 
 def _word_clauses(

@@ -1,30 +1,38 @@
 """Binds places and attributes to the findings that they describe."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise, takewhile
 
 from encoders.language.anatomical_context import AnatomicalContext
+from encoders.language.associations import is_adjective, link
 from encoders.language.disambiguation import is_lesion
 from encoders.language.lexicon_files import SITES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention, listed_places, plurality
 from encoders.language.phrases import Phrase, Place, split_phrases
-from encoders.language.tokens import CONTENT, Token, has
+from encoders.language.tokens import CONTENT, MEASURES, Source, Token, has
 from schemas.records.findings import ABNORMALITY, NORMAL
 
 _OWN = {"severity", "trend", "size"}
+_TELLING = {"word", "descriptor", "tissue", "percent", "suv"}
 _LISTS = ("and", "or")
 
 
 class RelationExtractor:
     """Takes a section's sentences in order, since a sentence can refer to the one before."""
 
-    def __init__(self, lexicon: Lexicon, *, is_query: bool) -> None:
+    def __init__(self, lexicon: Lexicon, source: Source) -> None:
         self.mentions: list[Mention] = []
+        self.remarks: list[Mention] = []
+        """The phrases that say something in words which name no finding."""
+        self._folded = source.folded
+        self._sentence = (0, 0)
+        self._was_heading = False
         self._lexicon = lexicon
         self._is_lesion = partial(is_lesion, lexicon)
-        self._is_query = is_query
+        self._is_query = source.is_query
         self._context = AnatomicalContext(lexicon)
         self._hosts: list[Mention] = []
         """The mentions that a phrase would describe if it has no finding of its own."""
@@ -33,15 +41,24 @@ class RelationExtractor:
 
     def take(self, sentence: list[Token]) -> None:
         phrases = split_phrases(sentence)
+        if "\n" in self._folded[self._sentence[1] : sentence[0].start] and not self._was_heading:
+            self._context.start_paragraph()
+        self._sentence = sentence[0].start, sentence[-1].end
         self._context.start_sentence(phrases)
+        first = len(self.mentions)
         self._previous = []
         waiting: list[Phrase] = []
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
+            self._context.enter(phrase)
             heads = self._heads(phrase)
-            if heads:
-                apart = [part for part in waiting if part.place and has(part.tokens, _OWN) and has(phrase.tokens, _OWN)]
+            if not heads and self._is_query and self._stands_alone(phrase, following):
+                self._remark([*waiting, phrase])
+                waiting, self._hosts = [], []
+            elif heads:
+                apart = [part for part in waiting if self._is_another(part, phrase)]
                 for part in apart:
                     borrowed = [] if part.place.sites else [token for token in phrase.tokens if token.kind in SITES]
+                    borrowed += [] if part.place.side else [token for token in phrase.tokens if token.kind == "side"]
                     self._mention(heads, Phrase(part.joiner, part.tokens + borrowed), [])
                 self._mention(heads, phrase, [] if apart else waiting)
                 waiting = []
@@ -50,7 +67,49 @@ class RelationExtractor:
                 if not self._leads_on(phrase, following):
                     self._leave(waiting, following)
                     waiting = []
+            if not self._is_query:
+                self._remark([phrase], heads)
             self._context.follow(phrase)
+        self._was_heading = not has(sentence, {"finding", "feature", "normal", "verb"})
+        link(self._lexicon, self.mentions[first:], sentence)
+
+    def _is_another(self, part: Phrase, phrase: Phrase) -> bool:
+        """As in "small right and large left effusions", and "a 7 mm and a 5 mm nodule"."""
+        sized = not self._is_query and has(part.tokens, {"size"}) and has(phrase.tokens, {"size"})
+        return sized or bool(part.place and has(part.tokens, _OWN) and has(phrase.tokens, _OWN))
+
+    def _stands_alone(self, phrase: Phrase, following: Phrase | None) -> bool:
+        """In "effusion or tracheomalacia", the unknown word is a finding. In "retrocaval or hilar nodes" it is not."""
+        last = next((token for token in reversed(phrase.tokens) if token.kind in CONTENT), None)
+        if not last or not any(token.kind == "word" for token in phrase.tokens):
+            return False
+        if following and following.joiner in _LISTS and (is_adjective(last) or last.kind != "word"):
+            return False
+        return phrase.joiner != "comma" or not self._hosts or last.stance == "absent"
+
+    def _remark(self, parts: list[Phrase], heads: Sequence[Token] = ()) -> None:
+        """One for each stance in which the phrase has words that none of its findings has taken."""
+        phrase, tokens = parts[-1], [token for part in parts for token in part.tokens]
+        if has(tokens, {"normal"}):
+            return
+        kinds = CONTENT if self._is_query else _TELLING
+        telling = [token for token in tokens if token.kind in kinds and all(token.stance != h.stance for h in heads)]
+        telling = [token for token in telling if not (heads and token.stance == "present")]
+        telling = [token for token in telling if token.kind == "word"][:1] or telling[:1] if self._is_query else telling
+        if not telling and not heads:
+            # 胆囊未见显示
+            telling = [token for token in tokens if token.kind == "site" and token.stance == "absent"]
+        for token in {token.stance: token for token in telling}.values():
+            head = replace(token, kind="word", name=ABNORMALITY)
+            attributes = [each for part in parts for each in part.attributes]
+            places = listed_places(self._lexicon, parts)
+            remark = Mention(head, phrase, places, attributes, tokens[0].start, tokens[-1].end, self._setting(phrase))
+            self._situate(remark, tokens)
+            self.remarks.append(remark)
+
+    def _situate(self, mention: Mention, tokens: list[Token]) -> None:
+        mention.sentence, mention.levels, mention.topic = self._sentence, self._context.levels, self._context.topic
+        mention.attach(tokens)
 
     def _heads(self, phrase: Phrase) -> list[Token]:
         """Without the empty noun of "metastatic lesion" or "abnormal enhancement"."""
@@ -77,6 +136,10 @@ class RelationExtractor:
                 return [replace(token, kind="finding", name=host.name)]
             if token.kind == "descriptor" and self._is_look_of_lesion(token, phrase):
                 return [replace(token, kind="finding", name="lesion")]
+            if token.kind == "descriptor" and (token.probable or token.stance == "uncertain"):
+                # 考虑恶性
+                for name in self._lexicon.amounts_to([token.name], ()):
+                    return [replace(token, kind="finding", name=name)]
         shadows = (two for one, two in pairwise(phrase.tokens) if one.kind == "descriptor" and two.text == "影")
         return [replace(token, kind="finding", name="opacity") for token in shadows][:1]
 
@@ -95,7 +158,7 @@ class RelationExtractor:
 
     def _mention(self, heads: list[Token], phrase: Phrase, waiting: list[Phrase]) -> None:
         parts = [*waiting, phrase]
-        places = listed_places(parts)
+        places = listed_places(self._lexicon, parts)
         attributes = [token for part in reversed(parts) for token in part.attributes] + self._inherited(phrase)
         said = [token for part in parts for token in part.tokens if token.kind in CONTENT - {"word"}] + heads
         span = min(token.start for token in said), max(token.end for token in said)
@@ -104,24 +167,56 @@ class RelationExtractor:
         if self._refers_back(named, phrase):
             for host in self._hosts:
                 host.add(attributes + features)
+                host.attach(phrase.tokens)
             self._previous, heads, named = self._hosts, features, []
             if not heads:
                 return
-        setting = self._setting(phrase)
+        setting, explained = self._setting(phrase), self._explained(phrase)
         mentions = [Mention(head, phrase, list(places), [], *span, setting) for head in heads]
         for mention in mentions:
             mention.add(attributes + [feature for feature in features if feature is not mention.head])
             mention.add([] if self._is_query else plurality(mention.head))
+            self._situate(mention, [token for part in parts for token in part.tokens])
+            mention.explains = explained
             mention.follows_finding = bool(self._previous)
             mention.describes = mention.head.kind == "feature" and bool(named)
+        if self._is_query:
+            self._fold_adjectives(mentions)
         self._share_back(phrase, places)
         if not named and self._previous and not phrase.has_organ and phrase.joiner in ("with", "comma", "and"):
             for host in self._hosts:
                 host.add(features)
+                host.attach(phrase.tokens)
+            for mention in mentions if self._is_query and self._hosts and phrase.joiner == "with" else ():
+                mention.restates = True
         elif any(head.stance != "absent" for head in named) or phrase.has_organ or not self._previous:
             self._hosts = [mention for mention in mentions if mention.head.name != NORMAL and not mention.describes]
         self._previous = mentions
         self.mentions += mentions
+
+    def _fold_adjectives(self, mentions: list[Mention]) -> None:
+        """ "Obstructing ureteral stone" asks for one thing."""
+        *others, last = sorted(mentions, key=lambda mention: mention.head.start)
+        for other in others if last.head.kind == "finding" and last.head.name != "opacity" else ():
+            suffix = self._folded[other.head.end : other.head.end + 1]
+            if other.head.kind == "finding" and (is_adjective(other.head) or suffix in ("性", "样", "状", "型")):
+                other.describes = True
+                last.add([other.head])
+
+    def _explained(self, phrase: Phrase) -> Mention | None:
+        """The finding that "consistent with" or 考虑 gives a diagnosis for, in this sentence or the one before."""
+        hedged = any(head.probable or head.stance == "uncertain" for head in phrase.heads)
+        if self._is_query or not self._hosts or not (hedged or phrase.joiner == "link"):
+            return None
+        host = self._hosts[-1]
+        opens = phrase.joiner == "link" or has(phrase.tokens[:3], {"doubt"})
+        refers = (
+            self._previous or phrase.han or phrase.joiner == "link" or has(phrase.tokens[:1], {"article", "filler"})
+        )
+        listed = phrase.joiner in _LISTS and host.explains
+        if host.head.stance == "absent" or not refers:
+            return None
+        return host.explains if listed else host if opens else None
 
     def _inherited(self, phrase: Phrase) -> list[Token]:
         """ "The largest" of several hypoechoic nodules is hypoechoic too."""
@@ -136,14 +231,19 @@ class RelationExtractor:
         if len(named) != 1 or phrase.place or named[0].stance != "present" or has(phrase.tokens, {"member"}):
             return False
         before = phrase.tokens[: phrase.tokens.index(named[0])] if named[0] in phrase.tokens else []
-        definite = any(token.name in ("the", "it") for token in before[-1:])
+        leading = [
+            token
+            for token in before
+            if token.kind not in ("filler", "descriptor", "severity", "trend", "earlier", "seen")
+        ]
+        definite = any(token.name in ("the", "it") for token in leading[-1:])
         if not definite and not (
             named[0].han and self._previous and not has(before, CONTENT - {"word"} | {"seen", "article"})
         ):
             return False
         recent = [mention for mention in self.mentions[-MAX_PLACES:] if mention.head.name == named[0].name]
         group = [mention for mention in recent if mention.head.stance == "present"]
-        if not group or not any(host is group[-1] for host in self._hosts):
+        if not group or not (any(host is group[-1] for host in self._hosts) or (definite and len(group) == 1)):
             return False
         plural = named[0].text.endswith("s") or any(token.text == "上述" for token in before)
         earlier = takewhile(lambda mention: plural and not mention.has_margin, reversed(group[:-1]))
@@ -154,7 +254,8 @@ class RelationExtractor:
         last = self._previous[-1] if self._previous else None
         if not phrase.heads and self._hosts and not phrase.han and (last or has(phrase.tokens, {"member"})):
             return self._hosts[0].places[:1] or self._hosts[0].setting
-        explains = phrase.joiner == "link" or phrase.tokens[-1].stance == "uncertain"
+        hedged = any(token.probable or token.stance == "uncertain" for token in phrase.tokens[-1:] + phrase.heads)
+        explains = phrase.joiner == "link" or hedged
         if last and explains and not phrase.place and self._lexicon.is_a(last.head.name, "lymphadenopathy"):
             # Enlarged nodes that may be metastases are metastases in nodes.
             return [Place((*place.sites, "lymph node"), place.side) for place in last.places or [Place()]]
@@ -165,9 +266,11 @@ class RelationExtractor:
             fresh = other_kind or has(phrase.tokens, {"severity", "article", "trend"})
             if phrase.joiner == "or" or not fresh:
                 return last.places or last.setting
-        if phrase.joiner in ("link", "with", "colon") or (last and phrase.tokens[-1].stance == "uncertain"):
+        if phrase.joiner in ("link", "with", "colon") or (last and hedged):
+            last = last or self._explained(phrase)
             return (last.places or last.setting) if last else [self._context.around(phrase)]
-        return [self._context.heading]
+        explained = self._explained(phrase)
+        return (explained.places or explained.setting) if explained else [self._context.heading]
 
     def _share_back(self, phrase: Phrase, places: list[Place]) -> None:
         """In "atelectasis or scarring at the left base", both are at the left base."""
@@ -191,6 +294,7 @@ class RelationExtractor:
             return False
         for host in self._hosts:
             host.add(phrase.attributes)
+            host.attach(phrase.tokens)
             if phrase.attributes or place:
                 host.end = max(host.end, *(token.end for token in phrase.tokens if token.kind in CONTENT | {"bound"}))
         return True
@@ -216,12 +320,13 @@ class RelationExtractor:
 
     def _extend_across_sentences(self, phrase: Phrase) -> bool:
         """ "It measures 8 mm." and a category on a line of its own."""
-        refers_back = phrase.tokens[0].name == "it" or has(phrase.tokens, {"size", "category"})
+        refers_back = phrase.tokens[0].name == "it" or has(phrase.tokens, {*MEASURES, "category"})
         graded = has(phrase.tokens, {"category"}) and has(self._hosts[-1].attributes, {"category"})
         if phrase.place or graded or not refers_back or self._hosts[-1].head.stance == "absent":
             return False
         for host in self._hosts:
             host.add(phrase.attributes)
+            host.attach(phrase.tokens)
         self._previous = self._hosts
         return True
 
@@ -235,7 +340,7 @@ class RelationExtractor:
         """Handles phrases that describe no finding. In a query, a bare site stands for any abnormality there."""
         for phrase in phrases:
             self._hosts = [] if phrase.has_organ else self._hosts
-            kinds = ("category", "site", "tissue", "size") if self._is_query else ("category",)
+            kinds = ("category", "site", "tissue", *MEASURES) if self._is_query else ("category",)
             said = next((token for token in phrase.tokens if token.kind in kinds), None)
             alone = phrase.joiner == "start" and not following and not has(phrase.tokens, CONTENT - {"site", "side"})
             if (following and following.joiner == "colon") or (alone and not self._is_query):
@@ -245,3 +350,5 @@ class RelationExtractor:
                 self._is_query and any(token.kind == "word" and not token.name for token in phrase.tokens)
             ):
                 self._mention([replace(said, kind="finding", name=ABNORMALITY, text="")], phrase, [])
+            elif self._is_query and has(phrase.tokens, CONTENT):
+                self._remark([phrase])

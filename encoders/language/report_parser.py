@@ -1,18 +1,19 @@
 """Extracts a report's findings and terms, section by section."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from encoders.language.disambiguation import CHANGE, disambiguate
-from encoders.language.lexicon_files import SITES
+from encoders.language.examination import completed, examination_of
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import Mention
 from encoders.language.negation import mark_stances
 from encoders.language.normalisation import findings_of
 from encoders.language.relations import RelationExtractor
+from encoders.language.restatements import with_places_of_first_mentions
 from encoders.language.terms import bm25_weights, terms_of
-from encoders.language.tokens import CONTENT, Stance, Token, sentences
+from encoders.language.tokens import CONTENT, Source, Stance, Token, sentences
 from encoders.language.words import fold
 from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, ExtractedFindings, Finding
 from schemas.records.study import Report, SectionName
@@ -22,48 +23,58 @@ _IN_HISTORY: dict[Stance, Stance] = {"uncertain": "question", "present": "histor
 """What the referrer suspects is a question; what they state is the patient's past, not this study's finding."""
 
 
-def read_report(lexicon: Lexicon, report: Report) -> ExtractedFindings:
-    folded = fold(report.text)
+@dataclass(frozen=True)
+class ParsedReport:
+    extracted: ExtractedFindings
+    mentions: Sequence[Mention]
+    """That of each finding."""
+    remarks: Sequence[tuple[Finding, Mention]]
+    """What the report says in words that name no finding, with the place that it says it of."""
+
+
+def parse_report(lexicon: Lexicon, report: Report, body_parts: Sequence[str] = ()) -> ParsedReport:
+    source = Source(report.text, fold(report.text))
+    exam = examination_of(lexicon, report, source, body_parts)
+    source = replace(source, exam_sites=exam.sites)
     counts: dict[str, float] = defaultdict(float)
-    site_counts: Counter[str] = Counter()
+    tokens: list[Token] = []
     mentions: list[tuple[SectionName, Mention]] = []
+    remarks: list[tuple[SectionName, Mention]] = []
     scopes: list[tuple[int, int, Assertion]] = []
     for section in report.sections:
-        relations = RelationExtractor(lexicon, is_query=False)
-        for sentence in marked_sentences(lexicon, report.text, folded, (section.start, section.end), {}):
+        relations = RelationExtractor(lexicon, source)
+        for sentence in marked_sentences(lexicon, source, (section.start, section.end)):
             if section.name == "history":
                 for token in sentence:
-                    token.stance = _IN_HISTORY.get(token.stance, token.stance)
+                    token.stance = "question" if token.probable else _IN_HISTORY.get(token.stance, token.stance)
             relations.take(sentence)
             scopes += _scopes(sentence)
-            site_counts.update(sites_in(lexicon, sentence))
+            tokens += sentence
             for term in terms_of(sentence):
                 counts[term] += _TERM_COUNT[section.name]
         if section.name != "technique":
-            mentions += [(section.name, mention) for mention in relations.mentions if mention.head.stance != "question"]
-    findings = [found for name, mention in mentions for found in findings_of(lexicon, mention, name, site_counts)]
-    return ExtractedFindings(
-        findings=tuple(_plain(finding) for finding in findings if _says_something(lexicon, finding)),
+            for found, said in ((mentions, relations.mentions), (remarks, relations.remarks)):
+                found += [(section.name, mention) for mention in said if mention.head.stance != "question"]
+    exam = completed(lexicon, exam, tokens)
+    named, unnamed = (
+        [(finding, mention) for name, mention in some for finding in findings_of(lexicon, mention, name, exam)]
+        for some in (mentions, remarks)
+    )
+    named = [(_plain(finding), mention) for finding, mention in named if _says_something(lexicon, finding)]
+    extracted = ExtractedFindings(
+        findings=with_places_of_first_mentions([finding for finding, _ in named]),
         terms=bm25_weights(counts),
         scopes=tuple(scopes),
-        sites=tuple(site_counts),
+        sites=tuple(exam.site_counts),
     )
+    return ParsedReport(extracted, [mention for _, mention in named], unnamed)
 
 
-def marked_sentences(
-    lexicon: Lexicon, text: str, folded: str, span: tuple[int, int], corrections: Mapping[str, str]
-) -> Iterator[list[Token]]:
-    for sentence in sentences(lexicon, text, folded, span, corrections):
+def marked_sentences(lexicon: Lexicon, source: Source, span: tuple[int, int]) -> Iterator[list[Token]]:
+    for sentence in sentences(lexicon, source, span):
         disambiguate(lexicon, sentence)
         mark_stances(sentence)
         yield sentence
-
-
-def sites_in(lexicon: Lexicon, sentence: list[Token]) -> Iterator[str]:
-    for token in sentence:
-        site = token.name if token.kind in SITES else lexicon.home(token.name) if token.kind == "finding" else ""
-        if site:
-            yield from lexicon.lineage(site)
 
 
 def _scopes(sentence: list[Token]) -> list[tuple[int, int, Assertion]]:
@@ -81,7 +92,7 @@ def _scopes(sentence: list[Token]) -> list[tuple[int, int, Assertion]]:
 def _says_something(lexicon: Lexicon, finding: Finding) -> bool:
     if finding.concept == NORMAL:
         return finding.section != "history"
-    return bool(finding.sites) or CHANGE not in lexicon.entries[finding.concept].parents
+    return bool(finding.sites or finding.within) or CHANGE not in lexicon.entries[finding.concept].parents
 
 
 def _plain(finding: Finding) -> Finding:

@@ -25,7 +25,8 @@ def _english_words() -> SpellChecker:
 class Speller:
     def __init__(self, lexicon: Lexicon) -> None:
         self._english = _english_words()
-        self._known = {word for term in lexicon.terms for word in term}
+        self._known = {word for term in lexicon.terms for word in term} | set(map(str.lower, lexicon.abbreviations))
+        self._lexicon = lexicon
         self._stems = set(map(stem, self._known))
         kinds = CONCEPTS | {"shorthand", "side", "trend", "severity"}
         terms = [term for term, name in lexicon.terms.items() if lexicon.entries[name].kind in kinds]
@@ -35,7 +36,7 @@ class Speller:
     def corrections(self, folded: str) -> dict[str, str]:
         words = {piece[0] for piece in PIECE.finditer(folded) if piece[0].isascii() and piece[0].isalpha()}
         unknown = [word for word in sorted(words) if len(word) >= _SHORTEST and lemma(word) not in self._known]
-        unknown = [word for word in unknown if word not in self._english]
+        unknown = [word for word in unknown if word not in self._english and not self._lexicon.inflected(word)]
         return {word: meant for word in unknown if (meant := self._nearest(lemmas(word)[0]))}
 
     def _nearest(self, word: str) -> str | None:

@@ -1,22 +1,32 @@
-"""Turns text into sentences of tokens, each the longest lexicon term at its place or an unknown word."""
+"""Turns text into sentences of tokens, each a term of the lexicon, a measure or an unknown word."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from encoders.language.lexicon_files import CONCEPTS
+from encoders.language import levels, scales
+from encoders.language.lexicon_files import CONCEPTS, Entry
 from encoders.language.lexicon_index import Lexicon
-from encoders.language.words import PIECE, category, is_han, lemma
+from encoders.language.segmentation import segments, written_out
+from encoders.language.words import PIECE, is_han, lemma, lemmas
 from encoders.language.wrapping import wraps
 from schemas.records.findings import Assertion
 
 MAX_SENTENCE = 150
 """Tokens. A longer run is cut, which keeps the time linear whatever the rules look ahead for."""
 JOINERS = frozenset({"contrast", "link", "with", "and", "or", "comma", "colon"})
-CONTENT = CONCEPTS | {"word", "side", "severity", "trend", "normal", "size", "category"}
+MEASURES = frozenset({"size", "suv", "percent"})
+CONTENT = CONCEPTS | MEASURES | {"word", "side", "severity", "trend", "normal", "category"}
 _RUNS_ON = JOINERS - {"colon"} | {"preposition", "article", "verb"}
 _STOPS = frozenset(".;!。•\n")
+_FAVOURING = {"likely": "doubt", "likely_after": "doubt_after"}
+_ENDINGS = (
+    (("itis",), "inflammation"),
+    (("ectomy",), "resection"),
+    (("otomy", "ostomy", "plasty", "desis", "pexy", "rrhaphy"), "postoperative change"),
+)
 
 Stance = Assertion | Literal["question"]
 
@@ -29,58 +39,159 @@ class Token:
     start: int
     end: int
     stance: Stance = "present"
+    probable: bool = False
+    """Of a cue: it favours a diagnosis. Of any other token: it is in the scope of such a cue."""
 
     @property
     def han(self) -> bool:
         return is_han(self.text) or is_han(self.text[-1:])
 
+    @property
+    def is_unknown(self) -> bool:
+        return self.kind == "word" and not self.name
 
-def sentences(
-    lexicon: Lexicon, text: str, folded: str, span: tuple[int, int], corrections: Mapping[str, str]
-) -> Iterator[list[Token]]:
-    wrapped, found = wraps(text, folded, span), PIECE.finditer(folded, *span)
+
+@dataclass(frozen=True)
+class Source:
+    """A text to read."""
+
+    text: str
+    folded: str
+    is_query: bool = False
+    """People type abbreviations in any case."""
+    corrections: Mapping[str, str] = field(default_factory=dict)
+    exam_sites: tuple[str, ...] = ()
+
+
+def sentences(lexicon: Lexicon, source: Source, span: tuple[int, int]) -> Iterator[list[Token]]:
+    wrapped, found = wraps(source.text, source.folded, span), PIECE.finditer(source.folded, *span)
     pieces = [piece for piece in found if piece.lastgroup != "placeholder" and piece.start() not in wrapped]
     sentence: list[Token] = []
-    for token in _tokens(lexicon, folded, pieces, corrections):
+    for token in _tokens(lexicon, source, pieces):
         if token.text == "\n" and sentence and (sentence[-1].kind in _RUNS_ON or sentence[-1].text.endswith(" of")):
             continue
+        if sentence and _is_next_item(source, sentence[-1], token):
+            yield _with_senses(lexicon, source, sentence)
+            sentence = []
         if token.kind != "stop":
             _append(sentence, token)
         if sentence and (token.kind == "stop" or token.text == "?" or len(sentence) >= MAX_SENTENCE):
-            yield sentence
+            yield _with_senses(lexicon, source, sentence)
             sentence = []
     if sentence:
-        yield sentence
+        yield _with_senses(lexicon, source, sentence)
 
 
-def _tokens(
-    lexicon: Lexicon, folded: str, pieces: list[re.Match[str]], corrections: Mapping[str, str]
-) -> Iterator[Token]:
-    words = [lemma(corrections.get(piece[0], piece[0])) for piece in pieces]
-    index = 0
-    while index < len(pieces):
-        piece = pieces[index]
-        entry, index = lexicon.term_at(words, index)
-        start, end = piece.start(), pieces[index - 1].end()
-        if entry:
-            meant = [lexicon.entries[name] for name in entry.parents] if entry.kind == "shorthand" else [entry]
-            yield from (Token(part.kind, part.name, folded[start:end], start, end) for part in meant)
-        elif piece.lastgroup == "category":
-            yield Token("category", category(piece), piece[0], start, end)
+def _is_next_item(source: Source, last: Token, token: Token) -> bool:
+    """Chinese may set its diagnoses apart by a space alone: 考虑肝转移瘤 肝囊肿."""
+    if source.is_query or not last.han or source.folded[last.end : last.end + 1] not in (" ", "\t"):
+        return False
+    opens = token.kind in ("site", "side") or (token.kind == "finding" and last.kind != "finding")
+    return token.start > last.end and last.kind in ("finding", "feature", "doubt_after") and opens
+
+
+def _tokens(lexicon: Lexicon, source: Source, pieces: list[re.Match[str]]) -> Iterator[Token]:
+    folded = source.folded
+    plain = [lexicon.usual_form(lemma(source.corrections.get(piece[0], piece[0]))) for piece in pieces]
+    words = written_out(lexicon, plain)
+    end = 0
+    for first, last, entry in segments(lexicon, [word for word, _ in words]):
+        if words[first][1] < 0:
+            yield Token("and", "and", "、", end, end)
+            continue
+        piece = pieces[words[first][1]]
+        start, end = piece.start(), max(pieces[words[last - 1][1]].end(), piece.end())
+        token = Token("word", "", folded[start:end], start, end)
+        if piece.lastgroup == "word" and last == first + 1:
+            yield from _word(lexicon, source, token, entry)
+        elif entry:
+            yield from _meant(lexicon, entry, token)
+        elif piece.lastgroup in ("category", "tnm"):
+            yield from (replace(token, kind="category", name=name) for name in scales.categories(piece[0]))
+        elif piece.lastgroup == "levels":
+            yield from [replace(token, kind="site", name=name) for name in levels.interspaces(piece[0])] or [token]
         elif piece.lastgroup != "mark":
-            yield Token("size" if piece.lastgroup == "size" else "word", "", piece[0], start, end)
+            token.kind = piece.lastgroup if piece.lastgroup in MEASURES else "word"
+            yield token
         elif piece[0] in _STOPS:
             yield Token("stop", "", piece[0], start, end)
+
+
+def _meant(lexicon: Lexicon, entry: Entry, token: Token) -> list[Token]:
+    several = entry.kind in ("shorthand", "abbreviation")
+    parts = [lexicon.entries[name] for name in entry.parents] if several else [entry]
+    text, start, end = token.text, token.start, token.end
+    return [
+        Token(_FAVOURING.get(part.kind, part.kind), part.name, text, start, end, probable=part.kind in _FAVOURING)
+        for part in parts
+    ]
+
+
+def _word(lexicon: Lexicon, source: Source, token: Token, entry: Entry | None) -> list[Token]:
+    """One English word: an abbreviation, a term, a form of one, or unknown."""
+    if source.is_query and source.folded[token.end : token.end + 1] == "*":
+        return [replace(token, text=f"{token.text}*", end=token.end + 1)]
+    written = source.text[token.start : token.end]
+    written = written if written.isascii() else unicodedata.normalize("NFKC", written)
+    if source.is_query and not entry and written not in lexicon.abbreviations:
+        written = lexicon.spelling(token.text) or lexicon.spelling(token.text.removesuffix("s"))
+    senses = lexicon.abbreviations.get(written) or lexicon.abbreviations.get(written.removesuffix("s"))
+    if senses and not (entry and _is_shouted(source.text, token)):
+        return [replace(token, kind="abbreviation", name=written if written in lexicon.abbreviations else written[:-1])]
+    if entry := entry or lexicon.inflected(token.text):
+        return _meant(lexicon, entry, token)
+    kinds = [] if source.is_query else [kind for endings, kind in _ENDINGS if token.text.endswith(endings)]
+    known = len(token.text) > 6 and token.text != "anatomy"
+    return [token, *(replace(token, kind="finding", name=kind) for kind in kinds if known)]
+
+
+def _is_shouted(text: str, token: Token) -> bool:
+    """In a report that is all in capitals, ALL is no leukaemia."""
+    return text[max(token.start - 12, 0) : token.end + 12].isupper()
+
+
+def _with_senses(lexicon: Lexicon, source: Source, sentence: list[Token]) -> list[Token]:
+    """An abbreviation takes the first of its senses that the sentence or the examination supports."""
+    if not has(sentence, {"abbreviation"}):
+        return sentence
+    names = [token.name for token in sentence if token.kind in CONCEPTS]
+    names += [lexicon.home(token.name) for token in sentence if token.kind == "finding"]
+    near, wider = (
+        {outer for name in some if name for outer in lexicon.lineage(name)} for some in (names, source.exam_sites)
+    )
+    settled: list[Token] = []
+    for token in sentence:
+        if token.kind != "abbreviation":
+            settled.append(token)
+            continue
+        senses = lexicon.abbreviations[token.name]
+        fitting = [sense for known in (near, wider) for sense in senses if known.intersection(sense.usual)]
+        fitting += [sense for sense in senses if sense.kind != "abbreviation" or not sense.usual]
+        fitting += senses if source.is_query and len(senses) == 1 and source.text[token.start].isupper() else []
+        settled += _meant(lexicon, fitting[0], token) if fitting else [replace(token, kind="word", name="")]
+    return settled
 
 
 def _append(sentence: list[Token], token: Token) -> None:
     """Chinese has no spaces, so unknown characters in a row are one word."""
     last = sentence[-1] if sentence else None
-    unknown = last and last.kind == token.kind == "word" and not last.name and not token.name
+    unknown = last and last.is_unknown and token.is_unknown
     if last and unknown and last.end == token.start and last.han and token.han and len(last.text) < MAX_SENTENCE:
         last.text, last.end = last.text + token.text, token.end
     else:
         sentence.append(token)
+
+
+def parts_of(lexicon: Lexicon, term: str) -> list[Token]:
+    """The shorter terms and the words that a term is made of. None for a term of one word."""
+    words = lemmas(term)
+    parts: list[Token] = []
+    for start, end, entry in segments(lexicon, words, longest=len(words) - 1) if words[1:] else ():
+        token = Token("word", "", ("" if is_han(words[start]) else " ").join(words[start:end]), start, end)
+        entry = entry or lexicon.inflected(token.text)
+        for part in _meant(lexicon, entry, token) if entry else [token]:
+            _append(parts, part)
+    return parts
 
 
 def ahead(sentence: list[Token], index: int) -> list[Token]:
@@ -100,4 +211,7 @@ def behind(sentence: list[Token], index: int) -> list[Token]:
 
 
 def has(tokens: list[Token], kinds: frozenset[str] | set[str]) -> bool:
-    return any(token.kind in kinds for token in tokens)
+    for token in tokens:  # noqa: SIM110  # The reader's innermost loop, and twice as fast as any().
+        if token.kind in kinds:
+            return True
+    return False

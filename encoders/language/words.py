@@ -6,20 +6,40 @@ from functools import lru_cache
 
 from opencc import OpenCC
 
+from encoders.language.levels import LEVELS
+from encoders.language.scales import SCALE, TNM
+
 HAN = "\u3400-\u9fff"
 _NUMBER = r"(?:\d{1,4}(?:\.\d{1,3})?|(?<![a-z])\.\d{1,3})"
 _UNIT = r"(?:[cm]m(?![a-wyz])|(?:centi|milli)met(?:er|re)s?|毫米|厘米|公分)"
-PIECE = re.compile(
-    rf"""(?P<placeholder>\[[a-z_]{{2,20}}\])
-    |(?P<category>(?:(?P<system>bi|ti|lung|li|pi|o)[- ]?rads(?:-us)?[ :(®]{{0,3}}
-        (?:category|score|分级|分类|评分)?[ :为]{{0,3}}(?:tr|lr-?)?|(?P<short>tr|lr-)(?=[1-5]))
-        (?P<grade>(?:[0-6]|iv|v|i{{1,3}})[abcx]?)(?![a-z\d])[ ]?[类级分]?)
-    |(?P<size>{_NUMBER}(?:[ ]?{_UNIT}?[ ]?(?:[x×*~-]|by|to|and|至|到)[ ]?{_NUMBER}){{0,2}}[- ]?{_UNIT})
-    |(?P<han>[{HAN}])
-    |(?P<word>[^\W\d_{HAN}]+(?:'[a-z]{{1,2}})?\d*|\d+(?:\.\d+)?)
-    |(?P<mark>\(-\)|[.;!。•?,、:/<>≤≥=&+()\n])""",
-    re.VERBOSE,
+_SUV = r"(?:max(?:imum|imal)? |peak |最大)?(?:suv|standardi[sz]ed uptake value|标准(?:化)?摄取值)"
+_BEFORE_SUV = (
+    r"(?:[ _:=()~]|max(?:imum)?|peak|suv|values?|of|is|was|measures|measuring|approximately"
+    r"|about|最大|值|约|为|达){0,10}"
 )
+_COMPARED = r"(?:[<>]=?|[≤≥]|over|under|above|below|at least|at most|up to|(?:greater|more|less) than|[大小]于|超过)"
+PIECE = re.compile(
+    "|".join(
+        f"(?P<{name}>{pattern})"
+        for name, pattern in {
+            "placeholder": r"\[[a-z_]{2,20}\]",
+            "levels": rf"(?=[ctl颈胸腰] ?\d){LEVELS}",
+            "tnm": rf"(?=[ycprmtn]{{1,3}}[\dix]|t?.?stage|分期)(?:{TNM})",
+            "category": SCALE,
+            "suv": rf"{_SUV}{_BEFORE_SUV}(?:{_COMPARED} ?)?{_NUMBER}(?: ?(?:[-~]|to) ?{_NUMBER})?",
+            "size": rf"{_NUMBER}(?: ?{_UNIT}? ?(?:[x×*~-]|by|to|and|至|到) ?{_NUMBER}){{0,2}}[- ]?{_UNIT}",
+            "percent": rf"{_NUMBER}(?: ?%? ?(?:[-~至到]|to|and) ?{_NUMBER})? ?(?:%|percent)",
+            "han": f"[{HAN}]",
+            "word": rf"\d{{1,2}}(?:st|nd|rd|th)\b|[^\W\d_{HAN}]+(?:'[a-z]{{1,2}})?\d*|\d+(?:\.\d+)?",
+            "mark": r"\(-\)|[.;!。•?,、:/<>≤≥=&+()\n]",
+        }.items()
+    )
+)
+_ENDING = re.compile(
+    r"(?<=[a-z]{4})(?:[ai]?t?ions?|ated|ating|ate|ments?|ing|ed|[ae]n(?:t|ce|cy)|ness|ity|(?:i?c?al|ar|ous)?ly"
+    r"|[ie]?al|ical|ar|ary|[ie]?ous|(?<=o)(?:sis|tic)|ic|i?um|i?us|(?<!it)is|on|ia|[aeiy])$"
+)
+_PLAIN_TERM = re.compile(r"((?!.*\b(?:grade|type|stage)\b)[a-z ]+)|[^\x00-\u33ff\ua000-\uffff度]+")
 _PLURALS = (("ies", "y"), ("sses", "ss"), ("ches", "ch"), ("xes", "x"), ("oses", "osis"), ("ases", "asis"), ("ae", "a"))
 _PAIRS = frozenset({"bases", "diaphragms", "hemidiaphragms"})
 """Plurals that mean both sides, and so have entries of their own."""
@@ -74,8 +94,29 @@ def stem(word: str) -> str:
     return _SUFFIX.sub("", word.removesuffix("'s")[:40])
 
 
+@lru_cache(maxsize=50_000)
+def root(word: str) -> str:
+    """What a word shares with its other forms: `necro` for necrosis and necrotic, `bulg` for bulge and bulging."""
+    bare = _ENDING.sub("", lemma(word)[:40])
+    return bare[:-1] if len(bare) > 4 and bare[-1] == bare[-2] else bare
+
+
+def is_abbreviation(term: str) -> bool:
+    """One word with two capitals or more. It is never stemmed, and a report must write it in that case."""
+    return term.isascii() and term.isalnum() and sum(map(str.isupper, term)) > 1 and len(lemmas(term)) == 1
+
+
 def lemmas(term: str) -> tuple[str, ...]:
+    if plain := _PLAIN_TERM.fullmatch(term):
+        # Nearly every term is such, and loading the lexicon is mostly this.
+        return tuple(map(lemma, term.split())) if plain[1] else tuple(term.translate(FOLDING))
     return tuple(lemma(piece[0]) for piece in PIECE.finditer(fold(term)))
+
+
+@lru_cache(maxsize=50_000)
+def pieces_of(text: str) -> tuple[str, ...]:
+    """The words, numbers and Chinese characters of a folded text."""
+    return tuple(re.findall(rf"[{HAN}]|[^\W_{HAN}]+", text.replace("'s", "")))
 
 
 def millimetres(size: str) -> list[float]:
@@ -87,9 +128,5 @@ def millimetres(size: str) -> list[float]:
     return found
 
 
-def category(piece: re.Match[str]) -> str:
-    number, letter = piece["grade"].rstrip("abcx"), piece["grade"].lstrip("0123456iv")
-    number = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}.get(number, number)
-    system = piece["system"] or piece["short"][0] + "i"
-    system = "Lung" if system == "lung" else system.upper()
-    return f"{system}-RADS {number}{letter.upper()}"
+def numbers(measure: str) -> list[float]:
+    return [float(number) for number in re.findall(_NUMBER, measure)]

@@ -178,7 +178,7 @@ def _commit(
     study: Study,
     kept: KeyImages,
 ) -> None:
-    findings = context.language.read_report(study.report) if study.report else None
+    findings = context.language.read_report(study.report, study.facts) if study.report else None
     held = {member.row.held_item_id for member in records.members if member.row.held_item_id} - kept.refused.keys()
     expiry = policy.expiry(context.settings, study.facts, records.arrived_at)
     # The other half, or a correction, may bring another department or date. Meanwhile it is only out of search.

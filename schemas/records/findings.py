@@ -38,6 +38,17 @@ class Finding:
     descriptors: tuple[str, ...] = ()
     category: str | None = None
     """Such as `BI-RADS 4A`."""
+    categories: tuple[str, ...] = ()
+    """`category` and any others: a tumour has a T, an N and an M."""
+    probable: bool = False
+    """Present as the favoured diagnosis: "consistent with", 考虑."""
+    suv: float | None = None
+    percent: float | None = None
+    """As of a stenosis. Of a range, its lower end."""
+    associated: tuple[str, ...] = ()
+    """The findings that its sentence puts at the same place: `obstruction` for an obstructing stone."""
+    words: tuple[str, ...] = ()
+    """The words that describe it and that the lexicon lacks."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,12 @@ class Clause:
     max_mm: float | None = None
     corrections: tuple[tuple[str, str], ...] = ()
     """Each misspelt word, with its correction."""
+    categories: tuple[str, ...] = ()
+    """Every category that `category` admits: 4 and 5 for `PI-RADS 4-5`."""
+    min_suv: float | None = None
+    max_suv: float | None = None
+    min_percent: float | None = None
+    max_percent: float | None = None
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _words(lexicon: Lexicon, text: str) -> Iterator[_Word]:
         word, start, end = first[0], first.start(), pieces[index - 1].end()
         if first.lastgroup in ("word", "han") and end == first.end():
             also_a_name = word in SURNAMES if is_han(word) else text[start].isupper() and is_listed(word)
-            yield _Word(start, end, bool(term) or _is_no_name(word), also_a_name)
+            yield _Word(start, end, bool(term or lexicon.spelling(word)) or _is_no_name(word), also_a_name)
         else:
             yield _Word(start, end, known=True)
 

@@ -22,7 +22,7 @@ _MOST_LABELS = 200
 _WITHOUT_DETAIL: dict[str, dict[str, Any]] = {
     "place": {"side": None, "sites": ()},
     "kind": {"severity": None, "descriptors": ()},
-    "category": {"category": None},
+    "category": {"category": None, "categories": ()},
     "size": {"min_mm": None, "max_mm": None},
     "trend": {"trend": None},
 }

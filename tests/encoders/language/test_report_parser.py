@@ -43,7 +43,7 @@ def test_a_finding_has_its_span_and_every_attribute():
         ("肺炎不除外。", "uncertain"),
         ("肺炎可能。", "uncertain"),
         ("既往肺炎。", "historical"),
-        ("未见积液，考虑肺炎。", "uncertain"),
+        ("未见积液，考虑肺炎。", "present"),
         ("没有积液，气胸或肺炎。", "absent"),
     ],
 )

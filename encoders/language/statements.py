@@ -1,0 +1,120 @@
+"""Turns a parsed report into statements: the tagged form in which the ledger counts cohorts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from encoders.language import scales, tags
+from encoders.language.finding_keys import is_abnormal, is_normal
+from encoders.language.lexicon_index import Lexicon
+from encoders.language.mentions import Mention
+from encoders.language.report_parser import ParsedReport
+from encoders.language.tokens import parts_of
+from schemas.records.findings import ABNORMALITY, NORMAL, Finding
+from schemas.records.statements import Statement
+from schemas.records.study import Report
+
+_CLOSING = re.compile(r"[^\w\n]{0,3}?[.。;；!?]")
+_MOST_MERGED = 8
+
+
+def statements_of(lexicon: Lexicon, report: Report, parsed: ParsedReport) -> tuple[Statement, ...]:
+    findings = parsed.extracted.findings
+    named = [
+        replace(_statement(lexicon, report, finding, mention, _concepts(finding)), finding=index)
+        for index, (finding, mention) in enumerate(zip(findings, parsed.mentions, strict=True))
+    ]
+    statements = _merged(lexicon, findings, named)
+    statements += [_statement(lexicon, report, finding, mention, ()) for finding, mention in parsed.remarks]
+    if is_normal(parsed.extracted):
+        last = next(each for each in reversed(named) if each.section != "history")
+        statements.append(Statement(frozenset({tags.NORMAL_REPORT}), "present", last.section, last.start, last.end))
+    return tuple(each for each in statements if each.tags)
+
+
+def _concepts(finding: Finding) -> tuple[str, ...]:
+    """A denial does not cover broader concepts: "no adenoma" allows a tumour."""
+    own = (finding.concept, finding.base or finding.concept)
+    if finding.assertion == "absent":
+        return own
+    return (*own, *finding.broader, *([ABNORMALITY] if is_abnormal(finding) else []))
+
+
+def _statement(
+    lexicon: Lexicon, report: Report, finding: Finding, mention: Mention, concepts: tuple[str, ...]
+) -> Statement:
+    sites = {*finding.sites, *finding.within}
+    found = {*map(tags.concept, concepts), *map(tags.site, sites)}
+    denied = finding.assertion == "absent"
+    both = finding.side == "bilateral" or (denied and not finding.side)
+    found.update(map(tags.quality, ("left", "right") if both else filter(None, [finding.side])))
+    if finding.concept != NORMAL:
+        found.update(map(tags.quality, _qualities(lexicon, finding, mention)))
+        found.update(tags.words(mention.said))
+        found.update([tags.WHOLE_ORGAN] if sites and tags.IMPLIED_PARTS.isdisjoint(finding.sites) else [])
+        found.update([tags.PROBABLE] if finding.probable else [])
+    if denied:
+        found.update(map(tags.whole_site, finding.sites if len(finding.sites) == 1 else ()))
+        found.add(tags.only(restrictions(finding, mention)))
+    closing = _CLOSING.match(report.text, mention.sentence[1])
+    return Statement(
+        tags=frozenset(found),
+        assertion=finding.assertion,
+        section=finding.section,
+        start=mention.sentence[0],
+        end=closing.end() if closing else mention.sentence[1],
+        probable=finding.probable,
+        measures=_measures(finding, mention),
+    )
+
+
+def restrictions(finding: Finding, mention: Mention) -> set[str]:
+    """What narrows a denial. Without any, it denies every finding of its kind."""
+    said = {token.name for token in mention.attributes if token.kind in ("descriptor", "modifier", "severity")}
+    said.update(
+        token.name for token in mention.attributes if token.kind == "feature" and mention.head.kind != "feature"
+    )
+    said.update(["new"] if finding.trend == "new" else [], ["size"] if finding.size_mm else [], finding.categories)
+    return set() if finding.trend == "resolved" else said - tags.UNRESTRICTING
+
+
+def _qualities(lexicon: Lexicon, finding: Finding, mention: Mention) -> Iterator[str]:
+    yield from filter(None, (finding.trend, *finding.descriptors))
+    yield from (name for category in finding.categories for name in scales.lineage(category))
+    yield from (name for other in finding.associated for name in lexicon.lineage(other) if name != ABNORMALITY)
+    for token in mention.described_by():
+        if token.kind in ("severity", "descriptor", "modifier", "feature"):
+            yield from lexicon.lineage(token.name)
+    for token in mention.said:
+        # An "acute subdural haematoma" that is one term is acute, and the medial meniscus is medial.
+        if token.kind in ("finding", "site") and token.end - token.start > 2:
+            inner = parts_of(lexicon, token.text)
+            if not any(part.kind in ("negation", "not") for part in inner):
+                yield from (part.name for part in inner if part.kind in ("descriptor", "modifier"))
+
+
+def _measures(finding: Finding, mention: Mention) -> dict[str, float]:
+    """A diagnosis has the measures of what it explains: "a 2 cm lesion, consistent with a cyst"."""
+    measures = {"size_mm": finding.size_mm, "suv": finding.suv, "percent": finding.percent}
+    explained = mention.explains.measures() if mention.explains else {}
+    return explained | {name: value for name, value in measures.items() if value is not None}
+
+
+def _merged(lexicon: Lexicon, findings: tuple[Finding, ...], statements: list[Statement]) -> list[Statement]:
+    """A compression fracture of T12 and an old fracture of T12 are one. Two nodules in one lobe may be two."""
+    at_place: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for index, finding in enumerate(findings):
+        kinds = (finding.concept, *finding.broader)
+        countable = "lesion" in kinds or "multiple" in finding.descriptors or finding.concept in (NORMAL, ABNORMALITY)
+        exact = any(lexicon.is_organ(site) and lexicon.ancestors[site] for site in finding.sites)
+        if finding.assertion == "present" and exact and not countable:
+            at_place[frozenset(finding.sites), finding.side].append(index)
+    merged = list(statements)
+    for indices in at_place.values():
+        for index in indices[:_MOST_MERGED]:
+            kinds = (findings[index].concept, *findings[index].broader)
+            same = [statements[other] for other in indices[:_MOST_MERGED] if findings[other].concept in kinds]
+            shared = {tag for each in same for tag in each.tags if tag.startswith("q:")}
+            merged[index] = replace(statements[index], tags=statements[index].tags | shared)
+    return merged
