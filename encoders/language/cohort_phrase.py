@@ -259,6 +259,9 @@ def _wordings(lexicon: Lexicon, concept: str, typed: str) -> list[list[Group]]:
             continue
         if any(part.kind == "word" and is_han(part.text) and len(part.text) == 1 for part in parts):
             continue
+        # Spinal stenosis is of the canal, so a narrowing anywhere in the spine will not do.
+        if len(parts) == 2 and any(part.name in lexicon.ancestors.get(lexicon.home(concept), ()) for part in parts):
+            continue
         if head or (not heads and has(parts, {"word"})):
             rest = sorted((part for part in parts if part is not head), key=lambda part: part.kind != "word")
             groups: list[Group] = [(tags.concept(head.name),)] if head else []
