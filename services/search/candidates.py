@@ -50,6 +50,8 @@ class Retriever:
     """The studies that have been loaded, for the answer to show."""
     notices: dict[str, Notice] = field(default_factory=dict)
     """By their text, so that each is given once."""
+    admits: Callable[[studies.StudyRow], bool] | None = None
+    """The conditions of the query's words, where a ranking that does not read those words must keep them."""
 
     @property
     def heads(self) -> Heads | None:
@@ -76,7 +78,7 @@ class Retriever:
             indexed = versions.indexed_studies(db, self.version.id, ids, self.study_filter)
         for row, _ in indexed:
             self.rows.setdefault(row.id, row)
-        current = {(row.id, revision) for row, revision in indexed}
+        current = {(row.id, revision) for row, revision in indexed if not self.admits or self.admits(row)}
         return [[hit for hit in hits if hit.key[:2] in current] for hits in found]
 
     @cached_property
@@ -106,6 +108,9 @@ class Retriever:
             has_more = any(len(hits) == limit for hits in proposed)
             if len(groups) >= self.wanted or not has_more:
                 return found, has_more
+            if self.admits and len(study_filter.except_studies) > _MAX_ROWS:
+                self.notices[GAVE_UP.text] = GAVE_UP
+                return found, False
             if self.by_patient:
                 study_filter = replace(study_filter, except_patients=tuple(groups))
             passed = {hit.key.study_id for hits in proposed for hit in hits if hit.patient_id not in groups}
@@ -126,13 +131,17 @@ class Retriever:
             stored = {each: versions.vectors_of(db, self.version.id, target, each) for each in study_ids}
         return {study_id: np.stack(vectors) for study_id, vectors in stored.items() if vectors}
 
-    def by_text(self, query: ParsedQuery, dense: Callable[[], Vector]) -> list[Scored]:
-        """Reports, from a sparse and a dense search, reranked. `dense` encodes the text."""
+    def term_weights(self, query: ParsedQuery) -> tuple[dict[int, float], dict[int, float]]:
+        """Of all the query's terms, and of those that some report has."""
         terms = query_vector(query)
         with self.context.ledger.read() as db:
             counts = versions.reports_with(db, self.version.id, terms)
         weights = {term: weight * idf(counts[term], counts[versions.ALL_REPORTS]) for term, weight in terms.items()}
-        known = {term: weight for term, weight in weights.items() if counts[term]}
+        return weights, {term: weight for term, weight in weights.items() if counts[term]}
+
+    def by_text(self, query: ParsedQuery, dense: Callable[[], Vector]) -> list[Scored]:
+        """Reports, from a sparse and a dense search, reranked. `dense` encodes the text."""
+        weights, known = self.term_weights(query)
         is_strict = not query.pasted and any(not each.wanted or each.kind == "phrase" for each in query.understood)
         limit = max(_SPARSE_ROWS, 2 * self.wanted)
         reranker = Reranker(query, weights)

@@ -13,6 +13,7 @@ _RANK_OFFSET = 10
 """Reciprocal rank fusion's k. A small one lets a first place in one ranking beat middling places in both."""
 _INDIRECT_DISCOUNT = 0.8
 """The best indirect hit scores at most this share of the last direct one."""
+_MOST_USUAL = 0.95
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def _merged(hits: Sequence[Scored], score: float) -> Scored:
 
 
 def fuse(rankings: Sequence[Sequence[Scored]]) -> list[Scored]:
-    """Scores of different towers are not comparable, so this is reciprocal rank fusion."""
+    """Reciprocal rank fusion, for rankings whose scores are not comparable."""
     if len(rankings) == 1:
         return list(rankings[0])
     hits, scores = defaultdict(list), defaultdict[str, float](float)
@@ -52,6 +53,27 @@ def fuse(rankings: Sequence[Sequence[Scored]]) -> list[Scored]:
             hits[hit.study_id].append(hit)
             scores[hit.study_id] += _RANK_OFFSET / (_RANK_OFFSET + place) / len(rankings)
     return best_first(_merged(hits[study_id], score) for study_id, score in scores.items())
+
+
+def above_usual(ranking: Iterable[Scored], usual: Sequence[float]) -> list[Scored]:
+    """Similarities as shares of the way from the usual one to 1. Any two scans are much alike to a tower.
+
+    The usual one is the lower quartile, since much of an archive may be of the query's own kind.
+    """
+    zero = min(sorted(usual)[len(usual) // 4] if usual else 0.0, _MOST_USUAL)
+    return [replace(hit, score=max(hit.score - zero, 0.0) / (1 - zero)) for hit in ranking]
+
+
+def mean_of_parts(evidence: Sequence[Sequence[Scored]]) -> list[Scored]:
+    """Each part of a query has scored the studies. The best that a part found counts only for as much as it is worth.
+
+    A study that a part has not scored gets nothing from it.
+    """
+    hits = defaultdict(list)
+    for ranking in evidence:
+        for hit in ranking:
+            hits[hit.study_id].append(hit)
+    return best_first(_merged(each, sum(hit.score for hit in each) / len(evidence)) for each in hits.values())
 
 
 def append_below(direct: Sequence[Scored], indirect: Sequence[Scored]) -> list[Scored]:

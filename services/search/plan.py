@@ -1,39 +1,103 @@
 """Which rankings a search needs: one for each part of the query and each target (reports or images) that is wanted.
 
 A part is searched directly in the target of its own kind. It reaches the other target through a shared embedding space
-if the model is aligned, and otherwise through relevance feedback.
+if the model is aligned, and otherwise through relevance feedback. If typed words come with an image or a study,
+every part scores all that any part found, and the scores are averaged.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
 from runtime import projection
 from schemas.api.search import Match
+from schemas.records.study import Study
 from schemas.study_filter import StudyFilter
 from schemas.vectors import TARGETS, Target, Vector
-from services.search import relevance_feedback
+from services.search import conditions, relevance_feedback
 from services.search.candidates import Retriever
-from services.search.fusion import Scored, append_below, best_first, fuse, fuse_keeping_top, one_per_patient
+from services.search.fusion import (
+    Scored,
+    above_usual,
+    append_below,
+    best_first,
+    fuse,
+    fuse_keeping_top,
+    mean_of_parts,
+    one_per_patient,
+)
 from services.search.query_encoding import EncodedQuery
 from services.search.relevance_feedback import SEEDS
+
+_INDIRECT_SHARE = 0.5
+"""How much of its score a study keeps that lacks a part's kind, and was found through the other kind."""
+_USUAL_SAMPLE = 48
 
 
 def rank(retriever: Retriever, scope: StudyFilter, parts: Sequence[EncodedQuery], match: Match) -> list[Scored]:
     """With `both`, a target is searched across kinds only if the query has no part of that kind."""
     targets = TARGETS if match == "both" else (match,)
     covered = {part.kind for part in parts} if match == "both" else set()
-    rankings = []
-    for part in filter(lambda part: part.query or part.vectors(), parts):
-        direct = cache(partial(_direct, retriever, part))
-        for target in targets:
-            if target == part.kind:
-                rankings.append(direct())
-            elif target not in covered:
-                rankings.append(_cross_modal(retriever, scope, part, target, direct))
-    return fuse(rankings)
+    parts = [part for part in parts if part.query or part.vectors()]
+    directs = [cache(partial(_direct, retriever, part)) for part in parts]
+    typed = next((part.query for part in parts[:1] if part.query and not part.query.pasted), None)
+    if typed and (parts[1:] or match != "reports"):
+        retriever = conditions.keeping(retriever, typed, directs[0])
+        directs[1:] = [cache(partial(_direct, retriever, part)) for part in parts[1:]]
+    rankings = [
+        [
+            direct() if target == part.kind else _cross_modal(retriever, scope, part, target, direct)
+            for target in targets
+            if target == part.kind or target not in covered
+        ]
+        for part, direct in zip(parts, directs, strict=True)
+    ]
+    if not (typed and parts[1:]):
+        # A whole report's scores lie too close together to be set against those of images.
+        return fuse(list(chain(*rankings)))
+    found = {hit.study_id: hit for ranking in chain(*rankings) for hit in ranking}
+    evidence = zip(parts, directs, rankings, strict=True)
+    return mean_of_parts([_scores(retriever, part, found, direct, chain(*own)) for part, direct, own in evidence])
+
+
+def _scores(
+    retriever: Retriever,
+    part: EncodedQuery,
+    found: Mapping[str, Scored],
+    direct: Callable[[], list[Scored]],
+    own: Iterable[Scored],
+) -> list[Scored]:
+    """What one part says of every study that was found. `own` are those that it found itself, in either target."""
+    of_kind = {each for each in found if _has(retriever.rows[each].study, part.kind)}
+    if part.query:
+        scored = {hit.study_id: hit for hit in direct() if hit.study_id in of_kind}
+        scored |= {hit.study_id: hit for hit in _direct(_among(retriever, of_kind - scored.keys()), part)}
+    else:
+        scored = {hit.study_id: hit for hit in _likeness(retriever, part, of_kind)}
+    indirect = {hit.study_id: _INDIRECT_SHARE * hit.score for hit in own if hit.study_id not in of_kind}
+    return [scored.get(each) or Scored(each, hit.patient_id, indirect.get(each, 0.0)) for each, hit in found.items()]
+
+
+def _likeness(retriever: Retriever, part: EncodedQuery, study_ids: set[str]) -> list[Scored]:
+    """From 0 for pictures that are no more like the query's than any others, to 1 for the very same. Best last."""
+    background = set(relevance_feedback.background_of(retriever, "images")[:_USUAL_SAMPLE])
+    alike = _among(retriever, study_ids | background).by_mean("images", _projected(retriever, part, "images"))
+    usual = [hit.score for hit in alike if hit.study_id in background]
+    same = _near_duplicates(_among(retriever, study_ids), part) or []
+    return best_first([*above_usual(alike, usual), *same])[::-1]
+
+
+def _has(study: Study, kind: Target) -> bool:
+    return bool(study.report if kind == "reports" else study.images)
+
+
+def _among(retriever: Retriever, study_ids: set[str]) -> Retriever:
+    """For scoring these studies, which have been admitted already."""
+    these = StudyFilter(study_ids=tuple(sorted(study_ids)))
+    return replace(retriever, study_filter=these, wanted=len(study_ids), by_patient=False, admits=None)
 
 
 def _projected(retriever: Retriever, part: EncodedQuery, target: Target) -> list[Vector]:

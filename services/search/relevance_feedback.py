@@ -76,17 +76,22 @@ class ReportScorer:
         return np.stack([self._rows[study_id] for study_id in study_ids])
 
 
+def background_of(retriever: Retriever, target: Target) -> list[str]:
+    """Like IDF, this serves for statistics of the whole archive, whoever asks."""
+    with retriever.context.ledger.read() as db:
+        sample = trained.sample(db, report=target == "reports", images=target == "images")
+        return [study_id for study_id, _ in islice(sample, BACKGROUND)]
+
+
 def retrieve(retriever: Retriever, seeds: Sequence[Scored], target: Target) -> list[Scored]:
     """`seeds` are paired studies, best first."""
     if not seeds:
         return []
-    with retriever.context.ledger.read() as db:
-        # Like IDF, these are statistics of the whole archive, whoever asks.
-        sample = trained.sample(db, report=target == "reports", images=target == "images")
-        background = [study_id for study_id, _ in islice(sample, BACKGROUND)]
     weights = seed_weights([seed.score for seed in seeds])
     search = _retrieve_reports if target == "reports" else _retrieve_images
-    return best_first(search(retriever, weights, [seed.study_id for seed in seeds[:SEEDS]], background))
+    return best_first(
+        search(retriever, weights, [seed.study_id for seed in seeds[:SEEDS]], background_of(retriever, target))
+    )
 
 
 def _retrieve_images(

@@ -71,6 +71,10 @@ class Reranker:
         if not (self._strict and any(group.fit.contradicted for group in groups)):
             self._candidates[study_id] = _Candidate(findings, evidence, groups, evidence.matches(groups))
 
+    def admits(self, study_id: str) -> bool:
+        """Whether an added report keeps the query's conditions, be it a match or not."""
+        return study_id in self._candidates
+
     def ranked(self, cosines: Mapping[str, float]) -> list[Ranked]:
         """`cosines` are of the candidates that the dense search returned. The others are below all of those."""
         rarity = {words: idf(self._document_frequency[words], len(self.seen)) for words in self._query.wording}

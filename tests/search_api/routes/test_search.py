@@ -2,7 +2,9 @@
 
 import io
 import json
+import random
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
@@ -19,6 +21,7 @@ CASES = {
     "A3": ("神经内科", "MR", "HEAD", "F", "095Y", "20240110", "左侧额叶脑梗死。"),
     "A4": ('a "b" \\ or 1 == 1', "US", "ABDOMEN", "M", "050Y", "20240610", "Hepatic cyst."),
 }
+WHOLE = {"x": 0, "y": 0, "width": 1, "height": 1}
 
 
 def feed():
@@ -111,6 +114,32 @@ def test_text_with_an_image_prefers_the_study_that_has_both(find):
     assert [find(dicom(seed=seed), text="effusion")[0] for seed in (0, 1)] == ["A1", "A2"]
 
 
+def test_the_best_of_a_poor_lot_counts_as_poor(admin):
+    def best(text):
+        query = {"query": json.dumps({"text": text})}
+        return admin.post("/v1/search/image", files={"file": dicom(seed=3)}, data=query).json()["hits"]
+
+    both, image_alone = best("hepatic cyst"), best("left subdural hematoma")
+    assert both[0]["study_id"] == image_alone[0]["study_id"]
+    assert both[0]["score"] > 0.8 > 0.6 > image_alone[0]["score"]
+    assert both[0]["matches"]
+
+
+@pytest.mark.parametrize(
+    ("beside", "match"),
+    [("nothing", "images"), ("nothing", "both"), ("like", "reports"), ("like", "images"), ("region", None)],
+)
+def test_conditions_hold_in_every_kind_of_query(find, ids, beside, match):
+    like = {"like": ids["A5"]}
+    query = {"nothing": {}, "region": like | {"region": WHOLE}, "like": like}[beside]
+    query |= {"match": match, "filters": {"departments": ["chest", "神经内科"]}}
+    for text in ("infarct without effusion", "right pleural effusion"):
+        found = find(text=text, **query)
+        assert found and "A1" not in found
+    assert "A2" not in find(text="pneumothorax", **query)
+    assert find(text='"large right"', **query) == ["A2"]
+
+
 def test_like_finds_others_by_either_side(find, ids):
     assert find(like=ids["A1"], match="images")[0] == "A5"
     assert find(like=ids["A1"], match="reports")[0] == "A2"
@@ -126,7 +155,7 @@ def test_a_region_is_searched_for_alone(find, ids):
     wide.save(file, "PNG")
     halves = [{"x": x, "y": 0, "width": 0.5, "height": 1} for x in (0, 0.5)]
     assert [find(file.getvalue(), region=half)[0] for half in halves] == ["A2", "A4"]
-    assert find(like=ids["A1"], region={"x": 0, "y": 0, "width": 1, "height": 1})[0] == "A5"
+    assert find(like=ids["A1"], region=WHOLE)[0] == "A5"
 
 
 @pytest.mark.parametrize(
@@ -227,17 +256,32 @@ def test_lookup_answers_for_each_accession(admin, ids):
     assert answer == {"studies": {" acca10": [ids["A1"]], "unknown": []}}
 
 
-@pytest.mark.parametrize("kind", ["text", "text to images", "like", "image", "text and image"])
+PAGED = {
+    "text": {"text": "nodule or effusion"},
+    "pasted": {"text": "There is a faint nodule in the lung. Old scars are seen. There is no effusion."},
+    "text to images": {"text": "nodule or effusion", "match": "images"},
+    "text to both": {"text": "nodule without pneumothorax", "match": "both"},
+    "like": {"like": "N0000"},
+    "text and like": {"text": "nodule without scars", "like": "ACCA10"},
+    "image": {"files": [np.dstack([picture(1)] * 3)]},
+    "image to reports": {"files": [np.dstack([picture(1)] * 3)], "match": "reports"},
+    "region": {"like": "ACCA10", "region": {"x": 0, "y": 0, "width": 0.5, "height": 1}},
+    "text and image": {"text": "nodule or effusion", "files": [np.dstack([picture(1)] * 3)]},
+    "text in a cohort and a period": {
+        "text": "nodule",
+        "filters": {"findings": {"present": ["nodule"]}, "date_from": "2024-03-01"},
+    },
+    "cohort": {"filters": {"findings": {"not_affirmed": ["pneumothorax"]}}},
+}
+
+
+@pytest.mark.parametrize(("kind", "by_patient"), [*((kind, False) for kind in PAGED), ("text and like", True)])
 @pytest.mark.slow
-def test_pages_add_up_to_one_long_answer(archive, ids, kind):
-    query = {
-        "text": "nodule or effusion" if "text" in kind else None,
-        "match": "images" if kind == "text to images" else None,
-        "like": studies_of(archive, "N0000")[0].study_id if kind == "like" else None,
-        "files": [dicom()] if kind.endswith("image") else [],
-        "one_per_patient": False,
-    }
+def test_pages_add_up_to_one_long_answer(archive, kind, by_patient):
+    query, size = PAGED[kind] | {"one_per_patient": by_patient}, random.Random(kind).randrange(9, 30)
+    query |= {"like": studies_of(archive, query["like"])[0].study_id} if "like" in query else {}
     whole = [hit.study_id for hit in search(archive, **query, limit=45)]
-    paged = [hit.study_id for start in (0, 9, 18, 27, 36) for hit in search(archive, **query, limit=9, offset=start)]
-    assert paged == whole
-    assert len(set(whole)) == len(whole) > 1
+    starts = range(0, len(whole) + 1, size)
+    paged = [hit.study_id for start in starts for hit in search(archive, **query, limit=size, offset=start)]
+    assert paged[:45] == whole
+    assert len(set(paged)) == len(paged) > 0
