@@ -32,6 +32,8 @@ nav:
   - For radiologists:
       - Guide: user/guide.md
       - 使用指南: user/guide.zh.md
+      - Cohorts: user/cohorts.md
+      - 队列: user/cohorts.zh.md
   - For administrators:
       - Overview: admin/index.md
       - Set up:

@@ -17,8 +17,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
-from encoders.language import cohort_keys
-from schemas.records.findings import ExtractedFindings
+from schemas.records.statements import Reading
 from schemas.records.study import Study
 from stores.ledger.archive import studies
 from stores.ledger.index import versions
@@ -35,13 +34,13 @@ class Ending(StrEnum):
 
 
 def revise(
-    db: Connection, study: Study, findings: ExtractedFindings | None, expires_at: int, rules: str, arrived_at: float
+    db: Connection, study: Study, reading: Reading | None, expires_at: int, rules: str, arrived_at: float
 ) -> None:
     """Make this the study's next revision, unless it is the latest. An empty one is saved too, for its expiry."""
     old = studies.get(db, [study.id]).get(study.id)
     if not (old and old.content and (old.study, old.valid_until, old.rules) == (study, expires_at, rules)):
         revision = old.revision + 1 if old else 1
-        studies.save(db, study, revision, expires_at, rules, findings, cohort_keys(findings) if findings else ())
+        studies.save(db, study, revision, expires_at, rules, reading)
     if not (study.report or study.images):
         studies.end(db, [study.id], Ending.WITHDRAWN)
     versions.ask_to_index(db, [study.id], arrived_at)

@@ -16,6 +16,7 @@ from radkin.commands import (
     keys,
     models,
     review,
+    samples,
     search,
     serve,
     sources,
@@ -35,7 +36,7 @@ app = typer.Typer(
     # Typer's tracebacks would show local variables, which may hold a patient's data.
     pretty_exceptions_enable=False,
 )
-for commands in (serve, ingest, search, status, review, erase, sources, doctor, models, backup):
+for commands in (serve, ingest, search, samples, status, review, erase, sources, doctor, models, backup):
     app.add_typer(commands.app)
 app.add_typer(accounts.app, name="account")
 app.add_typer(tokens.app, name="token")

@@ -7,9 +7,14 @@ from stores.crypto.vault import adapter
 from stores.ledger.archive.studies import StudyRow
 
 
+def is_current(language: Language, row: StudyRow) -> bool:
+    """Whether the report was last read with this lexicon."""
+    return row.rules.startswith(f"{language.fingerprint}/")
+
+
 def findings_of(language: Language, row: StudyRow) -> ExtractedFindings:
     """The stored findings. If the lexicon has changed since they were stored, they are extracted again."""
-    if row.findings and row.rules.startswith(f"{language.fingerprint}/"):
+    if row.findings and is_current(language, row):
         stored: ExtractedFindings = adapter(ExtractedFindings).validate_json(row.findings)
         return stored
     return language.read_report(row.study.report or Report(Scrubbed(""), ()), row.study.facts)

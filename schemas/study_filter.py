@@ -1,13 +1,16 @@
 """Which studies a request may return. The index and the ledger each translate it into their own filter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from schemas.periods import Period
+from schemas.records.statements import Condition, Statement
 from schemas.records.study import Sex
 
 FOREVER = 253402300799
 """The `valid_until` of a study that nothing has ended: the last second of the year 9999."""
+IN_IMPRESSION, PROBABLE = "=impression", "=probable"
+"""The tags that `qualified` adds. No pattern may forbid the first: a repeated statement is kept once."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,37 @@ class StudyFilter:
     study_ids: tuple[str, ...] | None = None
     except_studies: tuple[str, ...] = ()
     except_patients: tuple[str, ...] = ()
-    findings: tuple[tuple[str, str], ...] = ()
-    """Cohort keys with the assertion that each must have. Only the ledger knows these."""
-    except_findings: tuple[tuple[str, str], ...] = ()
+    findings: Condition | None = None
+    """On the report's statements, as `qualified` gives them."""
+    lexicon: str = ""
+    """The fingerprint that `findings` is for. A report that was read with another cannot be said to lack a finding."""
+    first_among: "StudyFilter | None" = None
+    """The patient has no study in that filter on an earlier day. An undated study is later than any other."""
+    related: tuple["Related", ...] = ()
+
+    @property
+    def needs_ledger(self) -> bool:
+        """Whether it asks something that the index does not know."""
+        return bool(self.findings or self.first_among or self.related or self.period)
 
     @property
     def is_empty(self) -> bool:
         return () in (self.departments, self.modalities, self.body_parts, self.study_ids)
+
+
+@dataclass(frozen=True)
+class Related:
+    """The patient has a study in `among` from `first_day` to `last_day` days later, or earlier if they are negative."""
+
+    among: StudyFilter
+    first_day: int
+    last_day: int
+
+
+def qualified(statement: Statement) -> Statement:
+    """With tags for its section and its certainty, so that a pattern can ask for them."""
+    flags = {IN_IMPRESSION: statement.section == "impression", PROBABLE: statement.probable}
+    return replace(statement, tags=statement.tags | {tag for tag, is_so in flags.items() if is_so})
 
 
 def delimited(*terms: str) -> str:

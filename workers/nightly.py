@@ -30,6 +30,7 @@ def begin(context: Context) -> None:
         jobs.enqueue(db, jobs.Kind.SUMMARY, [_FETCHING])
     journal.publish(context, lift=True)
     refused_files.sweep(context.ledger, context.vault, context.objects, context.settings)
+    context.ledger.drop_deleted_tags()
 
 
 def summarise(context: Context, leased: Sequence[jobs.Job[str]]) -> None:

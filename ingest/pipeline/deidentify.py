@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 from weakref import WeakSet
@@ -54,10 +54,14 @@ def _ask_again(context: Context, also_outdated: bool) -> int:
     with context.ledger.read() as db:
         due = purge.due_for_purging(db, context.vault, context.settings)
         due.update(study_states.outdated(db, current) if current else ())
-    for chunk in chunks(due):
+    _ask_for(context, due)
+    return len(due)
+
+
+def _ask_for(context: Context, study_ids: Iterable[str]) -> None:
+    for chunk in chunks(study_ids):
         with context.ledger.write() as db:
             jobs.enqueue(db, jobs.Kind.DEIDENTIFY, chunk)
-    return len(due)
 
 
 def refresh(context: Context) -> int:
@@ -67,12 +71,17 @@ def refresh(context: Context) -> int:
 
 
 def notice_changed_rules(context: Context) -> None:
-    """Apply a change of retention or exclusion as its grace period begins.
+    """Apply a change of retention or exclusion as its grace period begins, and a new lexicon at once.
 
     A process does this once, so that two whose settings differ do not undo each other's work for ever.
     """
-    if context not in _RULES_NOTED and _note_rules(context):
+    if context in _RULES_NOTED:
+        return
+    if _note_rules(context):
         _ask_again(context, also_outdated=bool(context.settings.retention_days or context.settings.exclude.departments))
+    with context.ledger.read() as db:
+        unread = studies.unread(db, context.language.fingerprint) if studies.any_stored(db) else []
+    _ask_for(context, unread)
 
 
 def _key_images(
@@ -178,7 +187,7 @@ def _commit(
     study: Study,
     kept: KeyImages,
 ) -> None:
-    findings = context.language.read_report(study.report, study.facts) if study.report else None
+    reading = context.language.read(study.report, study.facts) if study.report else None
     held = {member.row.held_item_id for member in records.members if member.row.held_item_id} - kept.refused.keys()
     expiry = policy.expiry(context.settings, study.facts, records.arrived_at)
     # The other half, or a correction, may bring another department or date. Meanwhile it is only out of search.
@@ -207,7 +216,7 @@ def _commit(
             until = min(int(exclusion.purges_from), purge_at) if exclusion else purge_at
             study_states.hide(db, study, until, rules(context), job.arrived_at)
         else:
-            study_states.revise(db, study, findings, expiry, rules(context), job.arrived_at)
+            study_states.revise(db, study, reading, expiry, rules(context), job.arrived_at)
             if purge_at != expiry:
                 studies.set_expires_at(db, study.id, purge_at)
         if is_hidden != was_hidden:

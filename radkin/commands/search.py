@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
+from radkin.commands.samples import draw_sample
 from radkin.startup import open_context, operator
+from schemas.api.samples import SampleRequest
 from schemas.api.search import SearchRequest
 from schemas.errors import BadQuery
 
@@ -15,6 +17,10 @@ app = typer.Typer()
 
 def _filter(*names: str, about: str) -> Any:
     return typer.Option(*names, help=about, rich_help_panel="Filters", show_default=False)
+
+
+def _cohort(*names: str, about: str) -> Any:
+    return typer.Option(*names, help=about, rich_help_panel="Cohorts", show_default=False)
 
 
 @app.command()
@@ -39,23 +45,53 @@ def search(
     date_from: Annotated[str | None, _filter(about="From the real month of this day, as YYYY-MM-DD.")] = None,
     date_to: Annotated[str | None, _filter(about="Up to the real month of this day, as YYYY-MM-DD.")] = None,
     patient_id: Annotated[str | None, _filter(about="A pseudonym, as hits give it.")] = None,
-    present: Annotated[list[str] | None, _filter(about="A finding that the report affirms.")] = None,
-    negated: Annotated[list[str] | None, _filter(about="A finding that the report denies.")] = None,
-    not_affirmed: Annotated[list[str] | None, _filter(about="A finding that the report does not affirm.")] = None,
+    present: Annotated[list[str] | None, _cohort(about="A finding that the report affirms. May be repeated.")] = None,
+    negated: Annotated[list[str] | None, _cohort(about="A finding that the report denies.")] = None,
+    not_affirmed: Annotated[list[str] | None, _cohort(about="A finding that the report does not affirm.")] = None,
+    uncertain: Annotated[list[str] | None, _cohort(about="A finding that the report cannot exclude.")] = None,
+    no_probable: Annotated[bool, _cohort("--no-probable", about="A probable finding is not --present.")] = False,
+    with_uncertain: Annotated[bool, _cohort("--with-uncertain", about="An uncertain finding is --present.")] = False,
+    impression_only: Annotated[bool, _cohort("--impression-only", about="Read only the impression.")] = False,
+    first_mention: Annotated[bool, _cohort("--first-mention", about="Only a patient's first such study.")] = False,
+    followed_by: Annotated[list[str] | None, _cohort(about="A finding that a later study affirms.")] = None,
+    preceded_by: Annotated[list[str] | None, _cohort(about="A finding that an earlier study affirms.")] = None,
+    within_months: Annotated[int | None, _cohort(about="How far away that later or earlier study may be.")] = None,
+    exclude: Annotated[list[str] | None, _cohort(about="The id of a study to leave out.")] = None,
+    sample: Annotated[int | None, _cohort(about="Draw so many at random, to mark with `radkin sample`.")] = None,
 ) -> None:
-    """Find studies by text, by image, or by their likeness to a stored one."""
+    """Find studies by text, by image, or by their likeness to a stored one. Filters alone count a cohort."""
     filters = {"departments": department or [], "modalities": modality or [], "body_parts": body_part or []}
     bounds = {"sex": sex, "age_min": age_min, "age_max": age_max, "date_from": date_from, "date_to": date_to}
-    findings = {"present": present or [], "negated": negated or [], "not_affirmed": not_affirmed or []}
+    options = {
+        "include_probable": not no_probable,
+        "include_uncertain": with_uncertain,
+        "impression_only": impression_only,
+    }
+    phrases = {"present": present, "negated": negated, "not_affirmed": not_affirmed, "uncertain": uncertain}
+    findings = {name: given or [] for name, given in phrases.items()} | options | {"first_mention": first_mention}
+    others = {
+        name: {"findings": {"present": given, **options}, "within_months": within_months}
+        for name, given in (("followed_by", followed_by), ("preceded_by", preceded_by))
+        if given
+    }
+    if within_months is not None and not others:
+        raise BadQuery("within-months", "Give --followed-by or --preceded-by too.")
+    if sample is not None and (text or like or image):
+        raise BadQuery("sample", "A sample is drawn from a cohort: give only filters.")
+    cohort = {"findings": findings, **others, "except_studies": exclude or []}
     try:
         request = SearchRequest.model_validate(
             {"text": text, "like": like, "match": match, "limit": limit, "offset": offset}
             | {"one_per_patient": False if all_studies else None}
-            | {"filters": {**filters, **bounds, "patient_id": patient_id, "findings": findings}}
+            | {"filters": {**filters, **bounds, "patient_id": patient_id, **cohort}}
         )
+        to_draw = None if sample is None else SampleRequest(filters=request.filters, size=sample)
     except ValidationError as error:
         fault = error.errors()[0]
         raise BadQuery(".".join(map(str, fault["loc"])), fault["msg"]) from None
+    if to_draw:
+        draw_sample(to_draw, as_json)
+        return
     with open_context(with_model=True, may_begin=True) as context:
         from radkin.output.hits import print_response
         from services.search import service

@@ -1,13 +1,15 @@
 """Answers as a terminal shows them."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
 from schemas.api.notices import Notice
-from schemas.api.search import Hit, SearchResponse
+from schemas.api.samples import SampleView
+from schemas.api.search import CountedClause, Hit, SearchResponse
 from schemas.records.findings import Clause
 from schemas.records.study import OLDEST
 
@@ -34,7 +36,12 @@ def _print_hit(console: Console, number: int, hit: Hit) -> None:
     excerpt = _plain(hit.impression or hit.findings) or "Images without a report."
     console.print(Padding(Text(excerpt[:_EXCERPT] + "…" * (len(excerpt) > _EXCERPT)), (0, 3), expand=False))
     matched = (_plain(m.text) + ("" if m.assertion == "present" else f" ({m.assertion})") for m in hit.matches)
-    if hit.matches:
+    for reason in hit.reasons:
+        size = f"{reason.size_mm:g} mm" if reason.size_mm else None
+        other = reason.study_id if reason.study_id != hit.study_id else None
+        details = ", ".join(filter(None, (other, reason.certainty, reason.side, size, reason.category)))
+        console.print(Padding(Text.assemble((_plain(reason.sentence), "cyan"), f" ({details})"), (0, 3), expand=False))
+    if hit.matches and not hit.reasons:
         console.print(
             Padding(Text(f"Matched: {'; '.join(dict.fromkeys(matched))}"[:_EXCERPT], "cyan"), (0, 3), expand=False)
         )
@@ -48,12 +55,34 @@ def print_notices(notices: Sequence[Notice]) -> None:
 
 def print_response(response: SearchResponse, offset: int = 0) -> None:
     console = Console()
-    if response.understood:
-        console.print(Text(f"Understood as: {'; '.join(map(_clause, response.understood))}"[:_EXCERPT], "dim"))
+    if asked := [clause for clause in response.understood if not isinstance(clause, CountedClause)]:
+        console.print(Text(f"Understood as: {'; '.join(map(_clause, asked))}"[:_EXCERPT], "dim"))
+    counted = (clause for clause in response.understood if isinstance(clause, CountedClause))
+    for (field, _, as_text), clauses in groupby(counted, lambda each: (each.field, each.phrase, each.as_text)):
+        words = f" (only as text: {_plain(', '.join(as_text))})" if as_text else ""
+        console.print(Text(f"{field.replace('findings.', '')}: {'; '.join(map(_clause, clauses))}{words}", "dim"))
     for number, hit in enumerate(response.hits, offset + 1):
         _print_hit(console, number, hit)
     if response.total is not None:
-        console.print(f"{response.total} in all.")
+        console.print(f"{response.total} in all. Studies: {response.studies}. Patients: {response.patients}.")
     if response.note and not response.notices:
         console.print(response.note)
     print_notices(response.notices)
+
+
+def print_sample(sample: SampleView) -> None:
+    console = Console(highlight=False)
+    for number, member in enumerate(sample.members, 1):
+        if member.right is None:
+            _print_hit(console, number, member.study)
+    console.print(f"Sample {sample.id}: {len(sample.members)} of {sample.population} studies.")
+    if sample.gone:
+        console.print(f"{sample.gone} more have left the cohort since, and do not count.")
+    if found := sample.precision:
+        interval = f"95% interval {found.low:.0%} to {found.high:.0%}"
+        console.print(f"Precision {found.value:.0%} ({interval}): {found.right} of {found.marked} are right.")
+    if wrong := [member.study.study_id for member in sample.members if member.right is False]:
+        console.print(f"To leave out the wrong ones: --exclude {' --exclude '.join(wrong)}", soft_wrap=True)
+    if any(member.right is None for member in sample.members):
+        console.print(f"Mark those above: radkin sample {sample.id} --right STUDY --wrong STUDY")
+    print_notices(sample.notices)

@@ -1,5 +1,6 @@
 """Searches and their answers, as the API and the command line give them."""
 
+from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -7,14 +8,17 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from schemas.api.notices import Answer
 from schemas.messages import Message
-from schemas.records.findings import Assertion, Clause, Finding
+from schemas.records.findings import Assertion, Clause, Finding, Side
 from schemas.records.study import SectionName, Sex
 
 MAX_QUERY_CHARACTERS = 20_000
 MAX_LIMIT = 100
 MAX_RANKED = 1000
 """How deep a ranked search can be paged. A cohort has no such limit."""
+MAX_EXCLUDED = 5000
+MAX_MONTHS = 1200
 
+Certainty = Literal["definite", "probable", "uncertain", "historical", "absent"]
 Match = Literal["reports", "images", "both"]
 
 _REAL_DATE = "Of the real examination. Without the right to re-identify, it is widened to the whole month."
@@ -39,12 +43,39 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+PHRASE_LISTS = ("present", "negated", "not_affirmed", "uncertain")
+
+
 class FindingFilters(Request):
-    """Each phrase names one finding, with a site and side if wanted, in English or Chinese."""
+    """Each phrase says whatever a query can, in English or Chinese. A study must meet them all."""
 
     present: Terms = Field([], description="The report affirms it.")
     negated: Terms = Field([], description="The report says that it is absent, and nowhere affirms it.")
     not_affirmed: Terms = Field([], description="The report does not affirm it, and may not mention it.")
+    uncertain: Terms = Field([], description="The report cannot exclude it, and nowhere affirms it.")
+    include_probable: bool = Field(True, description="Whether a favoured diagnosis counts for `present`.")
+    include_uncertain: bool = Field(False, description="Whether one that is not excluded counts for `present`.")
+    impression_only: bool = Field(False, description="Read only the impression.")
+    first_mention: bool = Field(False, description="None of the patient's earlier studies meets these phrases.")
+
+    @property
+    def has_phrases(self) -> bool:
+        return any(getattr(self, name) for name in PHRASE_LISTS)
+
+    @model_validator(mode="after")
+    def _options_have_phrases(self) -> Self:
+        if (self.impression_only or self.first_mention) and not self.has_phrases:
+            raise ValueError(Message("impression_only and first_mention need a finding"))
+        return self
+
+
+class OtherStudy(Request):
+    """A study of the same patient, on another day, that the caller may see."""
+
+    findings: FindingFilters = FindingFilters()
+    modalities: Terms = []
+    body_parts: Terms = []
+    within_months: int | None = Field(None, ge=1, le=MAX_MONTHS, description="Of 30.44 days. Null for any time.")
 
 
 class Filters(Request):
@@ -58,6 +89,14 @@ class Filters(Request):
     date_to: date | None = Field(None, description=_REAL_DATE)
     patient_id: Text | None = Field(None, description="A pseudonym, as hits give it.")
     findings: FindingFilters = FindingFilters()
+    followed_by: OtherStudy | None = Field(None, description="The patient has such a study later.")
+    preceded_by: OtherStudy | None = Field(None, description="The patient has such a study earlier.")
+    except_studies: list[Text] = Field([], max_length=MAX_EXCLUDED, description="The ids of studies to leave out.")
+
+    @property
+    def other_studies(self) -> dict[str, OtherStudy]:
+        given = {"followed_by": self.followed_by, "preceded_by": self.preceded_by}
+        return {name: other for name, other in given.items() if other}
 
     @model_validator(mode="after")
     def _ranges_run_upward(self) -> Self:
@@ -79,7 +118,7 @@ class Region(Request):
 
 
 class SearchRequest(Request):
-    """Give `text`, `like`, an image, or several. With only `filters.findings`, the answer is a counted cohort."""
+    """Give `text`, `like`, an image, or several. With only `filters`, the answer is a counted cohort."""
 
     text: Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS), AfterValidator(_storable)] | None = Field(
         None, description="Words or a pasted report, in English or Chinese.", examples=["left pleural effusion"]
@@ -108,6 +147,39 @@ class Evidence(BaseModel):
     concept: str | None = Field(description="Null where plain words matched.")
 
 
+class Reason(BaseModel):
+    """A sentence that put a study in a cohort. The offsets count characters of that study's `report_text`."""
+
+    field: str = Field(description="Where the phrase stands in `filters`, such as `findings.present`.")
+    phrase: str
+    study_id: str = Field(description="The hit's own, or that of the patient's later or earlier study.")
+    sentence: str
+    start: int
+    end: int
+    section: SectionName
+    certainty: Certainty
+    concept: str | None = Field(description="Null where plain words matched.")
+    words: tuple[int, int] | None = Field(description="The start and end of the words that name the finding.")
+    side: Side | None
+    size_mm: float | None
+    category: str | None
+
+    @property
+    def assertion(self) -> Assertion:
+        return "present" if self.certainty == "definite" or self.certainty == "probable" else self.certainty
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountedClause(Clause):
+    """A clause of a filter's phrase. `start` and `end` count characters of `phrase`."""
+
+    field: str
+    """Where the phrase stands in `filters`, such as `findings.present`."""
+    phrase: str
+    as_text: tuple[str, ...]
+    """The words of the phrase that the lexicon lacks. They match only as they are written, and in their language."""
+
+
 class Hit(BaseModel):
     study_id: str
     patient_id: str
@@ -123,12 +195,15 @@ class Hit(BaseModel):
     findings: str
     impression: str
     matches: list[Evidence]
+    reasons: list[Reason] = Field([], description="In a cohort, the sentences that put the study there.")
 
 
 class SearchResponse(Answer):
     hits: list[Hit]
-    understood: list[Clause] = Field([], description="How the text was read.")
+    understood: list[CountedClause | Clause] = Field([], description="How the text was read, and then the filters.")
     total: int | None = Field(None, description="The exact size of a cohort.")
+    studies: int | None = Field(None, description="A cohort's studies. That is `total`, unless `one_per_patient`.")
+    patients: int | None = Field(None, description="A cohort's patients.")
     note: str | None = Field(None, description="The notices as one text, or else why there are no hits.")
 
 

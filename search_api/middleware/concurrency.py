@@ -30,7 +30,9 @@ SMALL_BODY_BYTES = 2**17
 """Enough for any search by text. A larger body counts as an upload."""
 AFTER_BODY = "radkin.receive_after_body"
 """In the scope of a request whose body has been buffered: the `receive` that tells of a disconnection."""
-_SEARCH_PATH = re.compile(r"/v1/search|/search/[^/]+|/(v1/saved-searches|saved)/[^/]+/(look|unseen)")
+_SEARCH_PATH = re.compile(
+    r"/v1/search|/search/[^/]+|/cohorts/(?!suggest)[^/]+|/(v1/saved-searches|saved)/[^/]+/(look|unseen)"
+)
 
 
 def is_feed(path: str, caller: Caller) -> bool:

@@ -1,5 +1,18 @@
 """The reading-room pages. They call the same services as the API, so scope and audit hold for them too."""
 
-from search_api.web.routes import accounts, admin, assets, collections, models, results, search, sign_in, studies
+from search_api.web.routes import (
+    accounts,
+    admin,
+    assets,
+    cohorts,
+    collections,
+    models,
+    results,
+    search,
+    sign_in,
+    studies,
+)
 
-ROUTERS = [each.router for each in (assets, sign_in, search, results, studies, collections, admin, models, accounts)]
+ROUTERS = [
+    each.router for each in (assets, sign_in, search, results, cohorts, studies, collections, admin, models, accounts)
+]

@@ -6,12 +6,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from schemas.api.search import SearchRequest
+from search_api.web import cohort_form
 from search_api.web.page import Page, validated
 
 LISTS = ("departments", "modalities", "body_parts")
 VALUES = ("sex", "age_min", "age_max", "date_from", "date_to", "patient_id")
-FINDINGS = ("present", "negated", "not_affirmed")
-FILTERS = (*LISTS, *VALUES, *FINDINGS)
+FILTERS = (*LISTS, *VALUES, *cohort_form.CONDITIONS)
 _BOX = ("x", "y", "width", "height", "image")
 
 
@@ -19,7 +19,7 @@ def split_list(text: str) -> list[str]:
     return [item.strip() for item in re.split("[,;，；、]", text) if item.strip()]
 
 
-class SearchForm(BaseModel, extra="forbid"):
+class SearchForm(cohort_form.CohortFields, BaseModel, extra="forbid"):
     """Nothing is checked here, so that a faulty search can be shown again as it was."""
 
     text: str = ""
@@ -37,9 +37,6 @@ class SearchForm(BaseModel, extra="forbid"):
     date_from: str = ""
     date_to: str = ""
     patient_id: str = ""
-    present: str = ""
-    negated: str = ""
-    not_affirmed: str = ""
     one_per_patient: str = ""
 
     @property
@@ -56,8 +53,7 @@ class SearchForm(BaseModel, extra="forbid"):
         return SearchForm(**self.model_dump(exclude=dropped))
 
     def request(self) -> SearchRequest:
-        filters: dict[str, Any] = {name: getattr(self, name) for name in self.filters if name not in FINDINGS}
-        filters["findings"] = {name: split_list(getattr(self, name)) for name in FINDINGS}
+        filters: dict[str, Any] = {name: getattr(self, name) for name in self.filters}
         values = {
             "text": self.text if self.text.strip() else None,
             "like": self.like or None,
@@ -70,7 +66,7 @@ class SearchForm(BaseModel, extra="forbid"):
 
 
 def submitted(page: Page) -> SearchForm:
-    lists = {name: page.fields(name) for name in LISTS}
+    lists = {name: page.fields(name) for name in LISTS} | cohort_form.submitted(page)
     return SearchForm.model_validate({name: page.field(name) for name in SearchForm.model_fields} | lists)
 
 
@@ -78,7 +74,7 @@ def of_request(request: SearchRequest) -> SearchForm:
     filters = request.filters
     values: dict[str, Any] = {name: getattr(filters, name) for name in LISTS}
     values |= {name: str(value) for name in VALUES if (value := getattr(filters, name)) is not None}
-    values |= {name: ", ".join(phrases) for name, phrases in filters.findings}
+    values |= cohort_form.of_filters(filters)
     by_default = bool(request.text or request.like)
     return SearchForm(
         text=request.text or "",

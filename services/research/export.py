@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, starmap
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -14,13 +14,17 @@ from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.notices import Notice
 from schemas.api.research import MAX_EXPORT, MAX_ZIP_STUDIES, Format
-from schemas.api.search import SearchRequest
+from schemas.api.search import Reason, SearchRequest
 from schemas.errors import BadQuery
 from schemas.records.study import Study
 from services.access.authorization import scope
 from services.audit.log import record_access
+from services.cohorts.columns import reason_cells, reason_columns
+from services.cohorts.criteria import Criterion
+from services.cohorts.reasons import Explainer
 from services.research import collections
 from services.search import service
+from services.search.filters import study_filter_of
 from services.search.query_encoding import Upload
 from stores.ledger.archive import studies
 from stores.ledger.database import chunks
@@ -37,6 +41,8 @@ _LATER = ("exam_month", "notices")
 _COLUMNS = (*_FACTS, "score", "key_images", "findings", "impression", "report_text", "note", *_LATER)
 _MANIFEST_COLUMNS = ("image_path", "report_text", *_FACTS, "note", *_LATER)
 _STUDIES_AT_ONCE = {"csv": 500, "zip": 20}
+
+_Member = tuple[Study, list[Reason]]
 
 
 def as_text_cell(value: object) -> str:
@@ -68,6 +74,7 @@ class _Export:
     listing: service.Listing
     details: Mapping[str, Any]
     notes: Mapping[str, str] = field(default_factory=dict)
+    explainer: Explainer | None = None
 
     def stream(self, kind: Format) -> Download:
         """The first batch is read and audited here, so that a failure comes before the response has begun."""
@@ -83,34 +90,42 @@ class _Export:
         first = next(batches)
         return Download((self._zip if kind == "zip" else self._csv)(chain([first], batches)), self.listing.notices)
 
-    def _batches(self, kind: Format) -> Iterator[list[Study]]:
+    def _batches(self, kind: Format) -> Iterator[list[_Member]]:
         """Each is read afresh, so a study that is withdrawn or erased during a long download is left out."""
         for ids in chunks(self.listing.scores, _STUDIES_AT_ONCE[kind]) if self.listing.scores else [[]]:
             with self.context.ledger.read() as db:
                 rows = studies.get(db, ids, scope(self.context.settings, self.caller))
-            record_access(self.context, self.caller, "export", list(rows), {**self.details, "format": kind})
-            yield [rows[study_id].study for study_id in ids if study_id in rows]
+                reasons = self.explainer.reasons(db, rows) if self.explainer else {}
+            quoted = dict.fromkeys([*rows, *(reason.study_id for reason in chain(*reasons.values()))])
+            record_access(self.context, self.caller, "export", list(quoted), {**self.details, "format": kind})
+            yield [(rows[each].study, reasons.get(each, [])) for each in ids if each in rows]
 
-    def _row(self, study: Study) -> list[object]:
+    def _row(self, study: Study, reasons: list[Reason]) -> list[object]:
         report = study.report
         texts = (report.section("findings"), report.section("impression"), report.text) if report else ("", "", "")
         score, note = self.listing.scores[study.id], self.notes.get(study.id)
-        return [*_facts(study), score, len(study.images), *map(fit_cell, texts), note, *self._later(study)]
+        return [*_facts(study), score, len(study.images), *map(fit_cell, texts), note, *self._later(study, reasons)]
 
-    def _later(self, study: Study) -> list[object]:
+    def _later(self, study: Study, reasons: list[Reason]) -> list[object]:
         """Every row has the notices, so that they survive sorting and copying."""
-        return [study.facts.exam_month, " ".join(notice.text for notice in self.listing.notices)]
+        notices = " ".join(notice.text for notice in self.listing.notices)
+        cells = reason_cells(self._criteria, reasons)
+        return [study.facts.exam_month, notices, *(fit_cell(each) if isinstance(each, str) else each for each in cells)]
 
-    def _csv(self, batches: Iterator[list[Study]]) -> Iterator[bytes]:
-        yield BYTE_ORDER_MARK + csv_lines([_COLUMNS])
+    @property
+    def _criteria(self) -> Sequence[Criterion]:
+        return self.explainer.criteria if self.explainer else ()
+
+    def _csv(self, batches: Iterator[list[_Member]]) -> Iterator[bytes]:
+        yield BYTE_ORDER_MARK + csv_lines([[*_COLUMNS, *reason_columns(self._criteria)]])
         for batch in batches:
-            yield csv_lines(map(self._row, batch))
+            yield csv_lines(starmap(self._row, batch))
 
-    def _zip(self, batches: Iterator[list[Study]]) -> Iterator[bytes]:
+    def _zip(self, batches: Iterator[list[_Member]]) -> Iterator[bytes]:
         pipe = _Pipe()
         with SpooledTemporaryFile(2**23) as manifest, ZipFile(pipe, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-            manifest.write(BYTE_ORDER_MARK + csv_lines([_MANIFEST_COLUMNS]))
-            for study in chain.from_iterable(batches):
+            manifest.write(BYTE_ORDER_MARK + csv_lines([[*_MANIFEST_COLUMNS, *reason_columns(self._criteria)]]))
+            for study, reasons in chain.from_iterable(batches):
                 paths = [f"images/{study.id}/{number:02}.dcm" for number in range(1, len(study.images) + 1)]
                 for path, image in zip(paths, study.images, strict=True):
                     archive.writestr(path, self.context.objects.get(image.object_key))
@@ -119,7 +134,7 @@ class _Export:
                     study.report and study.report.text,
                     *_facts(study),
                     self.notes.get(study.id),
-                    *self._later(study),
+                    *self._later(study, reasons),
                 ]
                 manifest.write(csv_lines([path, *rest] for path in paths or [""]))
             manifest.seek(0)
@@ -161,7 +176,9 @@ def of_search(
     whole = "limit" not in request.model_fields_set and not service.is_ranked(request, files)
     found = service.listing(context, caller, request, MAX_EXPORT + 1 if whole else request.limit, files)
     details = request.model_dump(mode="json", exclude_defaults=True)
-    return _Export(context, caller, found, details).stream(kind)
+    with context.ledger.read() as db:
+        explainer = Explainer(context.language, request.filters, study_filter_of(context, db, caller, request.filters))
+    return _Export(context, caller, found, details, explainer=explainer).stream(kind)
 
 
 def of_collection(context: Context, caller: Caller, collection_id: str, kind: Format) -> Download:

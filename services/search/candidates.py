@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from heapq import nlargest
 from itertools import chain
 
 import numpy as np
@@ -22,8 +23,10 @@ from schemas.vectors import Sparse, Target, Vector
 from services.search.completeness import GAVE_UP
 from services.search.fusion import Scored, best_first
 from services.search.rerank import Reranker
+from stores.index.milvus import MAX_NEIGHBOURS
 from stores.index.rows import Neighbour
 from stores.ledger.archive import studies
+from stores.ledger.database import chunks
 from stores.ledger.index import versions
 
 _SPARSE_ROWS, _PARAPHRASE_ROWS = 60, 30
@@ -31,6 +34,7 @@ _SPARSE_ROWS, _PARAPHRASE_ROWS = 60, 30
 _DENSE_ROWS = 50
 _MAX_ROWS = 1600
 _MAX_COHORT_IN_FILTER = 5000
+_WIDER = 4
 
 
 @dataclass(frozen=True)
@@ -82,14 +86,39 @@ class Retriever:
         return [[hit for hit in hits if hit.key[:2] in current] for hits in found]
 
     @cached_property
-    def _for_milvus(self) -> StudyFilter:
-        """Milvus knows no findings. A small cohort goes to it as ids; a large one is filtered afterwards."""
-        if self.study_filter.findings or self.study_filter.except_findings:
+    def _small_cohort(self) -> list[str] | None:
+        """The studies in a filter that Milvus cannot apply, if they are few enough to be named in one request."""
+        if not self.study_filter.needs_ledger:
+            return None
+        with self.context.ledger.read() as db:
+            cohort = studies.selected(db, self.study_filter, _MAX_COHORT_IN_FILTER + 1)
+        return cohort if len(cohort) <= _MAX_COHORT_IN_FILTER else None
+
+    @cached_property
+    def _cohort(self) -> list[str]:
+        with self.context.ledger.read() as db:
+            return studies.selected(db, self.study_filter)
+
+    def _nearest_members(
+        self, target: Target, queries: Sequence[Vector] | Sequence[Sparse], study_filter: StudyFilter, limit: int
+    ) -> list[list[Neighbour]]:
+        """The rows that Milvus would give if it could apply the whole filter, however large the cohort is."""
+        if not (study_filter.needs_ledger and queries):
+            return self._query_index(target, queries, study_filter, limit)
+        if self._small_cohort is None:
+            # If enough of the nearest rows of all are members', no member's row can be nearer than those.
+            wide = min(_WIDER * limit, MAX_NEIGHBOURS)
+            proposed = self._query_index(target, queries, study_filter, wide)
             with self.context.ledger.read() as db:
-                cohort = studies.page(db, self.study_filter, 0, _MAX_COHORT_IN_FILTER + 1)
-            if len(cohort) <= _MAX_COHORT_IN_FILTER:
-                return replace(self.study_filter, study_ids=tuple(cohort))
-        return self.study_filter
+                members = studies.among(db, {hit.key.study_id for hit in chain(*proposed)}, self.study_filter)
+            kept = [[hit for hit in hits if hit.key.study_id in members][:limit] for hits in proposed]
+            if all(len(some) == limit or len(hits) < wide for some, hits in zip(kept, proposed, strict=True)):
+                return kept
+        found: list[list[Neighbour]] = [[] for _ in queries]
+        for ids in chunks(self._cohort if self._small_cohort is None else self._small_cohort, _MAX_COHORT_IN_FILTER):
+            more = self._query_index(target, queries, replace(study_filter, study_ids=tuple(ids)), limit)
+            found = [nlargest(limit, chain(*both), key=lambda hit: hit.score) for both in zip(found, more, strict=True)]
+        return found
 
     def _neighbours(
         self, target: Target, queries: Sequence[Vector] | Sequence[Sparse], limit: int
@@ -98,10 +127,10 @@ class Retriever:
 
         Where a few patients or studies fill the rows, Milvus is asked again without them until a page can be filled.
         """
-        study_filter, limit = self._for_milvus, max(limit, 2 * self.wanted)
+        study_filter, limit = self.study_filter, max(limit, 2 * self.wanted)
         found: list[list[Neighbour]] = [[] for _ in queries]
         while True:
-            proposed = self._query_index(target, queries, study_filter, limit)
+            proposed = self._nearest_members(target, queries, study_filter, limit)
             for hits, more in zip(found, self._confirmed(proposed), strict=True):
                 hits += more
             groups = {self._group(hit) for hits in found for hit in hits}
@@ -145,7 +174,7 @@ class Retriever:
         is_strict = not query.pasted and any(not each.wanted or each.kind == "phrase" for each in query.understood)
         limit = max(_SPARSE_ROWS, 2 * self.wanted)
         reranker = Reranker(query, weights)
-        self._for_milvus  # noqa: B018 - or both threads would list the cohort.
+        self._small_cohort  # noqa: B018 - or both threads would list the cohort.
         with ThreadPoolExecutor(2) as threads:
             # Milvus answers the first search while the text is encoded, and the second while candidates are reranked.
             sparse_search = threads.submit(self._neighbours, "reports", [known] if known else [], limit)

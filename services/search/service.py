@@ -17,7 +17,8 @@ from schemas.messages import Message
 from schemas.study_filter import StudyFilter
 from services.access.authorization import scope, visible_study
 from services.audit.log import record_access
-from services.search import completeness, hits, periods, query_encoding
+from services.cohorts import criteria, outdated
+from services.search import completeness, hits, members, periods, query_encoding
 from services.search.candidates import Retriever
 from services.search.filters import study_filter_of
 from services.search.fusion import first_hits
@@ -53,9 +54,9 @@ def search(context: Context, caller: Caller, request: SearchRequest, files: Sequ
             unfinished = unfinished or completeness.of_index(context)
         else:
             unfinished = completeness.of_ledger(context)
-            response = _cohort(context, caller, request)
+            response = members.cohort(context, caller, request)
         details = request.model_dump(mode="json", exclude_defaults=True) | ({"images": len(files)} if files else {})
-        record_access(context, caller, "search", [hit.study_id for hit in response.hits], details)
+        record_access(context, caller, "search", members.disclosed(response.hits), details)
         outcome = "ok"
         notices = [*unfinished, *_widened(caller, request), *response.notices]
         note = " ".join(notice.text for notice in notices) or (None if response.hits or request.offset else NOTHING)
@@ -88,19 +89,9 @@ def listing(
     notices = [*completeness.of_ledger(context), *_widened(caller, request)]
     with context.ledger.read() as db:
         study_filter = study_filter_of(context, db, caller, request.filters)
+        notices += outdated.notices(context, db, caller, request.filters)
         ids = studies.page(db, study_filter, request.offset, limit + 1, bool(request.one_per_patient))
     return Listing(dict.fromkeys(ids[:limit]), [*notices, _cut_at(limit)] if ids[limit:] else notices)
-
-
-def _cohort(context: Context, caller: Caller, request: SearchRequest) -> SearchResponse:
-    by_patient = bool(request.one_per_patient)
-    with context.ledger.read() as db:
-        study_filter = study_filter_of(context, db, caller, request.filters)
-        if not (study_filter.findings or study_filter.except_findings or study_filter.patient_id):
-            raise BadQuery("text", "Give text, an image or `like`; or filter by findings or by patient.")
-        ids = studies.page(db, study_filter, request.offset, request.limit, by_patient)
-        rows, total = studies.get(db, ids), studies.count(db, study_filter, by_patient)
-    return SearchResponse(hits=[hits.hit(rows[study_id].study) for study_id in ids], total=total)
 
 
 def ranked(
@@ -114,19 +105,21 @@ def ranked(
     with context.ledger.read() as db:
         study_filter = study_filter_of(context, db, caller, request.filters)
         like = visible_study(context.settings, db, caller, request.like) if request.like else None
+        unread = outdated.notices(context, db, caller, request.filters)
     by_patient = not study_filter.patient_id if request.one_per_patient is None else request.one_per_patient
     parts = _encode(context, version, request, files, like)
     query = parts[0].query if parts and (request.text or "").strip() else None
     deadline = time.monotonic() + context.settings.search_seconds
     if like:
-        study_filter = replace(study_filter, except_studies=(like.id,))
+        study_filter = replace(study_filter, except_studies=(*study_filter.except_studies, like.id))
     retriever = Retriever(context, version, study_filter, wanted, by_patient, deadline)
     granted, match = scope(context.settings, caller), _match(request, files)
     found = first_hits(lambda depth: rank(replace(retriever, wanted=depth), granted, parts, match), wanted, by_patient)
+    counted = criteria.all_criteria(context.language, request.filters)
     return SearchResponse(
         hits=[hits.hit(retriever.rows[scored.study_id].study, scored) for scored in found[request.offset :]],
-        understood=list(query.understood) if query else [],
-        notices=[_cut_at(MAX_RANKED)] if len(found) == MAX_RANKED else list(retriever.notices.values()),
+        understood=[*(query.understood if query else ()), *criteria.understood(counted)],
+        notices=[*unread, *([_cut_at(MAX_RANKED)] if len(found) == MAX_RANKED else retriever.notices.values())],
     )
 
 

@@ -27,6 +27,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from schemas.errors import Misconfigured, Unavailable
 from schemas.settings import Settings
 from stores import disk
+from stores.ledger.tags import merge_index
 
 T = TypeVar("T")
 
@@ -121,8 +122,16 @@ class Ledger:
             alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(alembic, HEAD)
 
+    def drop_deleted_tags(self) -> None:
+        """SQLite's index of tags keeps the words of a replaced report until this. Others can write between steps."""
+        has_more = is_first = self.embedded
+        while has_more:
+            with self.write() as db:
+                has_more, is_first = merge_index(db, is_first), False
+
     def compact(self) -> None:
         """Overwrite deleted rows on disk. A large PostgreSQL table is only vacuumed, since a rewrite locks it."""
+        self.drop_deleted_tags()
         with self._translating_errors(), self._engine.connect() as db:
             # Waiting long for a reader, such as a backup, would hold up every writer behind this.
             db.execution_options(isolation_level="AUTOCOMMIT")

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Response
 from starlette.datastructures import UploadFile
 
 from ingest.imaging.render import Picture
-from schemas.api.search import MAX_RANKED, SearchRequest
+from schemas.api.search import MAX_RANKED, CountedClause, SearchRequest
 from schemas.errors import STORE_DOWN, BadQuery, NotFound, TooSlow, Unavailable
 from search_api.routes.search import Png
-from search_api.web import search_form
+from search_api.web import cohort_form, search_form
 from search_api.web.page import Page, ThePage
 from search_api.web.search_form import SearchForm
 from services import studies
@@ -38,7 +38,7 @@ def pictures_of(page: Page, form: SearchForm) -> list[Picture]:
     return drafts.load(page.context, page.caller, Upload, form.upload).pictures() if form.upload else []
 
 
-def _form_values(page: Page, form: SearchForm) -> dict[str, Any]:
+def form_values(page: Page, form: SearchForm) -> dict[str, Any]:
     most = page.context.settings.max_upload_bytes
     return {"form": form, "departments": departments_of(page.context, page.caller), "max_upload_bytes": most}
 
@@ -46,7 +46,7 @@ def _form_values(page: Page, form: SearchForm) -> dict[str, Any]:
 @router.get("/")
 def start(page: ThePage) -> Response:
     saved, names = saved_searches.listed(page.context, page.caller), collections.names(page.context, page.caller)
-    values = _form_values(page, SearchForm(one_per_patient="on"))
+    values = form_values(page, SearchForm(one_per_patient="on"))
     return page.render("start.html", **values, saved=saved, collections=names, view="list")
 
 
@@ -60,20 +60,20 @@ def submit(page: ThePage) -> Response:
 
 
 def _found(page: Page, form: SearchForm, request: SearchRequest, number: int) -> dict[str, Any]:
-    if not (form.is_ranked or form.patient_id or set(form.filters) & set(search_form.FINDINGS)):
-        raise BadQuery("text", "Type some words or add an image, or name a finding under Cohort.")
     context, caller, offset, pictures = page.context, page.caller, (number - 1) * PAGE, pictures_of(page, form)
     # One more than a page says whether there is a next.
     limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if form.is_ranked else PAGE + 1
     answer = service.search(context, caller, request.model_copy(update={"offset": offset, "limit": limit}), pictures)
-    pasted = bool(answer.understood) and context.language.read_query(form.text).pasted
+    clauses = [clause for clause in answer.understood if not isinstance(clause, CountedClause)]
+    pasted = bool(clauses) and context.language.read_query(form.text).pasted
     return {
         "cards": cards(page.context, page.caller, answer.hits[:PAGE], pasted or not form.text.strip()),
         "first": offset + 1,
         "more": len(answer.hits) > PAGE,
         "total": answer.total,
         "notices": answer.notices,
-        "chips": [chips.chip(context.language, page.locale, clause) for clause in answer.understood],
+        "chips": [chips.chip(context.language, page.locale, clause) for clause in clauses],
+        "counted": cohort_form.understood(page, answer.understood),
         "pasted": pasted,
         "pictures": len(pictures),
         "region": request.region,
@@ -85,7 +85,7 @@ def _found(page: Page, form: SearchForm, request: SearchRequest, number: int) ->
 @router.get("/search/{draft}")
 def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "list") -> Response:
     form = drafts.load(page.context, page.caller, SearchForm, draft)
-    shown: dict[str, Any] = _form_values(page, form) | {"draft": draft, "number": number, "view": view}
+    shown: dict[str, Any] = form_values(page, form) | {"draft": draft, "number": number, "view": view}
     try:
         found = _found(page, form, form.request(), number)
     except (BadQuery, NotFound, TooSlow, Unavailable) as error:

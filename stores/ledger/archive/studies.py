@@ -7,15 +7,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, false, func, or_, select
+from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Select, bindparam, func, or_, select
 
 from schemas.departments import department_key
 from schemas.records.findings import ExtractedFindings
+from schemas.records.statements import Reading
 from schemas.records.study import Study
-from schemas.study_filter import StudyFilter, delimited
-from stores.ledger.archive.exam_months import in_period
-from stores.ledger.archive.tables import studies, study_findings
-from stores.ledger.database import LISTED, add, put, rows_for
+from schemas.study_filter import Related, StudyFilter, delimited
+from stores.ledger.archive import statements
+from stores.ledger.archive.selection import conditions as conditions
+from stores.ledger.archive.selection import days_to, others
+from stores.ledger.archive.tables import studies
+from stores.ledger.database import LISTED, put, rows_for
 from stores.ledger.tables import delete_with_parts
 
 _STUDY, _FINDINGS = TypeAdapter(Study), TypeAdapter(ExtractedFindings)
@@ -100,8 +103,7 @@ def save(
     revision: int,
     valid_until: int,
     rules: str,
-    findings: ExtractedFindings | None = None,
-    cohort_keys: Iterable[tuple[str, str]] = (),
+    reading: Reading | None = None,
 ) -> None:
     facts = study.facts
     row = {
@@ -124,12 +126,12 @@ def save(
         "has_report": study.report is not None,
         "has_images": bool(study.images),
         "content": _STUDY.dump_json(study).decode(),
-        "reading": _FINDINGS.dump_json(findings, exclude_defaults=True).decode() if findings else None,
+        "reading": _FINDINGS.dump_json(reading.extracted, exclude_defaults=True).decode() if reading else None,
     }
     put(db, studies, [row])
     if revision > 1:
-        db.execute(study_findings.delete().where(study_findings.c.study_id == study.id))
-    add(db, study_findings, [{"study_id": study.id, "finding": key, "assertion": how} for key, how in cohort_keys])
+        statements.delete(db, [study.id])
+    statements.store(db, study.id, reading.statements if reading else ())
 
 
 def end(db: Connection, ids: Collection[str], ending: str) -> None:
@@ -139,7 +141,7 @@ def end(db: Connection, ids: Collection[str], ending: str) -> None:
     ended = {"ended_by": ending, "valid_until": 0, "content": None, "reading": None}
     live = studies.c.id.in_(ids) & _MAY_END
     db.execute(studies.update().where(live).values(revision=studies.c.revision + 1, **ended))
-    db.execute(study_findings.delete().where(study_findings.c.study_id.in_(ids)))
+    statements.delete(db, ids)
 
 
 def delete(db: Connection, ids: Collection[str]) -> None:
@@ -168,52 +170,97 @@ def ruled_out(db: Connection, departments: Collection[str], modalities: Collecti
     return list(db.scalars(select(studies.c.id).where(ruled, studies.c.absorbed_by.is_(None))))
 
 
-def _has_finding(key: str, assertion: str) -> ColumnElement[bool]:
-    matching = (study_findings.c.finding == key) & (study_findings.c.assertion == assertion)
-    return select(study_findings).where(matching, study_findings.c.study_id == studies.c.id).exists()
+def _read_otherwise(lexicon: str) -> list[ColumnElement[bool]]:
+    """The two ranges of the index in which `rules` does not begin with this fingerprint, whatever the collation."""
+    standing = studies.c.ended_by.is_(None)
+    return [standing & (studies.c.rules < lexicon), standing & (studies.c.rules > lexicon + "z" * 8)]
 
 
-def conditions(study_filter: StudyFilter, by_id: bool = False) -> list[ColumnElement[bool]]:
-    s, c = study_filter, studies.c
-    found = [c.valid_until > int(time.time())]
-    # Given the bare column, SQLite would rather walk a whole department than look up a hundred ids.
-    department = c.department + "" if by_id else c.department
-    among: list[tuple[Any, Any]] = [(department, s.departments), (c.id, s.study_ids)]
-    found += [column.in_(values) for column, values in among if values is not None]
-    outside: list[tuple[Any, Any]] = [(c.id, s.except_studies), (c.patient_id, s.except_patients)]
-    found += [column.not_in(values) for column, values in outside if values]
-    for column, terms in ((c.modalities, s.modalities), (c.body_parts, s.body_parts)):
-        if terms is not None:
-            found.append(or_(false(), *(column.contains(delimited(term)) for term in terms)))
-    found += [column == value for column, value in ((c.sex, s.sex), (c.patient_id, s.patient_id)) if value is not None]
-    found += [] if s.age_min is None else [c.age >= s.age_min]
-    found += [] if s.age_max is None else [c.age <= s.age_max]
-    found += [in_period(s.period)] if s.period else []
-    found += [_has_finding(*finding) for finding in s.findings]
-    found += [c.has_report & ~_has_finding(*finding) for finding in s.except_findings]
-    return found
+def unread(db: Connection, lexicon: str) -> list[str]:
+    """The studies that were last read with another lexicon."""
+    return [each for outside in _read_otherwise(lexicon) for each in db.scalars(select(studies.c.id).where(outside))]
 
 
-def _cohort(study_filter: StudyFilter, one_per_patient: bool) -> Select[Any]:
-    newest_first = (studies.c.exam_month.desc().nulls_last(), studies.c.study_date.desc(), studies.c.id)
-    cohort = select(studies.c.id).where(*conditions(study_filter))
-    if one_per_patient:
-        place = func.row_number().over(partition_by=studies.c.patient_id, order_by=newest_first).label("place")
-        ranked = cohort.add_columns(place).subquery()
-        cohort = select(studies.c.id).where(studies.c.id.in_(select(ranked.c.id).where(ranked.c.place == 1)))
-    return cohort.order_by(*newest_first)
+def count_unread(db: Connection, lexicon: str, study_filter: StudyFilter) -> int:
+    """Those of them that have a report, and are in the filter."""
+    counted = select(func.count()).where(studies.c.has_report, *conditions(study_filter, by_id=True))
+    return sum(db.execute(counted.where(outside)).scalar_one() for outside in _read_otherwise(lexicon))
 
 
-def count(db: Connection, study_filter: StudyFilter, one_per_patient: bool = False) -> int:
-    counted = func.count(studies.c.patient_id.distinct()) if one_per_patient else func.count()
-    return db.execute(select(counted).select_from(studies).where(*conditions(study_filter))).scalar_one()
+class Size(NamedTuple):
+    studies: int
+    patients: int
+
+
+def _members(study_filter: StudyFilter) -> CTE:
+    c = studies.c
+    return select(c.id, c.patient_id, c.exam_month, c.study_date).where(*conditions(study_filter)).cte("members")
+
+
+def _newest_first(members: CTE, one_per_patient: bool) -> Select[Any]:
+    def order(rows: FromClause) -> list[Any]:
+        return [rows.c.exam_month.desc().nulls_last(), rows.c.study_date.desc(), rows.c.id]
+
+    if not one_per_patient:
+        return select(members.c.id).order_by(*order(members))
+    place = func.row_number().over(partition_by=members.c.patient_id, order_by=order(members)).label("place")
+    ranked = select(members, place).subquery()
+    return select(ranked.c.id).where(ranked.c.place == 1).order_by(*order(ranked))
+
+
+def count(db: Connection, study_filter: StudyFilter) -> int:
+    return db.execute(select(func.count()).select_from(studies).where(*conditions(study_filter))).scalar_one()
+
+
+def size(db: Connection, study_filter: StudyFilter) -> Size:
+    counts = select(func.count(), func.count(studies.c.patient_id.distinct()))
+    return Size(*db.execute(counts.where(*conditions(study_filter))).one())
 
 
 def page(
     db: Connection, study_filter: StudyFilter, offset: int, limit: int, one_per_patient: bool = False
 ) -> list[str]:
     """The ids of selected studies, newest first."""
-    return list(db.scalars(_cohort(study_filter, one_per_patient).offset(offset).limit(limit)))
+    return list(db.scalars(_newest_first(_members(study_filter), one_per_patient).offset(offset).limit(limit)))
+
+
+def counted_page(
+    db: Connection, study_filter: StudyFilter, offset: int, limit: int, one_per_patient: bool = False
+) -> tuple[list[str], Size]:
+    """`page` and `size`, for which the studies are selected only once."""
+    members = _members(study_filter)
+    totals = (func.count(), func.count(members.c.patient_id.distinct()))
+    counts = (select(each).select_from(members).correlate(None).scalar_subquery() for each in totals)
+    rows = db.execute(_newest_first(members, one_per_patient).add_columns(*counts).offset(offset).limit(limit)).all()
+    if not rows:
+        return [], size(db, study_filter) if offset else Size(0, 0)
+    return [row.id for row in rows], Size(*rows[0][1:])
+
+
+def selected(db: Connection, study_filter: StudyFilter, limit: int | None = None) -> list[str]:
+    """The ids of selected studies, in no order."""
+    return list(db.scalars(select(studies.c.id).where(*conditions(study_filter)).limit(limit)))
+
+
+def at_random(db: Connection, study_filter: StudyFilter, limit: int) -> list[str]:
+    return list(db.scalars(select(studies.c.id).where(*conditions(study_filter)).order_by(func.random()).limit(limit)))
+
+
+def nearest_related(db: Connection, ids: Iterable[str], related: Related) -> dict[str, StudyRow]:
+    """For each of these studies, the one that meets `related` and is closest to it in time."""
+    other = others(related.among, by_id=True)
+    days = days_to(other)
+    pairs = select(studies.c.id, other.c.id.label("other_id")).where(other.c.patient_id == studies.c.patient_id)
+    pairs = pairs.where(studies.c.id.in_(LISTED), days.between(related.first_day, related.last_day))
+    farthest_first = rows_for(db, pairs.order_by(func.abs(days).desc(), other.c.id), ids)
+    nearest = {pair.id: pair.other_id for pair in farthest_first}
+    rows = get(db, set(nearest.values()))
+    return {own: rows[found] for own, found in nearest.items()}
+
+
+def absorbed_among(db: Connection, ids: Iterable[str]) -> list[str]:
+    query = select(studies.c.id).where(studies.c.id.in_(LISTED), studies.c.absorbed_by.is_not(None))
+    return [row.id for row in rows_for(db, query, ids)]
 
 
 def departments(db: Connection, limit: int) -> list[str]:

@@ -1,8 +1,11 @@
 """De-identified studies. One leaves search at `valid_until`, and may be purged from `expires_at`."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, Double, Index, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Column, Date, Double, Index, Integer, Text, text
 
-from stores.ledger.tables import part_of, table
+from stores.ledger.tables import Serial, part_of, table
+from stores.ledger.tags import Tags
+
+_STANDING = text("ended_by IS NULL")
 
 studies = table(
     "studies",
@@ -28,14 +31,21 @@ studies = table(
     Column("exam_month", Text),
     Column("masked_day", Integer),
     Index("ix_studies_exam_month", "exam_month", "study_date"),
+    Index("ix_studies_rules", "rules", sqlite_where=_STANDING, postgresql_where=_STANDING),
 )
 
-study_findings = table(
-    "study_findings",
-    Column("study_id", Text, primary_key=True, info=part_of("studies")),
-    Column("finding", Text, primary_key=True),
-    Column("assertion", Text, primary_key=True),
-    Index("ix_study_findings_finding", "finding", "assertion", "study_id"),
+MEASURES = ("size_mm", "suv", "percent")
+
+# The migration adds the index of tags, which `stores.ledger.tags` describes. Rows are never updated.
+statements = table(
+    "statements",
+    Column("id", Serial, primary_key=True),
+    Column("study_id", Text, nullable=False, index=True, info=part_of("studies")),
+    Column("start_offset", Integer, nullable=False),
+    Column("end_offset", Integer, nullable=False),
+    Column("finding", Integer),
+    *(Column(name, Double) for name in MEASURES),
+    Column("tags", Tags, nullable=False),
 )
 
 retention_rules = table(

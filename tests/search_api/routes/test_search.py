@@ -12,6 +12,7 @@ from PIL import Image
 from schemas.api.access import AuditFilter, Caller, Role
 from search_api.app import create_app
 from services.admin import audit_trail
+from services.search import candidates
 from stores.ledger.access.tokens import create_token
 from tests.feed import ADMIN, dicom, ingest, picture, row, search, studies_of, table
 
@@ -198,6 +199,18 @@ def test_a_cohort_is_counted_and_paged_to_its_end(admin, find):
     assert find(filters={"findings": {"negated": ["pneumothorax"]}}) == ["A2"]
 
 
+@pytest.mark.parametrize("findings", [{"not_affirmed": ["lung nodule"]}, {"not_affirmed": ["hepatic cyst"]}])
+def test_a_cohort_too_large_for_one_request_narrows_a_search_as_a_small_one_does(admin, monkeypatch, findings):
+    def scores():
+        request = {"text": "pulmonary nodule", "filters": {"findings": findings}, "one_per_patient": False, "limit": 5}
+        return [hit["score"] for hit in admin.post("/v1/search", json=request).json()["hits"]]
+
+    expected = scores()
+    monkeypatch.setattr(candidates, "_WIDER", 1)
+    monkeypatch.setattr(candidates, "_MAX_COHORT_IN_FILTER", 7)
+    assert scores() == pytest.approx(expected, abs=0.05) != []
+
+
 def test_scope_holds_on_every_way_to_a_study(archive, admin, find, ids):
     reader = client_of(archive, Caller("reader", Role.READER, ("Chest",)))
     assert sorted(find(dicom(), client=reader, match="both")) == ["A1", "A2", "A5"]
@@ -232,7 +245,7 @@ def test_searches_are_audited_without_report_text(archive, find, ids):
         ({"text": "cyst", "filters": {"age_max": 92}}, "age_max"),
         ({"filters": {"age_max": 90, "findings": {"present": ["cyst"]}}}, "age_max"),
         ({"text": "cyst", "filters": {"age_min": 9, "age_max": 1}}, "age_min"),
-        ({"filters": {"findings": {"present": ["zebrawood"]}}}, "present"),
+        ({"filters": {"findings": {"present": ["?!"]}}}, "present"),
     ],
 )
 def test_a_bad_request_names_its_field(admin, body, field):

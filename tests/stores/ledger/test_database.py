@@ -7,7 +7,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import func, select, text
 
 from schemas.errors import Misconfigured, Unavailable
-from stores.ledger import Ledger
+from stores.ledger import Ledger, tags
 from stores.ledger.database import HEAD, MIGRATIONS
 from stores.ledger.identity.tables import patients, records
 from stores.ledger.queue import jobs
@@ -23,7 +23,9 @@ def test_the_migrations_make_the_tables_that_the_code_uses(any_site):
     assert every_table()
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == HEAD
     with any_site.ledger.read() as db:
-        assert compare_metadata(MigrationContext.configure(db), metadata) == []
+        # The index of tags differs between the databases, so only the migration declares it.
+        options = {"include_name": lambda name, *_: not (name or "").startswith(tags.INDEX)}
+        assert compare_metadata(MigrationContext.configure(db, opts=options), metadata) == []
 
 
 def test_a_newer_format_is_refused(site):

@@ -1,0 +1,61 @@
+"""A cohort's count, and a page of its members. The callers audit it."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from runtime.context import Context
+from schemas.api.access import Caller
+from schemas.api.search import Evidence, Filters, Hit, Reason, SearchRequest, SearchResponse
+from schemas.errors import BadQuery
+from services.cohorts import outdated
+from services.cohorts.criteria import understood
+from services.cohorts.reasons import Explainer
+from services.search import hits
+from services.search.filters import study_filter_of
+from stores.ledger.archive import studies
+
+
+def _evidence(reason: Reason) -> Evidence:
+    start, end = reason.words or (reason.start, reason.end)
+    start, end = max(start, reason.start), min(end, reason.end)
+    text = reason.sentence[start - reason.start : end - reason.start]
+    return Evidence(
+        text=text, start=start, end=end, section=reason.section, assertion=reason.assertion, concept=reason.concept
+    )
+
+
+def explained(db: Connection, explainer: Explainer, study_ids: Sequence[str]) -> list[Hit]:
+    """Members as hits, each with the sentences that put it there."""
+    rows = studies.get(db, study_ids)
+    reasons, found = explainer.reasons(db, rows), []
+    for study_id in study_ids:
+        matches = [_evidence(reason) for reason in reasons[study_id] if reason.study_id == study_id]
+        found.append(
+            hits.hit(rows[study_id].study).model_copy(update={"reasons": reasons[study_id], "matches": matches})
+        )
+    return found
+
+
+def disclosed(shown: Sequence[Hit]) -> list[str]:
+    """For the audit: the hits, and the patients' other studies that they quote."""
+    quoted = (reason.study_id for hit in shown for reason in hit.reasons)
+    return list(dict.fromkeys([*(hit.study_id for hit in shown), *quoted]))
+
+
+def cohort(context: Context, caller: Caller, request: SearchRequest) -> SearchResponse:
+    if request.filters == Filters():
+        raise BadQuery("text", "Give text, an image, `like` or a filter.")
+    by_patient = bool(request.one_per_patient)
+    with context.ledger.read() as db:
+        study_filter = study_filter_of(context, db, caller, request.filters)
+        explainer = Explainer(context.language, request.filters, study_filter)
+        ids, size = studies.counted_page(db, study_filter, request.offset, request.limit, by_patient)
+        return SearchResponse(
+            hits=explained(db, explainer, ids),
+            understood=[*understood(explainer.criteria)],
+            total=size.patients if by_patient else size.studies,
+            studies=size.studies,
+            patients=size.patients,
+            notices=outdated.notices(context, db, caller, request.filters),
+        )

@@ -1,0 +1,69 @@
+"""A `StudyFilter` as conditions on a row of `studies`."""
+
+import time
+from typing import Any
+
+from sqlalchemy import ColumnElement, Integer, Subquery, false, func, or_, select, type_coerce
+
+from schemas.study_filter import Related, StudyFilter, delimited
+from stores.ledger.archive import statements
+from stores.ledger.archive.exam_months import in_period
+from stores.ledger.archive.statements import Plan
+from stores.ledger.archive.tables import studies
+from stores.ledger.tags import ByDialect
+
+
+def conditions(study_filter: StudyFilter, by_id: bool = False) -> list[ColumnElement[bool]]:
+    """`by_id` says that the query names its few studies in some other way."""
+    is_few = by_id or study_filter.patient_id is not None
+    return _conditions(study_filter, Plan.FEW_STUDIES if is_few else Plan.FROM_TAGS)
+
+
+def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[bool]]:
+    s, c = study_filter, studies.c
+    found = [c.valid_until > int(time.time())]
+    if s.departments is not None:
+        # Given the bare column, SQLite would rather walk a whole department than look up a hundred ids.
+        is_walked = plan is Plan.FROM_TAGS and not (s.findings and statements.is_indexed(s.findings))
+        plain = c.department.in_(s.departments)
+        found.append(plain if is_walked else ByDialect((c.department + "").in_(s.departments), plain))
+    found += [] if s.study_ids is None else [c.id.in_(s.study_ids)]
+    outside: list[tuple[Any, Any]] = [(c.id, s.except_studies), (c.patient_id, s.except_patients)]
+    found += [column.not_in(values) for column, values in outside if values]
+    for column, terms in ((c.modalities, s.modalities), (c.body_parts, s.body_parts)):
+        if terms is not None:
+            found.append(or_(false(), *(column.contains(delimited(term)) for term in terms)))
+    found += [column == value for column, value in ((c.sex, s.sex), (c.patient_id, s.patient_id)) if value is not None]
+    found += [] if s.age_min is None else [c.age >= s.age_min]
+    found += [] if s.age_max is None else [c.age <= s.age_max]
+    found += [in_period(s.period)] if s.period else []
+    if s.findings:
+        found += [c.has_report, statements.met(s.findings, plan)]
+        found += [c.rules.startswith(s.lexicon)] if statements.excludes(s.findings) else []
+    by_id = plan is Plan.FEW_STUDIES
+    found += [~_has_earlier(s.first_among, by_id)] if s.first_among else []
+    return found + [_has_related(related, by_id) for related in s.related]
+
+
+def others(study_filter: StudyFilter, by_id: bool) -> Subquery:
+    """The studies in a filter, to be looked up by patient."""
+    met = _conditions(study_filter, Plan.FEW_STUDIES if by_id else Plan.MANY_STUDIES)
+    return select(studies.c.id, studies.c.patient_id, studies.c.study_date).where(*met).correlate(None).subquery()
+
+
+def days_to(other: Subquery) -> ColumnElement[int]:
+    """All of a patient's dates are shifted alike, so the days between them are the real ones."""
+    later, own = other.c.study_date, studies.c.study_date
+    return type_coerce(ByDialect(func.julianday(later) - func.julianday(own), later - own), Integer)
+
+
+def _has_earlier(study_filter: StudyFilter, by_id: bool) -> ColumnElement[bool]:
+    other, own = others(study_filter, by_id), studies.c.study_date
+    is_earlier = (other.c.study_date < own) | (own.is_(None) & other.c.study_date.is_not(None))
+    return select(other.c.id).where(other.c.patient_id == studies.c.patient_id, is_earlier).exists()
+
+
+def _has_related(related: Related, by_id: bool) -> ColumnElement[bool]:
+    other = others(related.among, by_id)
+    in_time = days_to(other).between(related.first_day, related.last_day)
+    return select(other.c.id).where(other.c.patient_id == studies.c.patient_id, in_time).exists()

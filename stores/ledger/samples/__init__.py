@@ -1,0 +1,1 @@
+"""Random samples of cohorts, and what their readers marked."""
