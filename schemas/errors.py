@@ -43,6 +43,10 @@ class Forbidden(RadkinError):
     """The caller is known, and lacks the right to this."""
 
 
+class Outdated(RadkinError):
+    """A change would overwrite one that the caller has not seen: read again, and repeat it."""
+
+
 class TooSlow(RadkinError):
     """A search has run out of time."""
 

@@ -18,7 +18,7 @@ from starlette.routing import BaseRoute
 
 from ingest.pipeline.reconcile import watch_index
 from runtime.context import Context
-from schemas.errors import STORE_DOWN, BadQuery, Forbidden, NotFound, RadkinError, TooSlow
+from schemas.errors import STORE_DOWN, BadQuery, Forbidden, NotFound, Outdated, RadkinError, TooSlow
 from search_api import web
 from search_api.middleware.authentication import Authentication
 from search_api.middleware.concurrency import ConcurrencyLimit, Lanes, ReservedThreads
@@ -35,7 +35,7 @@ from services.models.warmup import Preloader, load_live_version
 
 log = logging.getLogger(__name__)
 
-_STATUS = {Forbidden: 403, NotFound: 404, TooSlow: 504}
+_STATUS = {Forbidden: 403, NotFound: 404, Outdated: 409, TooSlow: 504}
 
 
 def _middleware(context: Context, lanes: Lanes, routes: list[BaseRoute]) -> list[Middleware]:

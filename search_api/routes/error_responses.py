@@ -12,6 +12,7 @@ _MEANINGS = {
     403: "The token lacks the role or the right for this.",
     404: "There is no such thing, or none within the caller's departments.",
     408: "The body stopped coming.",
+    409: "It has been changed since the caller read it.",
     413: "The request is too large.",
     415: "The body is not multipart/related.",
     422: "A field is faulty, or the request cannot be met as things stand.",

@@ -3,20 +3,23 @@
 from datetime import date
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from schemas.api import research
 from schemas.api.search import MAX_LIMIT
 from search_api.routes.dependencies import TheCaller, TheContext
 from search_api.routes.error_responses import problems
-from services.research import collections, saved_searches
+from services.research import collections, notes, saved_searches, teaching
 from services.research.export import Download, of_collection, of_search
 
 router = APIRouter(prefix="/v1", tags=["research"], responses=problems(401, 404, 503))
 
 _MEDIA = {"csv": "text/csv", "zip": "application/zip"}
 _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in _MEDIA.values()}}}
+Offset = Annotated[int, Query(ge=0)]
+Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
+Tag = Annotated[str | None, Query(description="Only those with this tag, in any case of letters.")]
 TheFormat = Annotated[research.Format, Query(alias="format", description="`zip` holds the key images and a manifest.")]
 
 
@@ -37,9 +40,9 @@ def export(
 
 
 @router.get("/collections", name="collections")
-def list_collections(context: TheContext, caller: TheCaller) -> list[research.Collection]:
+def list_collections(context: TheContext, caller: TheCaller, tag: Tag = None) -> list[research.Collection]:
     """The caller's own collections, and those shared with the caller's departments."""
-    return collections.listed(context, caller)
+    return collections.listed(context, caller, tag)
 
 
 @router.post("/collections", status_code=201)
@@ -53,18 +56,27 @@ def collection(
     collection_id: str,
     context: TheContext,
     caller: TheCaller,
-    offset: Annotated[int, Query(ge=0)] = 0,
-    limit: Annotated[int, Query(ge=1, le=MAX_LIMIT)] = MAX_LIMIT,
+    offset: Offset = 0,
+    limit: Limit = MAX_LIMIT,
+    tag: Tag = None,
 ) -> research.CollectionView:
     """A collection, with a page of its studies and their notes."""
-    return collections.view(context, caller, collection_id, offset, limit)
+    return collections.view(context, caller, collection_id, offset, limit, tag)
 
 
-@router.put("/collections/{collection_id}", status_code=204)
+@router.get("/collections/{collection_id}/cases")
+def cases(
+    collection_id: str, context: TheContext, caller: TheCaller, offset: Offset = 0, limit: Limit = MAX_LIMIT
+) -> research.Lesson:
+    """A page of a collection's studies for teaching: history and images, without reports, notes or their tags."""
+    return teaching.lesson(context, caller, collection_id, offset, limit)
+
+
+@router.put("/collections/{collection_id}", status_code=204, responses=problems(409))
 def describe_collection(
-    collection_id: str, request: research.Description, context: TheContext, caller: TheCaller
+    collection_id: str, request: research.Redescription, context: TheContext, caller: TheCaller
 ) -> None:
-    """Rename a collection, or change whom it is shared with."""
+    """Rename a collection, or change its tags or whom it is shared with. What is left out stays."""
     collections.describe(context, caller, collection_id, request)
 
 
@@ -75,21 +87,32 @@ def delete_collection(collection_id: str, context: TheContext, caller: TheCaller
 
 
 @router.post("/collections/{collection_id}/studies", status_code=204)
-def collect(collection_id: str, request: research.Additions, context: TheContext, caller: TheCaller) -> None:
-    """Add studies to a collection."""
-    collections.add(context, caller, collection_id, request.study_ids)
+def collect(
+    collection_id: str, request: research.Additions, context: TheContext, caller: TheCaller, response: Response
+) -> None:
+    """Add studies to the end of a collection. The headers `Radkin-Added` and `Radkin-Already-There` count them."""
+    added, present = collections.add(context, caller, collection_id, request.study_ids)
+    response.headers.update({"Radkin-Added": str(added), "Radkin-Already-There": str(present)})
 
 
-@router.put("/collections/{collection_id}/studies/{study_id}", status_code=204)
+@router.put("/collections/{collection_id}/order", status_code=204)
+def order_collection(collection_id: str, request: research.Additions, context: TheContext, caller: TheCaller) -> None:
+    """Put these studies first, in this order. The others follow in theirs."""
+    collections.put_first(context, caller, collection_id, request.study_ids)
+
+
+@router.put("/collections/{collection_id}/studies/{study_id}", status_code=204, responses=problems(409))
 def annotate(collection_id: str, study_id: str, request: research.Note, context: TheContext, caller: TheCaller) -> None:
-    """Write the note on a study in a collection."""
-    collections.annotate(context, caller, collection_id, study_id, request.note)
+    """Write the note and the tags on a study in a collection."""
+    notes.write(context, caller, collection_id, study_id, request)
 
 
-@router.delete("/collections/{collection_id}/studies/{study_id}", status_code=204)
-def uncollect(collection_id: str, study_id: str, context: TheContext, caller: TheCaller) -> None:
-    """Take a study out of a collection."""
-    collections.remove(context, caller, collection_id, study_id)
+@router.delete("/collections/{collection_id}/studies/{study_id}", status_code=204, responses=problems(409))
+def uncollect(
+    collection_id: str, study_id: str, context: TheContext, caller: TheCaller, version: str | None = None
+) -> None:
+    """Take a study out of a collection. With its note's `version`, it stays if the note has changed."""
+    collections.remove(context, caller, collection_id, study_id, version)
 
 
 @router.get("/collections/{collection_id}/export", response_class=StreamingResponse, responses=_FILE)

@@ -1,124 +1,130 @@
-"""Collections of studies, with notes. Sharing one grants nothing: each reader sees only the studies in their scope."""
+"""Collections of studies: making, describing, filling and ordering them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from ingest.deid import study
-from ingest.deid.text import Scrubber
-from ingest.pipeline.study_records import load_study_records
 from runtime.context import Context
-from schemas.api.access import Caller, Role
-from schemas.api.research import MAX_COLLECTION, MAX_NOTE_CHARACTERS, Collection, CollectionView, Description, Member
-from schemas.errors import BadQuery, Forbidden, NotFound
+from schemas.api.access import Caller
+from schemas.api.research import (
+    MAX_COLLECTION,
+    MAX_NOTE_CHARACTERS,
+    MAX_TAG_CHARACTERS,
+    Collection,
+    CollectionView,
+    Description,
+    Member,
+    Redescription,
+    distinct_tags,
+    has_tag,
+)
+from schemas.errors import BadQuery, NotFound, Outdated
 from schemas.settings import Settings
 from services.access.authorization import current_ids, department_keys, scope
+from services.access.departments import unknown
 from services.audit.log import record_access, record_change
+from services.research.membership import Members, managed, manages, members_of, open_to, present_id, visible
+from services.research.notes import annotation, require_seen, tags_of
 from services.search import hits
 from services.user_text import scrubbed
 from stores.crypto.vault import Vault
 from stores.ledger.archive import studies
 from stores.ledger.database import chunks
 from stores.ledger.research import collections
-from stores.ledger.research.collections import CollectionRow, MemberRow
+from stores.ledger.research.collections import CollectionRow
 
 
-def _open_to(settings: Settings, db: Connection, caller: Caller) -> list[CollectionRow]:
-    return collections.open_to(db, caller.account, scope(settings, caller).departments)
+def _version(vault: Vault, description: Description) -> str:
+    return vault.key("description", description.model_dump_json())
 
 
-def _visible(settings: Settings, db: Connection, caller: Caller, collection_id: str) -> CollectionRow:
-    for row in _open_to(settings, db, caller):
-        if row.id == collection_id:
-            return row
-    raise NotFound("There is no such collection.")
-
-
-def _manages(caller: Caller, row: CollectionRow) -> bool:
-    return row.owner == caller.account or caller.role is Role.ADMIN
-
-
-def _managed(settings: Settings, db: Connection, caller: Caller, collection_id: str) -> CollectionRow:
-    if not _manages(caller, row := _visible(settings, db, caller, collection_id)):
-        raise Forbidden("Only its owner can do that to a collection.")
-    return row
-
-
-def _members(settings: Settings, db: Connection, caller: Caller, row: CollectionRow) -> dict[str, list[MemberRow]]:
-    """The visible members, by their present study id. Two members that have since been paired are one study."""
-    stored = collections.members(db, row.id)
-    current = current_ids(settings, db, caller, (member.study_id for member in stored))
-    members: dict[str, list[MemberRow]] = {}
-    for member in stored:
-        if member.study_id in current:
-            members.setdefault(current[member.study_id], []).append(member)
-    return members
-
-
-def _note(vault: Vault, members: Sequence[MemberRow]) -> str:
-    return "\n".join(vault.unseal_bytes(member.sealed).decode() for member in members if member.sealed)
-
-
-def _summary(vault: Vault, caller: Caller, row: CollectionRow, size: int) -> Collection:
+def summary(vault: Vault, caller: Caller, row: CollectionRow, size: int) -> Collection:
     description = vault.unseal(Description, row.sealed)
     return Collection(
         **description.model_dump(),
         id=row.id,
         owner=row.owner,
-        manageable=_manages(caller, row),
+        manageable=manages(caller, row),
         changed_at=datetime.fromtimestamp(row.changed_at, UTC),
         studies=size,
+        version=_version(vault, description),
     )
 
 
-def _checked(settings: Settings, caller: Caller, description: Description) -> Description:
-    granted = scope(settings, caller).departments
-    department = department_keys(settings, [description.department])[0] if description.department else None
-    if department and granted is not None and department not in granted:
-        raise BadQuery("department", "A collection can be shared only with one of your own departments.")
+def _checked(context: Context, caller: Caller, description: Description, shared_with: str | None = None) -> Description:
+    """A collection may stay `shared_with` a department that the caller could not choose."""
+    granted = scope(context.settings, caller).departments
+    department = department_keys(context.settings, [description.department])[0] if description.department else None
+    if department and department != shared_with:
+        if granted is None and (found := unknown(context, caller, [department])):
+            raise BadQuery("department", found[0].remark)
+        if granted is not None and department not in granted:
+            raise BadQuery("department", "A collection can be shared only with one of your own departments.")
     about = scrubbed(description.about, "about", MAX_NOTE_CHARACTERS)
-    return description.model_copy(update={"about": about, "department": department})
+    tags = distinct_tags([scrubbed(tag, "tags", MAX_TAG_CHARACTERS) for tag in description.tags])
+    return description.model_copy(update={"about": about, "department": department, "tags": tags})
 
 
 def names(context: Context, caller: Caller) -> dict[str, str]:
     """Each collection's name by its id. This is cheaper than `listed`, which counts the members."""
     with context.ledger.read() as db:
-        rows = _open_to(context.settings, db, caller)
+        rows = open_to(context.settings, db, caller)
     return {row.id: context.vault.unseal(Description, row.sealed).name for row in rows}
 
 
-def listed(context: Context, caller: Caller) -> list[Collection]:
+def listed(context: Context, caller: Caller, tag: str | None = None) -> list[Collection]:
     with context.ledger.read() as db:
         return [
-            _summary(context.vault, caller, row, len(_members(context.settings, db, caller, row)))
-            for row in _open_to(context.settings, db, caller)
+            summary(context.vault, caller, row, len(members_of(context.settings, db, caller, row)))
+            for row in open_to(context.settings, db, caller)
+            if has_tag(context.vault.unseal(Description, row.sealed).tags, tag)
         ]
 
 
-def view(context: Context, caller: Caller, collection_id: str, offset: int, limit: int) -> CollectionView:
+def is_for_teaching(context: Context, caller: Caller, collection_id: str) -> bool:
     with context.ledger.read() as db:
-        row = _visible(context.settings, db, caller, collection_id)
-        members = _members(context.settings, db, caller, row)
-        shown = dict(list(members.items())[offset : offset + limit])
+        row = visible(context.settings, db, caller, collection_id)
+    return context.vault.unseal(Description, row.sealed).teaching
+
+
+def view(
+    context: Context, caller: Caller, collection_id: str, offset: int, limit: int, tag: str | None = None
+) -> CollectionView:
+    with context.ledger.read() as db:
+        row = visible(context.settings, db, caller, collection_id)
+        members = members_of(context.settings, db, caller, row)
+        tags = {study_id: tags_of(context.vault, stored) for study_id, stored in members.items()}
+        matching = [(position, each) for position, each in enumerate(members, 1) if has_tag(tags[each], tag)]
+        shown = {study_id: position for position, study_id in matching[offset : offset + limit]}
         rows = studies.get(db, shown)
     record_access(context, caller, "read collection", list(shown), {"collection": row.id})
     page = [
-        Member(study=hits.hit(rows[each].study), note=_note(context.vault, stored), added_by=stored[0].added_by)
-        for each, stored in shown.items()
+        Member(
+            **dict(annotation(context.vault, members[each])),
+            study=hits.hit(rows[each].study),
+            position=position,
+            added_by=members[each][0].added_by,
+        )
+        for each, position in shown.items()
     ]
-    return CollectionView(**_summary(context.vault, caller, row, len(members)).model_dump(), members=page)
+    return CollectionView(
+        **dict(summary(context.vault, caller, row, len(members))),
+        members=page,
+        matching=len(matching),
+        member_tags=sorted(distinct_tags([one for some in tags.values() for one in some]), key=str.casefold),
+    )
 
 
 def notes(context: Context, caller: Caller, collection_id: str) -> dict[str, str]:
-    """Each member's note. This is not audited: the export that calls it is."""
+    """Each member's note, in order. This is not audited: the export that calls it is."""
     with context.ledger.read() as db:
-        members = _members(context.settings, db, caller, _visible(context.settings, db, caller, collection_id))
-    return {study_id: _note(context.vault, rows) for study_id, rows in members.items()}
+        members = members_of(context.settings, db, caller, visible(context.settings, db, caller, collection_id))
+    return {study_id: annotation(context.vault, rows).note for study_id, rows in members.items()}
 
 
 def create(context: Context, caller: Caller, description: Description) -> str:
-    kept = _checked(context.settings, caller, description)
+    kept = _checked(context, caller, description)
     with context.ledger.write() as db:
         collection_id = collections.create(db, caller.account, kept.department, context.vault.seal(kept))
         record_change(
@@ -127,60 +133,87 @@ def create(context: Context, caller: Caller, description: Description) -> str:
     return collection_id
 
 
-def describe(context: Context, caller: Caller, collection_id: str, description: Description) -> None:
-    kept = _checked(context.settings, caller, description)
+def describe(context: Context, caller: Caller, collection_id: str, given: Redescription) -> None:
+    """What is not given stays as it is."""
+    vault = context.vault
+    with context.ledger.read() as db:
+        row = managed(context.settings, db, caller, collection_id)
+    before = vault.unseal(Description, row.sealed)
+    changed = before.model_copy(update=given.model_dump(exclude_unset=True, exclude={"version"}))
+    kept = _checked(context, caller, changed, row.department)
     with context.ledger.write() as db:
-        row = _managed(context.settings, db, caller, collection_id)
-        collections.describe(db, row.id, kept.department, context.vault.seal(kept))
+        present = vault.unseal(Description, managed(context.settings, db, caller, collection_id).sealed)
+        if present != before or given.version not in (None, _version(vault, present)):
+            raise Outdated("The collection has been edited since you read it. Load it again, and repeat your change.")
+        collections.describe(db, row.id, kept.department, vault.seal(kept))
         record_change(context, db, caller, "describe collection", [], {"collection": row.id, "shared": kept.department})
 
 
 def delete(context: Context, caller: Caller, collection_id: str) -> None:
     with context.ledger.write() as db:
-        collections.delete(db, _managed(context.settings, db, caller, collection_id).id)
+        collections.delete(db, managed(context.settings, db, caller, collection_id).id)
         record_change(context, db, caller, "delete collection", [], {"collection": collection_id})
 
 
-def _all_current(settings: Settings, db: Connection, caller: Caller, study_ids: Sequence[str]) -> dict[str, str]:
+def _all_current(settings: Settings, db: Connection, caller: Caller, study_ids: Sequence[str]) -> list[str]:
     """Stop at the first batch with an unknown id. Each costs several queries, while other writers wait."""
     current: dict[str, str] = {}
     for some in chunks(dict.fromkeys(study_ids), 100):
         if len(found := current_ids(settings, db, caller, some)) < len(some):
             raise NotFound("There is no such study.")
         current |= found
-    return current
+    return list(dict.fromkeys(current.values()))
 
 
-def add(context: Context, caller: Caller, collection_id: str, study_ids: Sequence[str]) -> None:
+def add(context: Context, caller: Caller, collection_id: str, study_ids: Sequence[str]) -> tuple[int, int]:
+    """They go to the end. Returns how many were added, and how many were there already."""
     with context.ledger.write() as db:
-        row = _visible(context.settings, db, caller, collection_id)
-        current = _all_current(context.settings, db, caller, study_ids)
-        if len({*current.values(), *(member.study_id for member in collections.members(db, row.id))}) > MAX_COLLECTION:
+        row = visible(context.settings, db, caller, collection_id)
+        given = _all_current(context.settings, db, caller, study_ids)
+        members = members_of(context.settings, db, caller, row)
+        new = [study_id for study_id in given if study_id not in members]
+        if collections.size(db, row.id) + len(new) > MAX_COLLECTION:
             raise BadQuery("study_ids", "A collection holds at most {limit:,} studies.", limit=MAX_COLLECTION)
-        collections.add_members(db, row.id, current.values(), caller.account)
-        record_change(context, db, caller, "collect", list(current.values()), {"collection": row.id})
+        if new:
+            collections.add_members(db, row.id, new, caller.account)
+            record_change(context, db, caller, "collect", new, {"collection": row.id})
+    return len(new), len(given) - len(new)
 
 
-def _member(settings: Settings, db: Connection, caller: Caller, collection_id: str, study_id: str) -> list[MemberRow]:
-    if found := _members(settings, db, caller, _visible(settings, db, caller, collection_id)).get(study_id):
-        return found
-    raise NotFound("That study is not in the collection.")
-
-
-def annotate(context: Context, caller: Caller, collection_id: str, study_id: str, note: str) -> None:
-    with context.ledger.read() as db:
-        first, *others = _member(context.settings, db, caller, collection_id, study_id)
-        study_records = load_study_records(context.vault, db, study_id)
-    # Dates are not shifted, since the writer has seen only shifted ones.
-    kept = (study.scrubber(study_records.patient, study_records.exams, 0) if study_records else Scrubber()).scrub(note)
+def remove(context: Context, caller: Caller, collection_id: str, study_id: str, version: str | None = None) -> None:
+    """With the `version` of its note, a study is kept if someone has written on it since."""
     with context.ledger.write() as db:
-        collections.set_note(db, collection_id, first.study_id, context.vault.seal_bytes(kept.encode()))
-        collections.remove_members(db, collection_id, [other.study_id for other in others])
+        members = members_of(context.settings, db, caller, visible(context.settings, db, caller, collection_id))
+        rows = members[study_id := present_id(members, study_id)]
+        if rows[0].added_by != caller.account:
+            managed(context.settings, db, caller, collection_id)
+        require_seen(annotation(context.vault, rows), version)
+        collections.remove_members(db, collection_id, [member.study_id for member in rows])
+        record_change(context, db, caller, "uncollect", [study_id], {"collection": collection_id})
 
 
-def remove(context: Context, caller: Caller, collection_id: str, study_id: str) -> None:
+def _arrange(context: Context, db: Connection, caller: Caller, row: CollectionRow, ordered: Members) -> None:
+    collections.arrange(db, row.id, [member.study_id for rows in ordered.values() for member in rows])
+    record_change(context, db, caller, "order collection", [], {"collection": row.id})
+
+
+def put_first(context: Context, caller: Caller, collection_id: str, study_ids: Sequence[str]) -> None:
+    """These come first, in this order. The others follow in theirs."""
     with context.ledger.write() as db:
-        members = _member(context.settings, db, caller, collection_id, study_id)
-        if members[0].added_by != caller.account:
-            _managed(context.settings, db, caller, collection_id)
-        collections.remove_members(db, collection_id, [member.study_id for member in members])
+        members = members_of(context.settings, db, caller, row := managed(context.settings, db, caller, collection_id))
+        given = _all_current(context.settings, db, caller, study_ids)
+        if not members.keys() >= set(given):
+            raise NotFound("That study is not in the collection.")
+        _arrange(context, db, caller, row, {study_id: members[study_id] for study_id in given} | members)
+
+
+def move(context: Context, caller: Caller, collection_id: str, study_id: str, position: int) -> None:
+    """`position` counts from 1, among the studies that the caller sees."""
+    with context.ledger.write() as db:
+        members = members_of(context.settings, db, caller, row := managed(context.settings, db, caller, collection_id))
+        study_id = present_id(members, study_id)
+        if not 1 <= position <= len(members):
+            raise BadQuery("position", "Choose a position from 1 to {last:,}.", last=len(members))
+        order = [each for each in members if each != study_id]
+        order.insert(position - 1, study_id)
+        _arrange(context, db, caller, row, {each: members[each] for each in order})

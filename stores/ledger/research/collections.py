@@ -2,13 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, Table, bindparam, func, select
 
 from stores.ledger.database import LISTED, add, run_for
-from stores.ledger.research.tables import collected, collections
+from stores.ledger.research.tables import collected, collected_tags, collections, note_authors
+from stores.ledger.tables import delete_with_parts
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,11 @@ class CollectionRow:
 class MemberRow:
     study_id: str
     added_by: str
-    sealed: bytes | None
+    note: bytes | None
+    tags: bytes | None
+    """Sealed like the note, one on each line."""
+    authors: Mapping[str, float]
+    """When each last wrote in the note."""
 
 
 def create(db: Connection, owner: str, department: str | None, sealed: bytes) -> str:
@@ -43,8 +49,7 @@ def describe(db: Connection, collection_id: str, department: str | None, sealed:
 
 
 def delete(db: Connection, collection_id: str) -> None:
-    db.execute(collected.delete().where(collected.c.collection_id == collection_id))
-    db.execute(collections.delete().where(collections.c.id == collection_id))
+    delete_with_parts(db, collections.c.id, [collection_id])
 
 
 def open_to(db: Connection, owner: str, departments: Sequence[str] | None) -> list[CollectionRow]:
@@ -55,26 +60,68 @@ def open_to(db: Connection, owner: str, departments: Sequence[str] | None) -> li
     return [CollectionRow(*row) for row in db.execute(query)]
 
 
-def members(db: Connection, collection_id: str) -> list[MemberRow]:
+def size(db: Connection, collection_id: str) -> int:
+    return db.execute(select(func.count()).where(collected.c.collection_id == collection_id)).scalar_one()
+
+
+def _in_order(collection_id: str) -> Select[Any]:
     c = collected.c
-    query = select(c.study_id, c.added_by, c.sealed).where(c.collection_id == collection_id)
-    return [MemberRow(*row) for row in db.execute(query.order_by(c.added_at, c.study_id))]
+    return select(collected).where(c.collection_id == collection_id).order_by(c.position, c.study_id)
+
+
+def members(db: Connection, collection_id: str) -> list[MemberRow]:
+    tagged, written = (
+        db.execute(select(each).where(each.c.collection_id == collection_id)).all()
+        for each in (collected_tags, note_authors)
+    )
+    tags = {row.study_id: row.sealed for row in tagged}
+    authors: dict[str, dict[str, float]] = {}
+    for row in written:
+        authors.setdefault(row.study_id, {})[row.author] = row.written_at
+    return [
+        MemberRow(row.study_id, row.added_by, row.sealed, tags.get(row.study_id), authors.get(row.study_id, {}))
+        for row in db.execute(_in_order(collection_id))
+    ]
 
 
 def add_members(db: Connection, collection_id: str, study_ids: Iterable[str], added_by: str) -> None:
-    shared, now = {"collection_id": collection_id, "added_by": added_by}, time.time()
-    # A microsecond apart, they keep the order in which they were given.
-    add(db, collected, [shared | {"study_id": each, "added_at": now + n / 1e6} for n, each in enumerate(study_ids)])
+    last = db.scalar(select(func.max(collected.c.position)).where(collected.c.collection_id == collection_id)) or 0
+    shared = {"collection_id": collection_id, "added_by": added_by, "added_at": time.time()}
+    add(db, collected, [shared | {"study_id": each, "position": last + n} for n, each in enumerate(study_ids, 1)])
     _change(db, collection_id)
 
 
-def set_note(db: Connection, collection_id: str, study_id: str, sealed: bytes) -> None:
-    member = (collected.c.collection_id == collection_id) & (collected.c.study_id == study_id)
-    db.execute(collected.update().where(member).values(sealed=sealed))
+def arrange(db: Connection, collection_id: str, study_ids: Sequence[str]) -> None:
+    """Put these members in this order, within the places that they have. The others, hidden perhaps, keep theirs."""
+    before = {row.study_id: row.position for row in db.execute(_in_order(collection_id))}
+    moving, arranged = set(study_ids), iter(study_ids)
+    after = enumerate((next(arranged) if each in moving else each for each in before), 1)
+    if changes := [{"member": each, "position": position} for position, each in after if before[each] != position]:
+        member = (collected.c.collection_id == collection_id) & (collected.c.study_id == bindparam("member"))
+        db.execute(collected.update().where(member), changes)
     _change(db, collection_id)
 
 
-def remove_members(db: Connection, collection_id: str, study_ids: Iterable[str]) -> None:
-    members = (collected.c.collection_id == collection_id) & collected.c.study_id.in_(LISTED)
-    run_for(db, collected.delete().where(members), study_ids)
+def _delete_from(db: Connection, tables: Iterable[Table], collection_id: str, study_ids: Sequence[str]) -> None:
+    for each in tables:
+        run_for(db, each.delete().where(each.c.collection_id == collection_id, each.c.study_id.in_(LISTED)), study_ids)
     _change(db, collection_id)
+
+
+def annotate(
+    db: Connection,
+    collection_id: str,
+    study_id: str,
+    note: bytes | None,
+    tags: bytes | None,
+    authors: Mapping[str, float],
+) -> None:
+    member = {"collection_id": collection_id, "study_id": study_id}
+    db.execute(collected.update().filter_by(**member).values(sealed=note))
+    _delete_from(db, (collected_tags, note_authors), collection_id, [study_id])
+    add(db, collected_tags, [member | {"sealed": tags}] if tags else [])
+    add(db, note_authors, [member | {"author": author, "written_at": at} for author, at in authors.items()])
+
+
+def remove_members(db: Connection, collection_id: str, study_ids: Sequence[str]) -> None:
+    _delete_from(db, (collected, collected_tags, note_authors), collection_id, study_ids)

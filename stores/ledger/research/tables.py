@@ -19,7 +19,24 @@ collected = table(
     Column("study_id", Text, primary_key=True, index=True, info=part_of("studies")),
     Column("added_by", Text, nullable=False, info=OF_ACCOUNT),
     Column("added_at", Double, nullable=False),
+    Column("position", Double, nullable=False),
+    # The note.
     Column("sealed", LargeBinary),
+)
+
+collected_tags = table(
+    "collected_tags",
+    Column("collection_id", Text, primary_key=True, info=part_of("collections")),
+    Column("study_id", Text, primary_key=True, index=True, info=part_of("studies")),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+note_authors = table(
+    "note_authors",
+    Column("collection_id", Text, primary_key=True, info=part_of("collections")),
+    Column("study_id", Text, primary_key=True, index=True, info=part_of("studies")),
+    Column("author", Text, primary_key=True, info=OF_ACCOUNT),
+    Column("written_at", Double, nullable=False),
 )
 
 saved_searches = table(

@@ -118,8 +118,8 @@ def test_collecting_with_notes_and_seeing_what_is_new(site, sign_in):
     assert shown(page) == chosen
     menu(page, "Add a note")
     page.get_by_label("Note").fill("Note the smooth margin.")
-    press(page, "Save")
-    expect(page.locator(".note")).to_have_text("Note the smooth margin.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".note .prose").first).to_have_text("Note the smooth margin.")
     export = page.locator("a[href$='format=csv']").get_attribute("href")
     assert "Note the smooth margin." in page.request.get(export).text()
 
