@@ -13,9 +13,9 @@ from encoders.language import Language
 from ingest.deid.burned_in.decoder import DECODER
 from runtime.context import Context
 from schemas.api.access import Caller
-from schemas.api.models import GoldOffer, GoldQuery, GoldStatus, GoldView
+from schemas.api.models import GoldOffer, GoldQuery, GoldStatus, GoldVerdict, GoldView
 from schemas.api.search import MAX_QUERY_CHARACTERS, SearchRequest
-from schemas.errors import BadQuery, NotFound, RejectedInput
+from schemas.errors import BadQuery, NotFound, Outdated, RejectedInput
 from schemas.messages import Message, located
 from schemas.settings import Settings
 from schemas.study_filter import StudyFilter
@@ -126,6 +126,7 @@ def _view(vault: Vault, row: gold_queries.GoldRow) -> GoldView:
         has_image=bool(stored.pictures),
         expected=[answer.study_id for answer in row.answers if answer.is_right],
         wrong=[answer.study_id for answer in row.answers if not answer.is_right],
+        offers=[GoldVerdict(study_id=each.study_id, right=each.is_right) for each in row.answers if not each.accepted],
         accepted=all(answer.accepted for answer in row.answers),
     )
 
@@ -150,12 +151,36 @@ def _accepted_answers(row: gold_queries.GoldRow) -> list[str]:
     return [answer.study_id for answer in row.answers if answer.is_right and answer.accepted]
 
 
-def accept(context: Context, caller: Caller, query_id: int) -> None:
+def _offered(db: Connection, query_id: int, study_id: str | None) -> list[gold_queries.Answer]:
+    """That study's offer, or else all of the query's."""
+    row = next((row for row in gold_queries.listed(db) if row.id == query_id), None)
+    if row is None:
+        raise NotFound("There is no such gold query.")
+    offers = [answer for answer in row.answers if not answer.accepted and study_id in (None, answer.study_id)]
+    if study_id is not None and not offers:
+        raise NotFound("That study is not on offer for the query. It may have been decided already.")
+    return offers
+
+
+def accept(
+    context: Context, caller: Caller, query_id: int, study_id: str | None = None, right: bool | None = None
+) -> None:
+    """`right` is the verdict that the admin has seen, since another reader may have reversed it."""
     require_admin(caller)
     with context.ledger.write() as db:
-        if not gold_queries.accept(db, query_id):
-            raise NotFound("There is no such gold query.")
-        record_change(context, db, caller, "gold.accept", [], {"query": query_id})
+        offers = _offered(db, query_id, study_id)
+        if any(right not in (None, offer.is_right) for offer in offers):
+            raise Outdated("A reader has reversed that verdict since you saw it. Load the page again.")
+        gold_queries.accept(db, query_id, study_ids := [offer.study_id for offer in offers])
+        record_change(context, db, caller, "gold.accept", study_ids, {"query": query_id})
+
+
+def reject(context: Context, caller: Caller, query_id: int, study_id: str | None = None) -> None:
+    """What has been accepted stays."""
+    require_admin(caller)
+    with context.ledger.write() as db:
+        gold_queries.reject(db, query_id, study_ids := [offer.study_id for offer in _offered(db, query_id, study_id)])
+        record_change(context, db, caller, "gold.reject", study_ids, {"query": query_id})
 
 
 def remove(context: Context, caller: Caller, query_id: int) -> None:

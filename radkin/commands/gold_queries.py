@@ -14,6 +14,7 @@ from schemas.errors import BadQuery
 
 app = typer.Typer(help="List or change the test queries that a new model must pass.", invoke_without_command=True)
 
+Offered = Annotated[str | None, typer.Argument(help="The id of one offered study. Without it, all of them.")]
 Number = Annotated[int, typer.Argument(metavar="ID", help="The id of a query, as `radkin gold` lists it.")]
 _MAX_FILE_BYTES = 10 * 2**20
 
@@ -56,9 +57,8 @@ def listed(
     for query in queries:
         words = "".join(c if c.isprintable() else " " for c in query.text or "")[:60]
         asks = " + ".join(filter(None, [words, query.like and f"like {query.like}", "an image" * query.has_image]))
-        rows.append(
-            [str(query.id), query.category, asks, str(len(query.expected)), "" if query.accepted else "offered"]
-        )
+        offers = ", ".join(f"{each.study_id} {'right' if each.right else 'wrong'}" for each in query.offers)
+        rows.append([str(query.id), query.category, asks, str(len(query.expected)), offers and f"offered: {offers}"])
     print_table("", ["id", "category", "query", "expected", ""], rows)
     print(note)
 
@@ -97,17 +97,26 @@ def load(
 
 
 @app.command()
-def accept(number: Number) -> None:
+def accept(number: Number, study: Offered = None) -> None:
     """Accept the results that readers have marked as right or wrong for a query."""
     with open_context() as context:
         from services import gold_queries
 
-        gold_queries.accept(context, operator(), number)
+        gold_queries.accept(context, operator(), number, study)
+
+
+@app.command()
+def reject(number: Number, study: Offered = None) -> None:
+    """Drop the results that readers have marked for a query. Its accepted answers stay."""
+    with open_context() as context:
+        from services import gold_queries
+
+        gold_queries.reject(context, operator(), number, study)
 
 
 @app.command()
 def remove(number: Number) -> None:
-    """Delete a query."""
+    """Delete a query, with all of its answers."""
     with open_context() as context:
         from services import gold_queries
 

@@ -130,6 +130,11 @@ class GoldOffer(Request):
     right: bool
 
 
+class GoldVerdict(BaseModel):
+    study_id: str
+    right: bool
+
+
 class GoldView(BaseModel):
     id: int
     category: str
@@ -139,7 +144,8 @@ class GoldView(BaseModel):
     match: Match | None
     expected: list[str]
     wrong: list[str] = Field(description="Studies that a reader marked as wrong answers.")
-    accepted: bool = Field(description="Whether the gate uses it.")
+    offers: list[GoldVerdict] = Field(description="Those of `expected` and `wrong` that wait for an admin.")
+    accepted: bool = Field(description="Whether nothing waits. The gate uses the answers that are not offers.")
 
 
 class DoubtedPair(BaseModel):

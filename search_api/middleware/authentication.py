@@ -74,7 +74,8 @@ class Authentication(HttpMiddleware):
             if scheme.lower() == "bearer":
                 return await self.threads.run(_check_token, self.context, token.strip())
             if cookie := request.cookies.get(sessions.COOKIE):
-                return Credentials(session=await self.threads.run(sessions.resume, self.context, cookie))
+                is_use = request.url.path != sessions.CHECK_PATH or "attended" in request.query_params
+                return Credentials(session=await self.threads.run(sessions.resume, self.context, cookie, is_use))
         except Unavailable as error:
             log.warning("A caller could not be signed in. %s", error)
             raise HTTPException(503, "Signing in is not possible just now.", {"Retry-After": "5"}) from None

@@ -99,9 +99,15 @@ def review_gold(context: TheContext, caller: TheCaller) -> None:
 
 
 @router.post("/gold/{number}/accept", status_code=204)
-def accept_gold(number: Number, context: TheContext, caller: TheCaller) -> None:
-    """Let the gate use what readers have offered for a query."""
-    gold_queries.accept(context, caller, number)
+def accept_gold(number: Number, context: TheContext, caller: TheCaller, study: str | None = None) -> None:
+    """Let the gate use what readers have offered for a query: about that `study`, or else about all."""
+    gold_queries.accept(context, caller, number, study)
+
+
+@router.post("/gold/{number}/reject", status_code=204)
+def reject_gold(number: Number, context: TheContext, caller: TheCaller, study: str | None = None) -> None:
+    """Drop what readers have offered for a query: about that `study`, or else about all. Accepted answers stay."""
+    gold_queries.reject(context, caller, number, study)
 
 
 @router.delete("/gold/{number}", status_code=204)

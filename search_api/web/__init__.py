@@ -6,6 +6,7 @@ from search_api.web.routes import (
     assets,
     cohorts,
     collections,
+    gold_queries,
     models,
     results,
     search,
@@ -14,5 +15,6 @@ from search_api.web.routes import (
 )
 
 ROUTERS = [
-    each.router for each in (assets, sign_in, search, results, cohorts, studies, collections, admin, models, accounts)
+    each.router
+    for each in (assets, sign_in, search, results, cohorts, studies, collections, admin, models, gold_queries, accounts)
 ]

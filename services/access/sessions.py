@@ -17,6 +17,8 @@ from stores.ledger.access import sessions, tokens
 
 COOKIE = "radkin_session"
 LINK_PATH = "/sign-in"
+CHECK_PATH = "/session"
+"""Where an open page asks whether its session has ended."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Session:
     caller: Caller
     csrf: str = field(repr=False)
     """Every form of this session carries it."""
+    seconds: float
+    """How long it lasts if it is not used again."""
 
     def check_csrf(self, given: str) -> None:
         if not hmac.compare_digest(given.encode(errors="replace"), self.csrf.encode()):
@@ -81,18 +85,19 @@ def sign_in_link(context: Context, by: Caller, holder: Caller, hours: float = 1)
     return f"{context.settings.url}{LINK_PATH}?code={create(context, by, holder, hours / 24, is_link=True)}"
 
 
-def resume(context: Context, cookie: str) -> Session | None:
+def resume(context: Context, cookie: str, keep_alive: bool = True) -> Session | None:
     idle_seconds = context.settings.session_idle_minutes * 60
     with context.ledger.read() as db:
         found = sessions.find(db, cookie, idle_seconds)
     if found is None:
         return None
-    caller, seen_at = found
+    caller, seen_at, expires_at = found
     # Only now and then, or a page of previews would cost one commit for each image.
-    if time.time() - seen_at > idle_seconds / 30:
+    if keep_alive and time.time() - seen_at > idle_seconds / 30:
         with context.ledger.write() as db:
             sessions.touch(db, cookie)
-    return Session(caller, context.vault.key("csrf", cookie))
+        seen_at = time.time()
+    return Session(caller, context.vault.key("csrf", cookie), min(seen_at + idle_seconds, expires_at) - time.time())
 
 
 def close(context: Context, cookie: str) -> None:

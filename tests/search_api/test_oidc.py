@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -36,14 +37,15 @@ GROUPS = {
 }
 
 
-@pytest.fixture(scope="module")
-def issuer():
+@contextmanager
+def provider(callback):
+    """Yields its issuer."""
     if not (shutil.which("node") and PACKAGE.is_dir()):
         pytest.skip("needs node, and `npm install --prefix .tools/oidc oidc-provider@8.8.1`")
     machine = {"grant_types": ["client_credentials"], "redirect_uris": [], "response_types": []}
     clients = [
-        {"client_id": "radkin", "client_secret": SECRET, "redirect_uris": [CALLBACK]},
-        {"client_id": "public", "token_endpoint_auth_method": "none", "redirect_uris": [CALLBACK]},
+        {"client_id": "radkin", "client_secret": SECRET, "redirect_uris": [callback]},
+        {"client_id": "public", "token_endpoint_auth_method": "none", "redirect_uris": [callback]},
         {"client_id": "script", "client_secret": "script", **machine},
     ]
     given = {"users": USERS, "audience": AUDIENCE, "clients": clients, "jwks": {"keys": [KEY.as_dict(private=True)]}}
@@ -53,6 +55,12 @@ def issuer():
             yield next(line.split()[1] for line in process.stdout if line.startswith("ISSUER"))
         finally:
             process.terminate()
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    with provider(CALLBACK) as address:
+        yield address
 
 
 @pytest.fixture

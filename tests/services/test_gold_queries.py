@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from radkin.cli import app
 from schemas.api.access import Caller, Role
 from schemas.api.models import GoldQuery
-from schemas.errors import BadQuery, Forbidden, NotFound
+from schemas.errors import BadQuery, Forbidden, NotFound, Outdated
 from services import gold_queries
 from services.evaluation import trials
 from services.models import overview
@@ -60,6 +60,27 @@ def test_an_offer_counts_once_it_is_accepted_and_overturns_nothing(site, ids):
         gold_queries.offer(site, Caller("other", Role.READER, ("neuro",)), "effusion", ids[0], right=True)
     with pytest.raises(Forbidden):
         gold_queries.listed(site, READER)
+
+
+def test_rejecting_an_offer_keeps_the_accepted_answers_and_the_other_offers(site, ids):
+    client, query = client_of(site, ADMIN), [GoldQuery(text="pleural effusion", expected=ids[:1])]
+    for study_id in ids[1:]:
+        gold_queries.offer(site, READER, "pleural effusion", study_id, right=True)
+    (number,) = gold_queries.add(site, ADMIN, query)
+    rejections = [client.post(f"/v1/gold/{number}/reject", params={"study": each}).status_code for each in ids[:2]]
+    assert rejections == [404, 204]
+    (seen,) = client.get("/v1/gold").json()
+    assert (set(seen["expected"]), seen["offers"]) == ({ids[0], ids[2]}, [{"study_id": ids[2], "right": True}])
+    gold_queries.offer(site, READER, "pleural effusion", ids[2], right=False)
+    with pytest.raises(Outdated):
+        gold_queries.accept(site, ADMIN, number, ids[2], right=True)
+
+    gold_queries.offer(site, READER, "hepatic cyst", ids[1], right=True)
+    for each in gold_queries.listed(site, ADMIN):
+        gold_queries.reject(site, ADMIN, each.id)
+    assert [(each.expected, each.wrong, each.accepted) for each in gold_queries.listed(site, ADMIN)] == [
+        (ids[:1], [], True)
+    ]
 
 
 def test_a_set_goes_stale_after_a_quarter(site, ids, monkeypatch):

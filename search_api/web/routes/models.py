@@ -1,4 +1,4 @@
-"""For administrators: models, index versions and gold queries."""
+"""For administrators: models and index versions."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,6 @@ from fastapi import APIRouter, Path, Response
 
 from schemas.api.models import UNDER_WAY, ReembedRequest, TrainRequest
 from search_api.web.page import ThePage
-from services import gold_queries
 from services.models import overview, rollout, training
 
 router = APIRouter(prefix="/admin")
@@ -53,22 +52,4 @@ def change_version(version_id: Number, step: Literal["pause", "switch", "force",
         rollout.switch(page.context, page.caller, version_id, force=step == "force")
     else:
         (rollout.pause if step == "pause" else rollout.drop)(page.context, page.caller, version_id)
-    return page.back(page.gettext("Done."))
-
-
-@router.get("/gold")
-def gold_query_list(page: ThePage) -> Response:
-    queries = sorted(gold_queries.listed(page.context, page.caller), key=lambda query: query.accepted)
-    return page.render("admin/gold.html", queries=queries, gold=overview.overview(page.context, page.caller).gold)
-
-
-@router.post("/gold/reviewed")
-def mark_reviewed(page: ThePage) -> Response:
-    gold_queries.mark_reviewed(page.context, page.caller)
-    return page.back(page.gettext("Done."))
-
-
-@router.post("/gold/{query_id}/{step}")
-def decide_gold_query(query_id: Number, step: Literal["accept", "remove"], page: ThePage) -> Response:
-    (gold_queries.accept if step == "accept" else gold_queries.remove)(page.context, page.caller, query_id)
     return page.back(page.gettext("Done."))

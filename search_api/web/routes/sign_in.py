@@ -14,7 +14,7 @@ from schemas.messages import Message
 from search_api import oidc
 from search_api.routes.dependencies import TheSession
 from search_api.web.i18n import LOCALE_COOKIE
-from search_api.web.page import Guest, TheGuest, ThePage, own_path
+from search_api.web.page import Guest, TheGuest, own_path
 from search_api.web.rendering import THEME_COOKIE
 from services.access import sessions
 
@@ -31,6 +31,7 @@ def _form(guest: Guest, then: str, problem: str = "") -> Response:
     nonce = guest.request.cookies.get(_FORM_COOKIE, "")
     nonce = nonce if nonce.isascii() and nonce.isalnum() else secrets.token_hex(16)
     values = {"then": own_path(then), "problem": problem, "nonce": nonce, "provider": guest.context.settings.oidc}
+    values["ended"] = "ended" in guest.request.query_params
     return guest.set_cookie(guest.render("sign-in.html", 401 if problem else 200, **values), _FORM_COOKIE, nonce)
 
 
@@ -72,15 +73,22 @@ def from_provider(guest: TheGuest) -> Response:
 
 
 @router.post("/sign-out")
-def sign_out(page: ThePage) -> Response:
-    sessions.close(page.context, page.request.cookies[sessions.COOKIE])
-    return page.set_cookie(page.redirect(sessions.LINK_PATH), sessions.COOKIE, "", 0)
+def sign_out(guest: TheGuest, session: TheSession) -> Response:
+    """It succeeds too if the session has ended already."""
+    response = guest.redirect(sessions.LINK_PATH)
+    if session:
+        session.check_csrf(guest.field("csrf"))
+        sessions.close(guest.context, guest.request.cookies[sessions.COOKIE])
+    # Another site's form comes without the cookie, and must not be able to delete it.
+    return guest.set_cookie(response, sessions.COOKIE, "", 0) if sessions.COOKIE in guest.request.cookies else response
 
 
-@router.get("/session")
-async def present_session(session: TheSession) -> dict[str, str | None]:
-    """For a form whose reader has signed in again in another tab. No other site can read the answer."""
-    return {"csrf": session.csrf if session else None}
+@router.get(sessions.CHECK_PATH)
+async def present_session(session: TheSession) -> dict[str, str | float | None]:
+    """The reader may have signed in again in another tab, hence the secret. No other site can read the answer."""
+    if session is None:
+        return {"account": None, "csrf": None, "seconds": 0}
+    return {"account": session.caller.account, "csrf": session.csrf, "seconds": session.seconds}
 
 
 @router.get("/prefer")

@@ -1,11 +1,10 @@
-// Forms are sent from here, so that a refusal or an expired sign-in leaves the page, and all that was typed, as it is.
+// Forms are sent from here, so that a refusal leaves the page, and all that was typed, as it is.
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const SCRIPTED = { "X-Requested-With": "radkin" };
 const toast = document.getElementById("toast");
 let toastTimer;
-let signInLapsed = false;
 
 function tell(place, message, { failed = false, link = null } = {}) {
   place.replaceChildren(message);
@@ -21,13 +20,7 @@ function tell(place, message, { failed = false, link = null } = {}) {
 }
 
 async function post(url, body) {
-  if (signInLapsed) {
-    const { csrf } = await (await fetch("/session")).json();
-    if (csrf) for (const field of all("[name=csrf]")) field.value = csrf;
-    if (csrf) body.set("csrf", csrf);
-  }
   const response = await fetch(url, { method: "POST", body, headers: SCRIPTED });
-  signInLapsed = response.status === 401;
   return { ok: response.ok, ...(await response.json()) };
 }
 
@@ -41,10 +34,9 @@ async function send(form, submitter) {
       : await post(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), body).catch(() => ({
           message: document.body.dataset.unreachable,
         }));
-  if (!signInLapsed) for (const field of all("[type=file]", form)) field.value = "";
+  for (const field of all("[type=file]", form)) field.value = "";
   if (answer.go) return go(answer);
-  const link = signInLapsed ? [document.body.dataset.signIn, "/sign-in"] : answer.link;
-  tell(place, answer.message, { failed: !answer.ok, link });
+  tell(place, answer.message, { failed: !answer.ok, link: answer.link });
   if (answer.ok && submitter?.hasAttribute("aria-pressed")) press(submitter);
   if (answer.ok && "refreshes" in form.dataset) await refresh();
 }

@@ -2,7 +2,7 @@
 "use strict";
 
 {
-  const { account, seconds } = document.querySelector("meta[name=session]")?.dataset ?? {};
+  const { account, seconds } = document.querySelector("meta[name=session]").dataset;
   const CHECK_EVERY = 15_000;
   const tabs = new BroadcastChannel("session");
   const here = () => location.pathname + location.search;
@@ -93,17 +93,15 @@
     }
   }
 
-  if (account) {
-    addEventListener("DOMContentLoaded", restoreDrafts);
-    checkLater();
-    for (const sign of ["pointerdown", "keydown", "wheel"]) addEventListener(sign, () => (attended = true), { capture: true, passive: true });
-    addEventListener("focus", check);
-    addEventListener("pageshow", ({ persisted }) => persisted && check());
-    document.addEventListener("visibilitychange", () => document.hidden || check());
-    document.querySelector("form[action='/sign-out']").addEventListener("submit", signOut);
-    tabs.onmessage = ({ data }) => (data === "signed out" ? leave({ signedOut: true }) : data !== account && check());
-    tabs.postMessage(account);
-    // This sees every refused request, whichever script or image made it.
-    new PerformanceObserver((list) => list.getEntries().some(({ responseStatus }) => responseStatus === 401) && check()).observe({ type: "resource", buffered: true });
-  }
+  addEventListener("DOMContentLoaded", restoreDrafts);
+  checkLater();
+  for (const sign of ["pointerdown", "keydown", "wheel"]) addEventListener(sign, () => (attended = true), { capture: true, passive: true });
+  addEventListener("focus", check);
+  addEventListener("pageshow", ({ persisted }) => persisted && check());
+  document.addEventListener("visibilitychange", () => document.hidden || check());
+  document.querySelector("form[action='/sign-out']").addEventListener("submit", signOut);
+  tabs.onmessage = ({ data }) => (data === "signed out" ? leave({ signedOut: true }) : data !== account && check());
+  tabs.postMessage(account);
+  // This sees every refused request, whichever script or image made it.
+  new PerformanceObserver((list) => list.getEntries().some(({ responseStatus }) => responseStatus === 401) && check()).observe({ type: "resource", buffered: true });
 }

@@ -19,8 +19,8 @@ def start(db: Connection, caller: Caller, token_id: str | None, expires_at: floa
     return cookie
 
 
-def find(db: Connection, cookie: str, idle_seconds: float) -> tuple[Caller, float] | None:
-    """Whose session it is and when it was last used, unless it or its token has ended."""
+def find(db: Connection, cookie: str, idle_seconds: float) -> tuple[Caller, float, float] | None:
+    """Whose session it is, when it was last used and when it ends at the latest, unless it or its token has ended."""
     now = time.time()
     token_holds = select(tokens).where(tokens.c.id == sessions.c.token_id, ~tokens.c.revoked, tokens.c.expires_at > now)
     row = db.execute(
@@ -34,7 +34,7 @@ def find(db: Connection, cookie: str, idle_seconds: float) -> tuple[Caller, floa
     if row is None:
         return None
     caller = Caller(row.name, Role(row.role), tuple(row.departments), row.reidentify, row.credential, row.account)
-    return caller, row.seen_at
+    return caller, row.seen_at, row.expires_at
 
 
 def touch(db: Connection, cookie: str) -> None:

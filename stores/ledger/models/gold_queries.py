@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from stores.ledger.database import add, put
 from stores.ledger.models.tables import gold_answers, gold_queries
@@ -36,9 +36,10 @@ def find_or_add(db: Connection, query_key: str, sealed: bytes, like: str | None,
 
 
 def replace_answers(db: Connection, query_id: int, category: str, expected: Iterable[str]) -> None:
-    db.execute(gold_answers.delete().where(gold_answers.c.query_id == query_id))
-    rows = [{"query_id": query_id, "study_id": each, "is_right": True, "accepted": True} for each in expected]
-    add(db, gold_answers, rows)
+    """What readers have offered about other studies still waits for its decision."""
+    db.execute(gold_answers.delete().where(gold_answers.c.query_id == query_id, gold_answers.c.accepted))
+    rows = [{"query_id": query_id, "study_id": each, "is_right": True, "accepted": True} for each in set(expected)]
+    put(db, gold_answers, rows)
     db.execute(gold_queries.update().where(gold_queries.c.id == query_id).values(category=category))
     mark_reviewed(db, query_id)
 
@@ -50,14 +51,26 @@ def offer(db: Connection, query_id: int, study_id: str, is_right: bool) -> None:
         put(db, gold_answers, [{"query_id": query_id, "study_id": study_id, "is_right": is_right, "accepted": False}])
 
 
-def accept(db: Connection, query_id: int) -> bool:
-    db.execute(gold_answers.update().where(gold_answers.c.query_id == query_id).values(accepted=True))
-    return mark_reviewed(db, query_id)
+def _offers(query_id: int, study_ids: Iterable[str]) -> ColumnElement[bool]:
+    c = gold_answers.c
+    return (c.query_id == query_id) & ~c.accepted & c.study_id.in_(list(study_ids))
 
 
-def mark_reviewed(db: Connection, query_id: int | None = None) -> bool:
+def accept(db: Connection, query_id: int, study_ids: Iterable[str]) -> None:
+    db.execute(gold_answers.update().where(_offers(query_id, study_ids)).values(accepted=True))
+    mark_reviewed(db, query_id)
+
+
+def reject(db: Connection, query_id: int, study_ids: Iterable[str]) -> None:
+    """A query that is left without any answer goes too."""
+    db.execute(gold_answers.delete().where(_offers(query_id, study_ids)))
+    if not db.scalar(select(select(gold_answers).where(gold_answers.c.query_id == query_id).exists())):
+        remove(db, query_id)
+
+
+def mark_reviewed(db: Connection, query_id: int | None = None) -> None:
     statement = gold_queries.update().values(reviewed_at=time.time())
-    return bool(db.execute(statement if query_id is None else statement.where(gold_queries.c.id == query_id)).rowcount)
+    db.execute(statement if query_id is None else statement.where(gold_queries.c.id == query_id))
 
 
 def remove(db: Connection, query_id: int) -> bool:

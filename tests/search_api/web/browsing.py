@@ -17,10 +17,10 @@ UNNAMED = """() => [...document.querySelectorAll("a, button, summary, select, te
 
 
 @contextmanager
-def served(site):
+def served(site, port=0):
     """Yields its URL."""
     server = uvicorn.Server(uvicorn.Config(create_app(site), log_config=None, access_log=False))
-    with socket.create_server(("127.0.0.1", 0)) as listening:
+    with socket.create_server(("127.0.0.1", port)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listening],))
         thread.start()

@@ -20,7 +20,7 @@ from tests.learning import settle
 from tests.search_api.callers import NO_STUDY, READER, entries, token_of
 from tests.search_api.test_oidc import issuer, site_with, visit  # noqa: F401
 
-OPEN_TO_ALL = ("/assets", "/sign-in", "/session", "/prefer")
+OPEN_TO_ALL = ("/assets", "/sign-in", "/sign-out", "/session", "/prefer")
 MARKUP = '<img src=x onerror="alert(1)">'
 
 
@@ -69,7 +69,7 @@ def test_an_empty_form_breaks_nothing_and_a_reader_cannot_administer(site):
     admin, reader = browser_of(site, ADMIN), browser_of(site, READER)
     fields = dict.fromkeys(("name", "study_id", "other_study_id", "subject", "department"), "x") | {"role": "admin"}
     for method, path in every_route():
-        if method == "POST" and path != "/sign-out":
+        if method == "POST":
             assert post(admin, path).status_code < 500, path
         if path.startswith("/admin"):
             assert (reader.get(path) if method == "GET" else post(reader, path, **fields)).status_code == 403, path
@@ -88,8 +88,10 @@ def test_cookies_policy_and_signing_out(site):
     assert entered.headers["location"] == "/collections"
     assert {"HttpOnly", "SameSite=lax", "Secure"} <= set(entered.headers["set-cookie"].split("; "))
     cookie = client.cookies[sessions.COOKIE]
+    assert client.post("/sign-out", data={"csrf": "wrong"}).status_code == 403
     post(client, "/sign-out")
     assert sessions.resume(site, cookie) is None
+    assert client.post("/sign-out").headers["location"] == "/sign-in"
     assert not [path for path in client.get("/openapi.json").json()["paths"] if path.startswith(("/search", "/admin"))]
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -211,10 +212,8 @@ def test_a_bad_upload_and_an_expired_sign_in_keep_what_was_typed(site, sign_in):
         expect(page.locator("#ask output")).to_contain_text(said)
     tokens.revoke(site, ADMIN, holder.name)
     page.press("textarea[name=text]", "Enter")
-    with page.context.expect_page() as opened:
-        page.locator("#ask output").get_by_role("link", name="Sign in").click()
-    opened.value.get_by_label("Access token").fill(token_of(site, holder))
-    press(opened.value, "Sign in")
+    page.get_by_label("Access token").fill(token_of(site, replace(holder, account_id="late")))
+    press(page, "Sign in")
     press(page, "Search")
     assert len(shown(page)) == 20
 
