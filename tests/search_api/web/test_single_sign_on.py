@@ -14,12 +14,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def site(open_site):
-    port = free_port()
-    with provider(f"http://localhost:{port}/sign-in/callback") as issuer:
+    url = f"http://localhost:{(port := free_port())}"
+    with provider(f"{url}/sign-in/callback") as issuer:
         oidc = {"issuer": issuer, "client_id": "radkin", "groups": GROUPS}
-        with open_site(public_url=f"http://localhost:{port}", oidc=oidc, oidc_client_secret=SECRET) as site:
-            with served(site, port):
-                yield site
+        with open_site(public_url=url, oidc=oidc, oidc_client_secret=SECRET) as site, served(site, port):
+            yield site
 
 
 def arrive(site, browser, user):
