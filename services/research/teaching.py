@@ -1,21 +1,36 @@
 """A collection's studies as cases to work out: the history and the images, and nothing else that the report says."""
 
+import re
+
+from ingest.formats.text.layout import find_marks
 from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.research import Case, Lesson
-from schemas.records.study import Study
+from schemas.records.study import Report, Study
 from services.audit.log import record_access
 from services.research.collections import summary
 from services.research.membership import members_of, present_id, visible
 from services.search import hits
 from stores.ledger.archive import studies
 
+_SENTENCE = re.compile(r".*?(?:。|(?<=\w{3})\.(?=\s)|$)", re.MULTILINE)
+
+
+def history_of(report: Report) -> str:
+    """Where no heading opens the findings, the history may run on into them, so only its first sentence is shown."""
+    history = report.section("history")
+    if any(mark.meaning == "findings" for mark in find_marks(report.text)):
+        return history
+    first = next(_SENTENCE.finditer(history))[0].strip()
+    return first if first == history else f"{first} …"
+
 
 def _case(study: Study, position: int) -> Case:
     """`Case` lists all that is shown. A series' description is blanked, since it can name the diagnosis."""
     view = hits.view(study, ())
     images = [image.model_copy(update={"description": ""}) for image in view.images]
-    return Case.model_validate(dict(view) | {"position": position, "images": images, "cover": study.cover})
+    shown = {"history": history_of(study.report) if study.report else "", "images": images, "cover": study.cover}
+    return Case.model_validate(dict(view) | shown | {"position": position})
 
 
 def lesson(context: Context, caller: Caller, collection_id: str, offset: int, limit: int) -> Lesson:
