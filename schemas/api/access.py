@@ -1,5 +1,6 @@
 """Who is asking, what they hold, and what the audit says of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -71,6 +72,12 @@ class TokenInfo(BaseModel):
     @property
     def holder(self) -> Caller:
         return Caller(self.name, self.role, self.departments, self.reidentify, f"token {self.id}", self.account)
+
+
+def revocation(which: str, revoked: Sequence[TokenInfo], signed_out: Sequence[str] = ()) -> dict[str, object]:
+    """What the audit says of a revocation."""
+    holders = sorted({*(token.account for token in revoked), *signed_out})
+    return {"holders": holders, "which": which, "tokens": [token.id for token in revoked]}
 
 
 @dataclass(frozen=True)

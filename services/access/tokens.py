@@ -1,10 +1,9 @@
 """Finding a caller's token. Giving tokens out and taking them back is for admins, and is audited."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runtime.context import Context
-from schemas.api.access import MAX_TOKEN_DAYS, TOKEN_DAYS, Caller, Role, TokenInfo
+from schemas.api.access import MAX_TOKEN_DAYS, TOKEN_DAYS, Caller, Role, TokenInfo, revocation
 from schemas.errors import BadQuery, Forbidden, NotFound
 from services.access.accounts import require_account
 from services.access.authorization import require_admin
@@ -73,12 +72,6 @@ def list_tokens(context: Context, caller: Caller) -> list[TokenInfo]:
     require_admin(caller)
     with context.ledger.read() as db:
         return tokens.every(db)
-
-
-def revocation(which: str, revoked: Sequence[TokenInfo], signed_out: Sequence[str] = ()) -> dict[str, object]:
-    """What the audit says of one."""
-    holders = sorted({*(token.account for token in revoked), *signed_out})
-    return {"holders": holders, "which": which, "tokens": [token.id for token in revoked]}
 
 
 def revoke(context: Context, caller: Caller, which: str, *, account_only: bool = False) -> Revoked:

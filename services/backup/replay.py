@@ -12,11 +12,10 @@ from ingest import study_states
 from ingest.matching import patient_identity
 from ingest.retention import erasure, grace, opt_outs, purge, refused_files
 from runtime.context import Context
-from schemas.api.access import Caller
+from schemas.api.access import Caller, revocation
 from schemas.errors import RejectedInput
 from schemas.records.identified import StoredRecord
 from schemas.study_filter import StudyFilter
-from services.access.tokens import revocation
 from services.audit.log import record_change
 from services.backup import journal
 from services.backup.journal import Journal, JournalFiles
