@@ -1,6 +1,8 @@
 """Errors, named for what the caller does next. A message is a sentence, and never holds an identifier."""
 
-from schemas.messages import Message
+from typing import Self
+
+from schemas.messages import Message, located
 
 STORE_DOWN = Message("Radkin is starting, or one of its stores is down. Try again soon.")
 
@@ -10,6 +12,12 @@ class RadkinError(Exception):
 
     def __init__(self, message: str, /, **values: object) -> None:
         super().__init__(message if isinstance(message, Message) and not values else Message(message, **values))
+
+    def at_entry(self, number: int, among: int) -> Self:
+        """Say which entry of a list is at fault, counting from 1. Its value is not told, since it may be a name."""
+        if among > 1:
+            self.args = (located(Message("Entry {number}", number=number), str(self)),)
+        return self
 
     @property
     def code(self) -> str:

@@ -1,6 +1,7 @@
 """Sentences for people. Each is English text that keeps its id and its values, so that a page can translate it."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -29,9 +30,27 @@ class Message(str):
         return self
 
 
+_LOCATED = Message("{place}: {reason}")
+_PLACES = re.compile(r"^(?:[A-Z][a-z]+ \d+(?: of sheet \d+)?: )+")
+
+
 def located(place: str, reason: object) -> Message:
     """A reason after the place or the field that it is about, as in "Row 3: The report's text is empty."."""
-    return Message("{place}: {reason}", place=place, reason=reason)
+    return Message(_LOCATED, place=place, reason=reason)
+
+
+def cause_of(reason: str) -> str:
+    """A reason without its place. The first release stored both as one plain sentence."""
+    if isinstance(reason, Message) and reason.id == _LOCATED:
+        return cause_of(str(reason.values["reason"]))
+    return reason if isinstance(reason, Message) and reason.values else Message(_PLACES.sub("", reason))
+
+
+def in_place_of(earlier: str | None, reason: str) -> str:
+    """A new reason at an earlier one's place: row 7 of a table is row 2 when it is read again alone."""
+    if isinstance(earlier, Message) and earlier.id == _LOCATED:
+        return located(str(earlier.values["place"]), in_place_of(str(earlier.values["reason"]), cause_of(reason)))
+    return reason
 
 
 def _fields(value: object) -> object:

@@ -52,6 +52,11 @@ def is_litter(name: str) -> bool:
     return bool(_LITTER.fullmatch(_path(name).name))
 
 
+def known_suffix(name: str) -> str:
+    """Empty for any other, since what follows a dot may be part of a patient's name."""
+    return suffix if (suffix := _path(name).suffix) in _INPUT_SUFFIXES | _HTML_SUFFIXES else ""
+
+
 def is_input(head: bytes, name: str) -> bool:
     """Whether a file is worth reading, from its first 4 KiB and its name."""
     if header.is_dicom(head):

@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import PurePath
 
+from sqlalchemy import Connection
+
 from ingest import formats
+from ingest.formats.tabular import fingerprints
+from schemas.messages import in_place_of
 from ingest.formats.hl7v2.fragments import INCOMPLETE
 from ingest.formats.manifest.rows import is_packed, read_row
 from ingest.pipeline.fragments import join_fragments
 from ingest.pipeline.register import register_instance, register_merge, register_note, register_report
-from ingest.pipeline.spool import Arrival, accept, batches, origin_of
+from ingest.pipeline.spool import Arrival, accept, batches, item_id, origin_of
 from ingest.pipeline.zipped_sets import claim_sets
 from ingest.retention import refused_files
 from ingest.retention.admission import is_barred
@@ -71,7 +75,7 @@ class _Parsing:
             bare = refused_files.bare_origin(self._origin, content, self._refusals[0])
             return self._close(items.State.QUARANTINED, refused_files.NOT_KEPT, bare=bare)
         if self._refusals:
-            return self._close(items.State.QUARANTINED, self._refusals[0])
+            return self._close(items.State.QUARANTINED, in_place_of(self._item.reason, self._refusals[0]))
         if self._skips and len(self._skips) == self._records:
             return self._close(items.State.SKIPPED, self._skips[0])
         return self._close(items.State.DONE)
@@ -109,12 +113,14 @@ class _Parsing:
         ]
         if arrivals:
             self._parts.update(accept(self._context, arrivals, again=True, arrived_at=self._item.arrived_at))
+        fresh: list[ReportVersion] = []
         vault, settings, arrived_at = self._context.vault, self._context.settings, self._item.arrived_at
         with self._context.ledger.write() as db:
             for record in batch:
                 try:
                     if isinstance(record, ReportVersion):
-                        register_report(db, vault, settings, record, self._origin, arrived_at)
+                        if register_report(db, vault, settings, record, self._origin, arrived_at):
+                            fresh.append(record)
                     elif isinstance(record, PatientMerge):
                         register_merge(db, vault, settings, record, self._origin.source, arrived_at)
                     elif isinstance(record, ImageNote):
@@ -124,6 +130,16 @@ class _Parsing:
                 except RejectedInput as refusal:
                     self._refusals.append(str(refusal))
             self._records += len(batch)
+            self._follow_corrections(db, parts, fresh)
+
+    def _follow_corrections(self, db: Connection, parts: Sequence[Part], fresh: Sequence[ReportVersion]) -> None:
+        """A refused row leaves the quarantine once its report has come in a form that can be read."""
+        vault = self._context.vault
+        rows = {item_id(vault, part.content): vault.key("row", part.fingerprint) for part in parts if part.fingerprint}
+        items.note_fingerprints(db, rows)
+        if fresh and items.any_fingerprints(db):
+            keys = [vault.key("row", each) for report in fresh for each in fingerprints.of_report(report)]
+            items.forget_corrected(db, keys, self._item.arrived_at)
 
     def _close(
         self,

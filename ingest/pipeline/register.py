@@ -46,7 +46,8 @@ def _from_source(exam: Exam, source: Source, settings: Settings) -> Exam:
 
 def register_report(
     db: Connection, vault: Vault, settings: Settings, version: ReportVersion, origin: Origin, arrived_at: float
-) -> None:
+) -> bool:
+    """Whether the version is new."""
     source = origin.source
     exam = _from_source(version.exam, source, settings)
     if not (exam.accession or exam.study_uid):
@@ -57,6 +58,7 @@ def register_report(
     record_id = _enter(db, vault, settings, content_key, StoredRecord(exam, source.department, version), arrived_at)
     if is_known and not origin.read_before:
         links.sent_again(db, vault, record_id, arrived_at)
+    return not is_known
 
 
 def register_instance(

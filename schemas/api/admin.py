@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from schemas.api import Translatable
 from schemas.api.models import DoubtedPair
 from schemas.api.search import Request, Text
+from schemas.messages import Message
 
 
 class Status(BaseModel):
@@ -36,6 +37,54 @@ class Quarantined(BaseModel):
     source: str
     arrived_at: datetime
     reason: Translatable
+    group: str = Field("", description="The id of its group.")
+    size: int | None = Field(None, description="In bytes. Null for a failed job that reads no file.")
+    suffix: str = Field("", description="How the file's name ends, if that is a format's usual ending.")
+    part_of: str | None = Field(None, description="For a row or a member, the id of the file that it came in.")
+    can_retry: bool = Field(True, description="False if Radkin has kept no copy.")
+
+
+class QuarantineGroup(BaseModel):
+    """The entries that one source has for one reason."""
+
+    id: str
+    source: str
+    reason: Translatable
+    count: int
+    latest: datetime
+    are_jobs: bool = Field(description="Failed jobs can be retried, but not dismissed.")
+
+
+class Chosen(Request):
+    """Entries of the quarantine: either `subjects` or a `group`."""
+
+    subjects: Annotated[list[Text], Field(max_length=10_000)] = []
+    group: Text | None = None
+    arrived_by: AwareDatetime | None = Field(None, description="Leaves out those of the group that came later.")
+
+
+class Dismissed(BaseModel):
+    count: int
+
+
+class Retried(BaseModel):
+    read: int
+    skipped: int = Field(description="They turned out to hold nothing that Radkin keeps.")
+    waiting: int = Field(description="The workers have not finished with them yet.")
+    refused: list[QuarantineGroup] = Field(description="Those that are in the quarantine again, and why.")
+
+    @property
+    def sentences(self) -> list[str]:
+        counts = {
+            Message("Read: {count:,}."): self.read,
+            Message("Skipped, as nothing that Radkin keeps: {count:,}."): self.skipped,
+            Message("Still waiting for a worker: {count:,}. What fails again returns to this list."): self.waiting,
+        }
+        again = Message("Refused again: {count:,}. {reason}")
+        return [
+            *(Message(sentence, count=count) for sentence, count in counts.items() if count),
+            *(Message(again, count=group.count, reason=group.reason) for group in self.refused),
+        ]
 
 
 class Conflict(BaseModel):
@@ -43,6 +92,8 @@ class Conflict(BaseModel):
     other_study_id: str
     arrived_at: datetime
     reason: Translatable
+    can_link: bool = Field(True, description="False if both have images: only a report alone can join a study.")
+    patients_differ: bool = Field(False, description="Linking them needs `other_patient`.")
 
 
 class Unpaired(BaseModel):
@@ -52,7 +103,16 @@ class Unpaired(BaseModel):
     reason: Translatable
 
 
+class Totals(BaseModel):
+    quarantine: int
+    conflicts: int
+    unpaired: int
+    doubted: int
+
+
 class Review(BaseModel):
+    totals: Totals = Field(description="The whole length of each list.")
+    groups: list[QuarantineGroup] = Field(description="All of the quarantine, by source and reason.")
     quarantine: list[Quarantined]
     conflicts: list[Conflict]
     unpaired: list[Unpaired] = Field(description="Studies that have lacked their other half for `unpaired_days`.")

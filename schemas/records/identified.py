@@ -181,6 +181,8 @@ class Part:
     name: str
     refusal: str = ""
     """Why it goes to the quarantine. A part without a refusal is read in its turn."""
+    fingerprint: str = ""
+    """Of a refused row: what shows later that it has come again, corrected."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -83,10 +83,10 @@ class Guest:
         came_from = urlsplit(self.request.headers.get("referer", "/"))
         return self.redirect(own_path(came_from._replace(scheme="", netloc="").geturl()), message)
 
-    def notice(self, message: str, link: tuple[str, str] | None = None) -> Response:
-        """An answer that is shown beside its form. `link` is a label and an address."""
+    def notice(self, message: str, link: tuple[str, str] | None = None, failed: bool = False) -> Response:
+        """An answer that is shown beside its form. `link` is a label and an address. `failed` marks it as bad news."""
         if is_scripted(self.request):
-            return JSONResponse({"message": message, "link": link})
+            return JSONResponse({"message": message, "link": link, "failed": failed})
         return self.render("notice.html", message=message, code=None, link=link, typed=[])
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int | None = None) -> Response:

@@ -1,8 +1,8 @@
 """The review queue, and an admin's decisions on it. A decision still holds when the same data is sent again."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
@@ -10,9 +10,12 @@ from ingest.matching import links
 from ingest.pipeline.spool import origin_of
 from runtime.context import Context
 from schemas.api.access import Caller
-from schemas.api.admin import Review
+from schemas.api.admin import Conflict, Review, Totals
 from schemas.errors import BadQuery, Forbidden, NotFound
-from schemas.settings import Source
+from schemas.messages import Message
+from services.admin import quarantine
+from ingest.matching.pairing import Verdict
+from stores.ledger.monitoring.quarantine import entries
 from services.access.authorization import require_admin
 from services.access.departments import require_known
 from services.audit.log import record_access, record_change
@@ -25,39 +28,57 @@ from stores.ledger.monitoring import review
 from stores.ledger.queue import jobs
 
 
-def waiting(context: Context, caller: Caller, limit: int = 100) -> Review:
+T = TypeVar("T")
+
+_NO_SUCH_STUDY = Message("There is no such study.")
+_ABOUT_A_VERSION = (Verdict.SEVERAL_REPORTS, Verdict.AFTER_WITHDRAWAL, Verdict.AFTER_CORRECTION)
+
+
+class Window(NamedTuple):
+    offset: int
+    limit: int
+
+    def of(self, entries: list[T]) -> list[T]:
+        return entries[self.offset : self.offset + self.limit]
+
+
+def waiting(context: Context, caller: Caller, limit: int = 100, offset: int = 0, group: str = "") -> Review:
+    return listed(context, caller, dict.fromkeys(Totals.model_fields, Window(offset, limit)), group)
+
+
+def listed(context: Context, caller: Caller, windows: Mapping[str, Window], group: str = "") -> Review:
+    """A part of each list. With `group`, the quarantine's entries are those of that group."""
     require_admin(caller)
     long_ago = time.time() - context.settings.unpaired_days * 24 * 3600
     with context.ledger.read() as db:
+        refused, doubted = entries(db), trained.doubts(db)
+        shown = windows["quarantine"].of([entry for entry in refused if group in ("", entry.group)])
         return Review(
-            quarantine=review.quarantine(db, limit),
-            conflicts=review.open_conflicts(db, limit),
-            unpaired=review.unpaired(db, long_ago, limit),
-            doubted=trained.doubts(db, limit),
+            totals=Totals(
+                quarantine=len(refused),
+                conflicts=review.count_conflicts(db),
+                unpaired=review.count_unpaired(db, long_ago),
+                doubted=len(doubted),
+            ),
+            groups=quarantine.groups_of(refused),
+            quarantine=quarantine.described(db, context.vault, shown),
+            conflicts=[_with_choices(db, each) for each in review.open_conflicts(db, *windows["conflicts"])],
+            unpaired=review.unpaired(db, long_ago, *windows["unpaired"]),
+            doubted=windows["doubted"].of(doubted),
         )
 
 
-def _quarantined(db: Connection, item_id: str) -> items.Item | None:
-    return items.get(db, items.refused(db, [item_id])).get(item_id)
+def _with_choices(db: Connection, conflict: Conflict) -> Conflict:
+    if conflict.reason in _ABOUT_A_VERSION:
+        return conflict
+    halves = _halves([records.of_study(db, each) for each in (conflict.study_id, conflict.other_study_id)])
+    return conflict.model_copy(update={"can_link": bool(halves), "patients_differ": bool(halves and _differ(*halves))})
 
 
-def origin(context: Context, caller: Caller, item_id: str) -> str:
-    """The path or sender of a quarantined item, which may identify a patient."""
-    require_admin(caller)
-    if not caller.reidentify:
-        raise Forbidden("This needs the re-identification right.")
-    with context.ledger.read() as db:
-        item = _quarantined(db, item_id)
-    if item is None:
-        raise NotFound("There is no such item in the quarantine.")
-    record_access(context, caller, "origin", [], {"item": item_id})
-    return origin_of(context.vault, item).name
-
-
-def _records_of(db: Connection, study_id: str) -> list[Record]:
+def _records_of(db: Connection, study_id: str, unknown: str = _NO_SUCH_STUDY) -> list[Record]:
     if current := records.current_study(db, study_id):
         return records.of_study(db, current)
-    raise NotFound("There is no such study.")
+    raise NotFound(unknown)
 
 
 def _study_ids(members: Sequence[Record]) -> set[str]:
@@ -69,15 +90,25 @@ def _decide(vault: Vault, db: Connection, these: Sequence[Record], those: Sequen
     links.pair_records(db, vault, {record.id for record in (*these, *those)})
 
 
-def _join(vault: Vault, db: Connection, study_ids: Sequence[str], other_patient: bool) -> None:
-    pair = sorted((_records_of(db, each) for each in study_ids), key=lambda m: not all(r.is_report for r in m))
+def _halves(studies: Sequence[list[Record]]) -> tuple[list[Record], list[Record]] | None:
+    """The report that stands alone, and what it would join. None if there is no such report."""
+    pair = sorted(studies, key=lambda members: not all(record.is_report for record in members))
     reports, images = pair[0], [record for record in pair[1] if not record.is_report] or pair[1]
-    if reports == images or not all(record.is_report for record in reports):
+    return (reports, images) if reports != images and all(record.is_report for record in reports) else None
+
+
+def _differ(these: Sequence[Record], those: Sequence[Record]) -> bool:
+    ours, theirs = ({patient for record in each for patient in record.patient_ids} for each in (these, those))
+    return ours.isdisjoint(theirs)
+
+
+def _join(vault: Vault, db: Connection, study_ids: Sequence[str], other_patient: bool) -> None:
+    unknown = (Message("There is no study with the first id."), Message("There is no study with the second id."))
+    if not (halves := _halves([_records_of(db, *each) for each in zip(study_ids, unknown, strict=True)])):
         raise BadQuery("study_id", "They must be two studies, one of them a report alone.")
-    whose = [{patient for record in each for patient in record.patient_ids} for each in (reports, images)]
-    if not other_patient and whose[0].isdisjoint(whose[1]):
+    if not other_patient and _differ(*halves):
         raise BadQuery("other_patient", "Their patient ids differ or are missing. Confirm that it is one patient.")
-    _decide(vault, db, reports, images, joined=True)
+    _decide(vault, db, *halves, joined=True)
 
 
 def link(context: Context, caller: Caller, study_id: str, other_study_id: str, other_patient: bool = False) -> None:
@@ -136,27 +167,18 @@ def dismiss(context: Context, caller: Caller, subject: str, other_study_id: str 
         if other_study_id:
             if not links.settle_doubt(db, context.vault, subject, other_study_id, place=False):
                 _separate(context.vault, db, subject, other_study_id)
-        elif item := _quarantined(db, subject):
-            items.settle(db, [item.id], items.State.DISMISSED, item.reason)
+        elif items.refused(db, [subject]):
+            items.settle(db, [subject], items.State.DISMISSED)
         elif not trained.dismiss_doubt(db, subject):
             decisions.leave_unpaired(db, _study_ids(_records_of(db, subject)))
         record_change(context, db, caller, "dismiss", [], {"subject": subject, "other": other_study_id})
 
 
-def retry(context: Context, caller: Caller, subject: str) -> None:
-    """Give a quarantined item or job another try, with its source's settings as they are now."""
+def leave_unpaired(context: Context, caller: Caller, study_ids: Sequence[str]) -> None:
     require_admin(caller)
+    if not study_ids:
+        raise BadQuery("subject", "Tick the studies first.")
     with context.ledger.write() as db:
-        if item := _quarantined(db, subject):
-            _read_again(context, db, item)
-        elif not jobs.revive(db, subject):
-            raise NotFound("There is no such item in the quarantine.")
-        record_change(context, db, caller, "retry", [], {"subject": subject})
-
-
-def _read_again(context: Context, db: Connection, item: items.Item) -> None:
-    origin = origin_of(context.vault, item)
-    if origin.unread:
-        raise BadQuery("subject", "Radkin has no copy of this file. Mend the cause, and ingest the file again.")
-    source: Source = next((each for each in context.settings.all_sources if each.name == item.source), origin.source)
-    items.respool(db, item.id, context.vault.seal(replace(origin, source=source, read_before=True)))
+        for study_id in study_ids:
+            decisions.leave_unpaired(db, _study_ids(_records_of(db, study_id)))
+            record_change(context, db, caller, "dismiss", [], {"subject": study_id})

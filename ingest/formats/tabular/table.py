@@ -24,6 +24,7 @@ from ingest.formats.fields import (
     status_of,
 )
 from ingest.formats.identifiers import clean_uid, is_placeholder
+from ingest.formats.tabular import fingerprints
 from ingest.formats.tabular.joining import Piece, is_supplement, joined, split_by, versions
 from ingest.formats.tabular.lost_text import TEXT_COLUMNS, is_prose, lost_text
 from ingest.formats.text.header import header_fields, order_of
@@ -99,7 +100,8 @@ def read_rows(rows: Callable[[], Iterable[Row]], part_name: str, dialect: Dialec
     def refused(pieces: Sequence[Piece], error: RejectedInput) -> Part:
         chosen = set(pieces)
         faulty = [row for piece, row in of_exam.items() if piece in chosen]
-        return Part(b"".join(row.as_file() for row in faulty), part_name, located(faulty[0].place, error))
+        content, reason = b"".join(row.as_file() for row in faulty), located(faulty[0].place, error)
+        return Part(content, part_name, reason, _fingerprint(faulty[0], dialect) if len(faulty) == 1 else "")
 
     for of_exam in _examinations(rows, dialect):
         try:
@@ -121,6 +123,11 @@ def read_rows(rows: Callable[[], Iterable[Row]], part_name: str, dialect: Dialec
                 yield from reports
             except RejectedInput as error:
                 yield refused(pieces, error)
+
+
+def _fingerprint(row: Row, dialect: Dialect) -> str:
+    columns = _cells_of(row, dialect)
+    return fingerprints.of_row(columns, text_of(columns), bool(row.fault), dialect.day_first)
 
 
 def _check_row(row: Row, dialect: Dialect) -> None:

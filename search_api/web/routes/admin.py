@@ -33,16 +33,6 @@ def source_list(page: ThePage) -> Response:
     return page.render("admin/sources.html", sources=sources(page.context, page.caller))
 
 
-@router.get("/review")
-def review_lists(page: ThePage) -> Response:
-    waiting = review.waiting(page.context, page.caller)
-    named = [study_id for conflict in waiting.conflicts for study_id in (conflict.study_id, conflict.other_study_id)]
-    named += [doubt.study_id for doubt in waiting.doubted]
-    shown = {card.hit.study_id: card for card in study_cards(page.context, page.caller, named)}
-    counts = archive_status(page.context, page.caller)
-    return page.render("admin/review.html", waiting=waiting, cards=shown, counts=counts)
-
-
 @router.post("/review/link")
 def link(page: ThePage) -> Response:
     request = page.read(Link)
@@ -75,14 +65,3 @@ def dismiss(page: ThePage) -> Response:
     request = page.read(Dismissal)
     review.dismiss(page.context, page.caller, request.subject, request.other_study_id)
     return page.back(page.gettext("Done."))
-
-
-@router.post("/review/retry")
-def retry(page: ThePage) -> Response:
-    review.retry(page.context, page.caller, page.read(Retry).subject)
-    return page.back(page.gettext(_DECIDED))
-
-
-@router.post("/review/origin")
-def origin(page: ThePage) -> Response:
-    return page.notice(review.origin(page.context, page.caller, page.read(Retry).subject))

@@ -1,13 +1,13 @@
 """What has arrived. An item is one file or message, known by a keyed hash of its content."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
 from sqlalchemy import Connection, Select, select
 
 from stores.ledger.database import LISTED, add, chunks, put, rows_for
-from stores.ledger.intake.tables import files, instances, item_parts, items
+from stores.ledger.intake.tables import files, instances, item_parts, items, refused_rows
 from stores.ledger.queue import jobs
 from stores.ledger.queue.tables import jobs as jobs_table
 
@@ -62,6 +62,7 @@ def settle(db: Connection, ids: Iterable[str], state: State, reason: str | None 
             jobs.enqueue(db, jobs.Kind.DISCARD, filter(None, db.scalars(select(items.c.spool_key).where(these))))
             jobs.cancel(db, jobs.Kind.PARSE, chunk)
             changes |= {"spool_key": None, "sealed": None}
+            db.execute(refused_rows.delete().where(refused_rows.c.item_id.in_(chunk)))
         if state != State.HELD:
             db.execute(instances.update().where(instances.c.held_item_id.in_(chunk)).values(held_item_id=None))
         db.execute(items.update().where(these).values(changes))
@@ -110,7 +111,8 @@ def refused_for(db: Connection, reason: str, source: str, most: int) -> list[Ite
 
 
 def respool(db: Connection, item_id: str, sealed: bytes) -> None:
-    db.execute(items.update().where(items.c.id == item_id).values(state=State.SPOOLED, reason=None, sealed=sealed))
+    """Its reason stays until it has been read, since that says where in its file it stood."""
+    db.execute(items.update().where(items.c.id == item_id).values(state=State.SPOOLED, sealed=sealed))
     jobs.enqueue(db, jobs.Kind.PARSE, [item_id])
 
 
@@ -130,6 +132,24 @@ def forget_refusals(db: Connection, ids: Sequence[str]) -> None:
     for item_id in ids:
         set_parts(db, item_id, set())
     settle(db, refused(db, ids), State.DONE)
+
+
+def note_fingerprints(db: Connection, keys: Mapping[str, str]) -> None:
+    """By item. Nothing is noted of a row that was not kept, such as an erased patient's."""
+    kept = [item.id for item in get(db, keys).values() if item.spool_key]
+    put(db, refused_rows, [{"item_id": item_id, "fingerprint_key": keys[item_id]} for item_id in kept])
+
+
+def any_fingerprints(db: Connection) -> bool:
+    return db.scalar(select(refused_rows.c.item_id).limit(1)) is not None
+
+
+def forget_corrected(db: Connection, fingerprint_keys: Iterable[str], arrived_at: float) -> None:
+    """Only a later arrival corrects a row: two rows of one table are two reports."""
+    query = select(items.c.id).join(refused_rows, refused_rows.c.item_id == items.c.id)
+    query = query.where(items.c.state == State.QUARANTINED, items.c.arrived_at < arrived_at)
+    found = rows_for(db, query.where(refused_rows.c.fingerprint_key.in_(LISTED)), fingerprint_keys)
+    settle(db, [item_id for (item_id,) in found], State.DISMISSED)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,12 @@ item_parts = table(
     Column("part_id", Text, primary_key=True, index=True),
 )
 
+refused_rows = table(
+    "refused_rows",
+    Column("item_id", Text, primary_key=True),
+    Column("fingerprint_key", Text, nullable=False, index=True),
+)
+
 
 research_marks = table(
     "research_marks",

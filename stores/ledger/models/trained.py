@@ -107,13 +107,13 @@ def note_doubts(db: Connection, model: str, studied: Mapping[str, tuple[int, flo
                 add(db, doubted_pairs, [row | {"found_at": time.time(), "dismissed": False}])
 
 
-def doubts(db: Connection, limit: int) -> list[DoubtedPair]:
+def doubts(db: Connection) -> list[DoubtedPair]:
     """Those of the live model, the least alike first. A study that changes, as when unlinked, is judged anew."""
     live = versions.live(db)
     unchanged = (studies.c.id == doubted_pairs.c.study_id) & (studies.c.revision == doubted_pairs.c.revision)
     query = select(doubted_pairs).join(studies, unchanged)
     query = query.where(~doubted_pairs.c.dismissed, doubted_pairs.c.model == (live.spec.name if live else ""))
-    return [DoubtedPair(**row._mapping) for row in db.execute(query.order_by("similarity").limit(limit))]
+    return [DoubtedPair(**row._mapping) for row in db.execute(query.order_by("similarity", "study_id"))]
 
 
 def dismiss_doubt(db: Connection, study_id: str) -> bool:

@@ -1,27 +1,19 @@
-"""What waits for a person: the quarantine and the conflicts of pairing."""
+"""What waits for a person: failed jobs, unpaired studies and the conflicts of pairing."""
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, desc, func, select
 
 from schemas.api.admin import Conflict, Quarantined, Unpaired
 from schemas.messages import Message
 from stores.ledger.archive.tables import studies
 from stores.ledger.identity.tables import conflicts, links, records, study_decisions
-from stores.ledger.intake.items import State
-from stores.ledger.intake.tables import items
 from stores.ledger.queue.tables import jobs
 
 _LACKS = {True: Message("No images have come for this report."), False: Message("No report has come for these images.")}
 _FAILED_JOBS = select(
     jobs.c.subject.label("id"), jobs.c.kind.label("source"), jobs.c.arrived_at, jobs.c.failure.label("reason")
 ).where(jobs.c.failure.is_not(None))
-
-
-def quarantine(db: Connection, limit: int) -> list[Quarantined]:
-    """Refused items and failed jobs, newest first."""
-    refused = select(items.c.id, items.c.source, items.c.arrived_at, items.c.reason)
-    both = refused.where(items.c.state == State.QUARANTINED).union_all(_FAILED_JOBS).subquery()
-    rows = db.execute(select(both).order_by(both.c.arrived_at.desc()).limit(limit))
-    return [Quarantined(**row._mapping) for row in rows]
 
 
 def failed_since(db: Connection, since: float) -> list[Quarantined]:
@@ -36,15 +28,26 @@ def is_unpaired() -> ColumnElement[bool]:
     )
 
 
-def unpaired(db: Connection, arrived_by: float, limit: int) -> list[Unpaired]:
+def _long_unpaired(arrived_by: float) -> Select[*tuple[Any, ...]]:
     arrived_at = select(func.min(records.c.arrived_at)).where(records.c.study_id == studies.c.id).scalar_subquery()
-    query = select(studies.c.id, studies.c.department, studies.c.has_report, arrived_at).where(
-        is_unpaired(), arrived_at <= arrived_by
-    )
+    query = select(studies.c.id, studies.c.department, studies.c.has_report, arrived_at.label("arrived_at"))
+    return query.where(is_unpaired(), arrived_at <= arrived_by)
+
+
+def unpaired(db: Connection, arrived_by: float, offset: int, limit: int) -> list[Unpaired]:
+    query = _long_unpaired(arrived_by).order_by(desc("arrived_at"), studies.c.id)
     return [
         Unpaired(study_id=study_id, department=department, arrived_at=at, reason=_LACKS[has_report])
-        for study_id, department, has_report, at in db.execute(query.order_by(arrived_at.desc()).limit(limit))
+        for study_id, department, has_report, at in db.execute(query.offset(offset).limit(limit))
     ]
+
+
+def count_unpaired(db: Connection, arrived_by: float) -> int:
+    return db.execute(select(func.count()).select_from(_long_unpaired(arrived_by).subquery())).scalar_one()
+
+
+def count_conflicts(db: Connection) -> int:
+    return db.execute(select(func.count()).select_from(conflicts)).scalar_one()
 
 
 def reports_without_images(db: Connection, below: int | None, limit: int) -> list[int]:
@@ -62,11 +65,12 @@ def reports_without_images(db: Connection, below: int | None, limit: int) -> lis
     return list(db.scalars(query.order_by(latest.desc()).limit(limit)))
 
 
-def open_conflicts(db: Connection, limit: int) -> list[Conflict]:
+def open_conflicts(db: Connection, offset: int, limit: int) -> list[Conflict]:
     study_id, other_study_id = (
         select(func.min(links.c.study_id)).where(links.c.record_id == column).scalar_subquery().label(name)
         for column, name in ((conflicts.c.record_id, "study_id"), (conflicts.c.other_id, "other_study_id"))
     )
     query = select(study_id, other_study_id, records.c.arrived_at, conflicts.c.reason)
     query = query.join_from(conflicts, records, records.c.id == conflicts.c.record_id)
-    return [Conflict(**row._mapping) for row in db.execute(query.order_by(records.c.id.desc()).limit(limit))]
+    query = query.order_by(records.c.id.desc(), conflicts.c.other_id).offset(offset).limit(limit)
+    return [Conflict(**row._mapping) for row in db.execute(query)]
