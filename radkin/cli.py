@@ -23,6 +23,7 @@ from radkin.commands import (
     status,
     tokens,
 )
+from radkin.output.faults import as_typed
 from radkin.startup import SUPERVISOR
 from runtime import logging
 from schemas.errors import BadQuery, RadkinError
@@ -52,5 +53,7 @@ def main() -> None:
         with naming_faults(lambda: load_settings().home):
             app(prog_name="radkin")
     except RadkinError as error:
-        logging.report(f"{error.field}: {error}" if isinstance(error, BadQuery) else str(error))
+        logging.report(
+            as_typed(error, typer.main.get_command(app), sys.argv[1:]) if isinstance(error, BadQuery) else str(error)
+        )
         sys.exit(2)

@@ -5,6 +5,7 @@ from typing import Self
 from schemas.messages import Message, located
 
 STORE_DOWN = Message("Radkin is starting, or one of its stores is down. Try again soon.")
+MODEL_DOWN = Message("The search model could not be fetched or loaded. An administrator finds the reason in the log.")
 
 
 class RadkinError(Exception):
@@ -39,6 +40,10 @@ class Unavailable(RadkinError):
     code = "Outage"
 
 
+class ModelUnavailable(Unavailable):
+    """A model's files cannot be fetched or prepared. The stores may be sound."""
+
+
 class Misconfigured(RadkinError):
     """A setting or a site's data file is wrong: stop, and say what to fix."""
 
@@ -70,3 +75,18 @@ class BadQuery(RadkinError):
     def __init__(self, field: str, message: str, /, **values: object) -> None:
         super().__init__(message, **values)
         self.field = field
+
+
+class BadFile(BadQuery):
+    """One of several uploaded files. It is known by its number, counting from 1, since its name may be a patient's."""
+
+    code = "BadQuery"
+
+    def __init__(self, number: int, among: int, reason: str) -> None:
+        super().__init__("file", located(Message("File {number}", number=number), reason) if among > 1 else reason)
+        self.number = number
+
+
+def outage(error: BaseException | None) -> Message:
+    """What a caller is told of it. The reason itself may name hosts and paths, and goes to the log."""
+    return MODEL_DOWN if isinstance(error, ModelUnavailable) else STORE_DOWN

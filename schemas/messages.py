@@ -76,25 +76,32 @@ def _restored(fields: dict[str, Any]) -> object:
 
 
 _FAULTS = {
-    "missing": Message("Field required"),
-    "extra_forbidden": Message("Extra inputs are not permitted"),
-    "string_too_short": Message("String should have at least {min_length} characters"),
-    "string_too_long": Message("String should have at most {max_length} characters"),
-    "too_long": Message("List should have at most {max_length} items"),
-    "greater_than": Message("Input should be greater than {gt}"),
-    "greater_than_equal": Message("Input should be greater than or equal to {ge}"),
-    "less_than": Message("Input should be less than {lt}"),
-    "less_than_equal": Message("Input should be less than or equal to {le}"),
-    "int_parsing": Message("Input should be a valid integer"),
-    "float_parsing": Message("Input should be a valid number"),
-    "date_from_datetime_parsing": Message("Input should be a valid date"),
+    "missing": Message("It must be filled in."),
+    "extra_forbidden": Message("There is no such field."),
+    "string_too_short": Message("It needs at least {min_length} characters."),
+    "string_too_long": Message("It can have at most {max_length} characters."),
+    "too_short": Message("It needs at least {min_length} entries."),
+    "too_long": Message("It can have at most {max_length} entries."),
+    "greater_than": Message("It must be more than {gt}."),
+    "greater_than_equal": Message("It must be at least {ge}."),
+    "less_than": Message("It must be less than {lt}."),
+    "less_than_equal": Message("It must be at most {le}."),
+    **dict.fromkeys(("int_parsing", "int_from_float", "int_type"), Message("It must be a whole number.")),
+    **dict.fromkeys(("float_parsing", "float_type", "finite_number"), Message("It must be a number.")),
+    **dict.fromkeys(("literal_error", "enum"), Message("It must be one of these: {expected}.")),
+    **dict.fromkeys(
+        ("date_parsing", "date_from_datetime_parsing", "date_from_datetime_inexact"),
+        Message("It must be a date, written as YYYY-MM-DD."),
+    ),
 }
 
 
-def of_fault(fault: Mapping[str, Any]) -> str:
-    """One of pydantic's errors. It keeps pydantic's English, and is translated by its `type` and `ctx`."""
+def plain_fault(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, as a sentence for someone who is no programmer."""
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
-    message_id = _FAULTS.get(fault["type"], Message("Input is not valid"))
-    values = {name: str(value) for name, value in fault.get("ctx", {}).items() if f"{{{name}}}" in message_id}
-    return Message.worded(fault["msg"], message_id, {**values})
+    kind = "missing" if fault.get("ctx", {}).get("min_length") == 1 else fault["type"]
+    message_id = _FAULTS.get(kind, Message("It is not valid."))
+    limits = {name: str(value) for name, value in fault.get("ctx", {}).items() if f"{{{name}}}" in message_id}
+    # Pydantic ends a list of choices with an English "or".
+    return Message(message_id, **{name: value.replace("' or '", "', '") for name, value in limits.items()})

@@ -18,7 +18,7 @@ from starlette.routing import BaseRoute
 
 from ingest.pipeline.reconcile import watch_index
 from runtime.context import Context
-from schemas.errors import STORE_DOWN, BadQuery, Forbidden, NotFound, Outdated, RadkinError, TooSlow
+from schemas.errors import BadQuery, Forbidden, NotFound, Outdated, RadkinError, TooSlow, outage
 from search_api import web
 from search_api.middleware.authentication import Authentication
 from search_api.middleware.concurrency import ConcurrencyLimit, Lanes, ReservedThreads
@@ -70,7 +70,7 @@ async def _answer_error(request: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, status)
     if request.app.state.ready.is_set():
         log.warning("A request could not be served. %s", error)
-    return JSONResponse({"detail": STORE_DOWN}, 503, {"Retry-After": "5"})
+    return JSONResponse({"detail": outage(error)}, 503, {"Retry-After": "5"})
 
 
 def create_app(context: Context) -> FastAPI:

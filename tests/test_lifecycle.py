@@ -6,10 +6,11 @@ from datetime import date, timedelta
 import pytest
 
 from ingest.pipeline import deidentify
+from schemas.api.admin import Chosen
 from schemas.errors import BadQuery, NotFound
 from schemas.records.identified import Identifier
 from services import studies
-from services.admin import erasure, review
+from services.admin import erasure, quarantine, review
 from services.admin.status import recent_activity
 from services.studies import revisions
 from stores.ledger.queue.jobs import Kind
@@ -87,13 +88,13 @@ def test_a_refused_row_is_retried_with_mended_settings_or_dismissed(new_site, tm
     rows = table(row(study_date="01/02/2024"), row(accession="", study_date=""))
     ingest(site, rows)
     for entry in review.waiting(site, ADMIN).quarantine:
-        review.retry(site, ADMIN, entry.id)
+        quarantine.retry(site, ADMIN, Chosen(subjects=[entry.id]))
     catch_up(site)
     assert status(site).quarantined == 2
 
     site = new_site(home=site.settings.home, folders=[{"name": "test", "path": tmp_path, "day_first": True}])
     for entry in review.waiting(site, ADMIN).quarantine:
-        review.retry(site, ADMIN, entry.id)
+        quarantine.retry(site, ADMIN, Chosen(subjects=[entry.id]))
     catch_up(site)
     (keyless,) = review.waiting(site, ADMIN).quarantine
     review.dismiss(site, ADMIN, keyless.id)

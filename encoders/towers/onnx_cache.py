@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from encoders.towers.weights import model_folder
-from schemas.errors import Misconfigured, Unavailable
+from schemas.errors import Misconfigured, ModelUnavailable
 from schemas.messages import loads
 from schemas.model import ImageSpec, TextSpec
 
@@ -39,7 +39,7 @@ def exported(spec: TextSpec | ImageSpec) -> Path:
             if not folder.is_dir():
                 _export(spec, folder)
     except OSError as error:
-        raise Unavailable(
+        raise ModelUnavailable(
             "The model cache cannot be written ({reason}). Set XDG_CACHE_HOME to a folder that can.",
             reason=error.strerror,
         ) from error
@@ -60,7 +60,9 @@ def _export(spec: TextSpec | ImageSpec, folder: Path) -> None:
         if child.returncode:
             stderr = child.stderr[-2000:].decode(errors="replace")
             log.error("The ONNX export ended with status %d: %s", child.returncode, stderr)
-            raise Unavailable("The model could not be prepared for this CPU. Check the free memory and disk space.")
+            raise ModelUnavailable(
+                "The model could not be prepared for this CPU. Check the free memory and disk space."
+            )
         for path in draft.iterdir():
             with path.open("rb") as file:
                 os.fsync(file.fileno())

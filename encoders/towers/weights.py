@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from schemas.errors import Misconfigured, Unavailable
+from schemas.errors import Misconfigured, ModelUnavailable
 from schemas.model import TowerSpec
 
 Spec = TypeVar("Spec", bound=TowerSpec)
@@ -81,7 +81,7 @@ def _download(spec: TowerSpec) -> Path:
             source=spec.source,
         ) from error
     except Exception as error:  # The hub's client passes on its HTTP library's errors, which share no base.
-        raise Unavailable(
+        raise ModelUnavailable(
             "The model {source} is not in the cache and could not be downloaded. Check the connection to the "
             "Hugging Face hub and the free disk space, or copy the cache (HF_HOME) from a connected machine.",
             source=spec.source,

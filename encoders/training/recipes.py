@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from encoders.presets import preset
 from encoders.towers.weights import Spec, pinned
 from schemas.errors import BadQuery
-from schemas.messages import Message, of_fault
+from schemas.messages import Message, plain_fault
 from schemas.model import ModelSpec
 from schemas.recipe import Recipe
 
@@ -55,5 +55,5 @@ def _validated(kind: type[T], values: dict[str, Any], *table: str) -> T:
         first = error.errors()[0]
         place = ".".join(map(str, (*table, *first["loc"])))[:80] or Message("its top")
         unknown = first["type"] == "unexpected_keyword_argument"
-        reason = Message("there is no such setting") if unknown else of_fault(first)
-        raise BadQuery("recipe", "The recipe is faulty at {place}: {reason}.", place=place, reason=reason) from None
+        reason = Message("There is no such setting.") if unknown else plain_fault(first)
+        raise BadQuery("recipe", "The recipe is faulty at {place}: {reason}", place=place, reason=reason) from None

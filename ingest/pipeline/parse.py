@@ -7,10 +7,9 @@ from pathlib import PurePath
 from sqlalchemy import Connection
 
 from ingest import formats
-from ingest.formats.tabular import fingerprints
-from schemas.messages import in_place_of
 from ingest.formats.hl7v2.fragments import INCOMPLETE
 from ingest.formats.manifest.rows import is_packed, read_row
+from ingest.formats.tabular import fingerprints
 from ingest.pipeline.fragments import join_fragments
 from ingest.pipeline.register import register_instance, register_merge, register_note, register_report
 from ingest.pipeline.spool import Arrival, accept, batches, item_id, origin_of
@@ -19,6 +18,7 @@ from ingest.retention import refused_files
 from ingest.retention.admission import is_barred
 from runtime.context import Context
 from schemas.errors import RejectedInput, SkippedInput
+from schemas.messages import in_place_of
 from schemas.records.identified import Exam, ImageNote, Instance, Origin, Part, PatientMerge, ReportVersion
 from stores.ledger.intake import items
 from stores.ledger.queue import jobs

@@ -123,10 +123,12 @@ def assign(
 
 @review.command()
 def retry(
-    items: Annotated[list[str] | None, typer.Argument(help="Ids of quarantined items, as `radkin review` lists them.")] = None,
+    items: Annotated[
+        list[str] | None, typer.Argument(help="Ids of quarantined items, as `radkin review` lists them.")
+    ] = None,
     group: Group = None,
 ) -> None:
-    """Try entries of the quarantine again, with their source's present settings. Exits with 1 if any is refused again."""
+    """Try entries of the quarantine again, with their source's present settings. Exits with 1 if any fails again."""
     with open_context() as context:
         from radkin.output.ingest_progress import wait_for_jobs
         from services.admin import quarantine

@@ -11,6 +11,7 @@ from radkin.startup import open_context, operator
 from schemas.api.samples import SampleRequest
 from schemas.api.search import SearchRequest
 from schemas.errors import BadQuery
+from schemas.messages import plain_fault
 
 app = typer.Typer()
 
@@ -88,7 +89,7 @@ def search(
         to_draw = None if sample is None else SampleRequest(filters=request.filters, size=sample)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise BadQuery(".".join(map(str, fault["loc"])), fault["msg"]) from None
+        raise BadQuery(".".join(map(str, fault["loc"])), plain_fault(fault)) from None
     if to_draw:
         draw_sample(to_draw, as_json)
         return

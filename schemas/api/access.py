@@ -89,6 +89,8 @@ class AuditFilter:
     since: datetime | None = None
     until: datetime | None = None
     refused: bool = False
+    partly: bool = False
+    """Part of a caller's name or of an action is enough, in either case."""
 
 
 class AuditRecord(BaseModel):
@@ -109,6 +111,7 @@ class Verdict(BaseModel):
     erased: int = Field(description="How many of those have lost their query.")
     checkpoint: str = Field(description="Kept elsewhere, it shows later whether the ledger was put back in time.")
     fault: Translatable | None
+    entry: int | None = Field(None, description="The first entry that is changed or missing.")
 
 
 class ReasonedRequest(Request):

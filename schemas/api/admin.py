@@ -58,7 +58,7 @@ class QuarantineGroup(BaseModel):
 class Chosen(Request):
     """Entries of the quarantine: either `subjects` or a `group`."""
 
-    subjects: Annotated[list[Text], Field(max_length=10_000)] = []
+    subjects: list[Text] = Field([], max_length=10_000)
     group: Text | None = None
     arrived_by: AwareDatetime | None = Field(None, description="Leaves out those of the group that came later.")
 

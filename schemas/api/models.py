@@ -120,7 +120,7 @@ class GoldQuery(Request):
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
         if not (self.text or self.like or self.image):
-            raise ValueError(Message("give text, like or image"))
+            raise ValueError(Message("Give words, an example study or an image."))
         return self
 
 

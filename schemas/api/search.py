@@ -27,7 +27,7 @@ _SEXES = {"female": "F", "女": "F", "f": "F", "male": "M", "男": "M", "m": "M"
 
 def _storable(text: str) -> str:
     if "\0" in text:
-        raise ValueError(Message("must not hold a NUL character"))
+        raise ValueError(Message("It must not hold a NUL character."))
     return text
 
 
@@ -101,9 +101,9 @@ class Filters(Request):
     @model_validator(mode="after")
     def _ranges_run_upward(self) -> Self:
         if self.age_min is not None and self.age_max is not None and self.age_min > self.age_max:
-            raise ValueError(Message("age_min is beyond age_max"))
+            raise ValueError(Message("The lowest age is above the highest."))
         if self.date_from and self.date_to and self.date_from > self.date_to:
-            raise ValueError(Message("date_from is beyond date_to"))
+            raise ValueError(Message("The first date is after the last."))
         return self
 
 

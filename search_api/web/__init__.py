@@ -4,11 +4,13 @@ from search_api.web.routes import (
     accounts,
     admin,
     assets,
+    audit,
     cohorts,
     collections,
     gold_queries,
     models,
     results,
+    review,
     search,
     sign_in,
     studies,
@@ -16,5 +18,19 @@ from search_api.web.routes import (
 
 ROUTERS = [
     each.router
-    for each in (assets, sign_in, search, results, cohorts, studies, collections, admin, models, gold_queries, accounts)
+    for each in (
+        assets,
+        sign_in,
+        search,
+        results,
+        cohorts,
+        studies,
+        collections,
+        admin,
+        review,
+        audit,
+        models,
+        gold_queries,
+        accounts,
+    )
 ]

@@ -8,32 +8,34 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from schemas.errors import STORE_DOWN
-from schemas.messages import Message, of_fault
+from schemas.errors import BadFile, outage
+from schemas.messages import Message
 from search_api.middleware import HttpMiddleware
 from search_api.middleware.authentication import API
 from search_api.middleware.concurrency import BUSY
+from search_api.web.field_labels import labelled
 from search_api.web.i18n import gettext, locale_of
 from search_api.web.rendering import is_scripted, render
 
 _BY_STATUS = {
     401: Message("Your sign-in has expired. Sign in again; what you typed is still here."),
     413: Message("That is more than can be uploaded at once. Choose fewer or smaller files."),
-    503: STORE_DOWN,
 }
 
 
 def _message(request: Request, status: int, headers: Headers, detail: str) -> str:
     """A page's route leaves its error in the request's state, since the JSON has only the English."""
     error = getattr(request.state, "error", None)
-    if status in _BY_STATUS and detail != BUSY:
+    if status == 503 and detail != BUSY:
+        return outage(error)
+    if status in _BY_STATUS:
         return _BY_STATUS[status]
     if status == 400:
         return Message.worded(detail, Message("The form is damaged, or has too many files or too long a field."), {})
     if status == 429:
         return Message("Too many requests. Wait {seconds} s.", seconds=headers["retry-after"])
     if isinstance(error, RequestValidationError):
-        return Message("This address is not valid: {fault}", fault=of_fault(error.errors()[0]))
+        return Message("This address is not valid: {fault}", fault=labelled(error.errors()[0]))
     if detail in ("Not Found", "Method Not Allowed"):
         return Message("There is no such page.")
     return str(error or detail)
@@ -43,7 +45,9 @@ def _page(request: Request, start: types.Message, body: bytes) -> Response:
     status, headers, detail = start["status"], Headers(scope=start), json.loads(body).get("detail", "Not Found")
     message = gettext(locale_of(request), _message(request, status, headers, detail))
     if is_scripted(request):
-        response: Response = JSONResponse({"message": message}, status)
+        error = getattr(request.state, "error", None)
+        file = {"file": error.number} if isinstance(error, BadFile) else {}
+        response: Response = JSONResponse({"message": message, **file}, status)
     else:
         typed = getattr(request.state, "typed", [])
         response = render(request, "notice.html", status, message=message, code=status, link=None, typed=typed)

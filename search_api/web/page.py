@@ -14,9 +14,10 @@ from starlette.datastructures import FormData
 from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.errors import BadQuery, RadkinError
-from schemas.messages import Locale, Message, located, of_fault
+from schemas.messages import Locale
 from search_api.routes.dependencies import TheContext, TheSession
 from search_api.web import i18n
+from search_api.web.field_labels import field_of, labelled
 from search_api.web.rendering import is_scripted, render
 from services.access.sessions import LINK_PATH
 
@@ -32,13 +33,12 @@ def own_path(url: str) -> str:
 
 
 def validated(model: type[M], values: dict[str, Any]) -> M:
-    """The first fault, in a sentence that names its field and does not quote it."""
+    """The first fault, in a sentence that labels its field and does not quote it."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
-        field = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "form")
-        raise BadQuery(field, located(Message(field.replace("_", " ").capitalize()), of_fault(fault))) from None
+        raise BadQuery(field_of(fault), labelled(fault)) from None
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,9 @@ def verify(context: Context, caller: Caller, checkpoint: str | None = None) -> V
     """`checkpoint` is from an earlier verdict. The chain must still pass through it."""
     require_admin(caller)
     if checkpoint is not None and not re.fullmatch(r"\d+:[0-9a-f]*", checkpoint):
-        raise BadQuery("checkpoint", "Give it as an earlier run printed it: a number, a colon and a digest.")
+        raise BadQuery(
+            "checkpoint", "Give the checkpoint as an earlier check showed it: a number, a colon and a digest."
+        )
     with context.ledger.read() as db:
         head = chain.head(db)
     hook, count, erased, reached, fault = chain.hook(context.vault.key, ""), 0, 0, "0:", None
@@ -107,6 +109,7 @@ def verify(context: Context, caller: Caller, checkpoint: str | None = None) -> V
         met_head, met_checkpoint = met_head or head == (count, hook), met_checkpoint or checkpoint == reached
     if not fault and not met_head:
         fault = Message("Entries after {count} were cut off.", count=count)
+    first_faulty = count + 1 if fault else None
     if not fault and not met_checkpoint:
         fault = Message("The chain does not pass through that checkpoint: the ledger was put back to an earlier state.")
-    return Verdict(entries=count, erased=erased, checkpoint=reached, fault=fault)
+    return Verdict(entries=count, erased=erased, checkpoint=reached, fault=fault, entry=first_faulty)

@@ -7,26 +7,23 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import Connection
 
 from ingest.matching import links
-from ingest.pipeline.spool import origin_of
+from ingest.matching.pairing import Verdict
 from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.admin import Conflict, Review, Totals
-from schemas.errors import BadQuery, Forbidden, NotFound
+from schemas.errors import BadQuery, NotFound
 from schemas.messages import Message
-from services.admin import quarantine
-from ingest.matching.pairing import Verdict
-from stores.ledger.monitoring.quarantine import entries
 from services.access.authorization import require_admin
 from services.access.departments import require_known
-from services.audit.log import record_access, record_change
+from services.admin import quarantine
+from services.audit.log import record_change
 from stores.crypto.vault import Vault
 from stores.ledger.identity import decisions, records
 from stores.ledger.identity.records import Record
 from stores.ledger.intake import items
 from stores.ledger.models import trained
 from stores.ledger.monitoring import review
-from stores.ledger.queue import jobs
-
+from stores.ledger.monitoring.quarantine import entries
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from encoders.presets import preset, presets
 from runtime import projection
 from runtime.context import Context
 from runtime.model_store import ModelStore
-from schemas.errors import BadQuery
-from schemas.messages import Message, of_fault
+from schemas.errors import BadQuery, Misconfigured, ModelUnavailable
+from schemas.messages import Message, plain_fault
 from schemas.model import ImageSpec, ModelSpec, TextSpec
 from stores.ledger import Ledger
 from stores.ledger.index import versions
@@ -57,10 +57,10 @@ def _tower(default: Spec, key: str, table: object, folder: Path) -> Spec:
         fault = error.errors()[0]
         raise BadQuery(
             "name",
-            "The spec's {key}.{field} is wrong: {reason}.",
+            "The spec's {key}.{field} is wrong: {reason}",
             key=key,
             field=fault["loc"][0],
-            reason=of_fault(fault),
+            reason=plain_fault(fault),
         ) from None
     beside = folder / Path(spec.source).expanduser()
     return replace(spec, source=str(beside.resolve())) if beside.is_dir() else spec
@@ -82,10 +82,18 @@ def from_file(path: Path) -> ModelSpec:
 
 
 def pinned_to_files(model_store: ModelStore, spec: ModelSpec) -> ModelSpec:
+    """Files that cannot be had are a fault of this request: nothing is down, and the live model goes on."""
     from encoders.towers import pinned
 
-    text = spec.text if model_store.holds(spec.text) else pinned(spec.text)
-    return replace(spec, text=text, image=spec.image if model_store.holds(spec.image) else pinned(spec.image))
+    def pin(tower: Spec) -> Spec:
+        if model_store.holds(tower):
+            return tower
+        try:
+            return pinned(tower)
+        except (ModelUnavailable, Misconfigured) as error:
+            raise BadQuery("name", str(error)) from None
+
+    return replace(spec, text=pin(spec.text), image=pin(spec.image))
 
 
 def ready_for_use(model_store: ModelStore, spec: ModelSpec) -> ModelSpec:

@@ -21,8 +21,7 @@ def require_idle(db: Connection, but_version: int | None = None) -> None:
         if version.stage in UNDER_WAY and version.id != but_version:
             raise BadQuery(
                 "name",
-                "Another job is under way: index version {version}, of {model}. Follow it with `radkin models "
-                "switch {version}`, or pause or drop it.",
+                "Another job is under way: index version {version}, of {model}. Wait for it, or pause or drop it.",
                 version=version.id,
                 model=version.spec.name,
             )
@@ -30,8 +29,7 @@ def require_idle(db: Connection, but_version: int | None = None) -> None:
         if model.stage == "training":
             raise BadQuery(
                 "name",
-                "Another job is under way: the training of {model}. Follow it with `radkin train {model}`, or "
-                "end it with `radkin models remove {model}`.",
+                "Another job is under way: the training of {model}. Wait for it, or cancel it by deleting that model.",
                 model=model.name,
             )
 

@@ -27,7 +27,7 @@ def train(context: Context, caller: Caller, name: str, recipe: str = "") -> None
         earlier = trained.get(db, name)
         if earlier and earlier.stage == "trained":
             raise BadQuery(
-                "name", "That model exists. Choose another name, or run `radkin models remove {name}`.", name=name
+                "name", "There is a model called {name} already. Choose another name, or delete that one.", name=name
             )
         if not (earlier and earlier.stage == "training" and recipe in ("", earlier.recipe)):
             require_idle(db)

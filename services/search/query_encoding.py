@@ -12,7 +12,7 @@ from ingest.imaging.frames import read_frame
 from ingest.imaging.render import Picture, tower_picture
 from runtime.context import Context
 from schemas.api.search import MAX_QUERY_CHARACTERS, Region
-from schemas.errors import BadQuery, RejectedInput
+from schemas.errors import BadFile, BadQuery, RejectedInput
 from schemas.records.findings import ParsedQuery
 from schemas.records.study import Report
 from schemas.vectors import Target, Vector
@@ -46,13 +46,16 @@ def of_pictures(context: Context, version: versions.Version, pictures: Sequence[
     return EncodedQuery("images", lambda: vectors)
 
 
-def uploaded(files: Sequence[Upload]) -> list[Picture]:
+def _pictures_in(files: Sequence[Upload], index: int) -> list[Picture]:
     try:
-        spread = files[:: math.ceil(len(files) / MAX_QUERY_PICTURES)]
-        made = (DECODER.query_pictures(file) if isinstance(file, bytes) else [file] for file in spread)
-        return [picture for pictures in made for picture in pictures][:MAX_QUERY_PICTURES]
+        return list(DECODER.query_pictures(file)) if isinstance(file := files[index], bytes) else [file]
     except RejectedInput as refusal:
-        raise BadQuery("file", str(refusal)) from None
+        raise BadFile(index + 1, len(files), str(refusal)) from None
+
+
+def uploaded(files: Sequence[Upload]) -> list[Picture]:
+    spread = range(0, len(files), math.ceil(len(files) / MAX_QUERY_PICTURES))
+    return [picture for index in spread for picture in _pictures_in(files, index)][:MAX_QUERY_PICTURES]
 
 
 def of_region(
@@ -63,7 +66,7 @@ def of_region(
     if like and not files:
         picture = tower_picture(read_frame(context.objects.get(like.study.images[region.image].object_key)))
     else:
-        pictures = uploaded([files[region.image]])
+        pictures = _pictures_in(files, region.image)[:MAX_QUERY_PICTURES]
         picture = pictures[len(pictures) // 2]
     height, width = picture.shape[:2]
     rows = slice(int(region.y * height), math.ceil((region.y + region.height) * height))

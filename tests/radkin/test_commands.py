@@ -42,7 +42,7 @@ def test_ingest_tells_what_became_of_each_file_and_search_finds_it(radkin, tmp_p
 
 def test_mistakes_get_a_sentence(radkin, tmp_path):
     assert "does not exist" in radkin.run("ingest", tmp_path / "nowhere", expect=2).stderr
-    assert "filters.sex" in radkin.run("search", "nodule", "--sex", "x", expect=2).stderr
+    assert "--sex: It must be one of these" in radkin.run("search", "nodule", "--sex", "x", expect=2).stderr
     radkin.settings["quiet_seconds"] = "soon"
     assert "quiet_seconds" in radkin.run("status", expect=2).stderr
 

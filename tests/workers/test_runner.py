@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from ingest.pipeline import parse
+from schemas.api.admin import Chosen
 from schemas.errors import Unavailable
-from services.admin import review
+from services.admin import quarantine, review
 from stores.ledger.index import versions
 from stores.ledger.monitoring import summary
 from stores.ledger.queue import jobs
@@ -41,7 +42,7 @@ def test_what_keeps_killing_workers_is_quarantined_and_can_be_retried(site):
     catch_up(site)
     (entry,) = review.waiting(site, ADMIN).quarantine
     assert "worker stopped" in entry.reason
-    review.retry(site, ADMIN, entry.id)
+    quarantine.retry(site, ADMIN, Chosen(subjects=[entry.id]))
     assert run_batch(site, Kind.PARSE) == 1
     assert status(site).quarantined == 0
 

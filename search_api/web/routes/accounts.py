@@ -1,28 +1,17 @@
-"""For administrators: tokens, and the audit."""
+"""For administrators: tokens and accounts."""
 
-from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
-from itertools import groupby
-from typing import Annotated
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
 
-from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, BeforeValidator, Field
-
-from schemas.api.access import TOKEN_DAYS, AuditFilter, AuditRecord, Caller, Role
+from schemas.api.access import TOKEN_DAYS, Caller, Role
 from schemas.errors import BadQuery
 from search_api.web.page import ThePage
 from search_api.web.search_form import split_list
 from services.access import accounts, sessions, tokens
 from services.access.authorization import departments_of
 from services.access.departments import require_known
-from services.admin import audit_trail
 
 router = APIRouter(prefix="/admin")
-
-_ENTRIES = 200
-_Day = Annotated[
-    Annotated[date, Field(ge=date(1971, 1, 1), le=date(9000, 1, 1))] | None, BeforeValidator(lambda day: day or None)
-]
 
 
 class _NewToken(BaseModel):
@@ -34,16 +23,6 @@ class _NewToken(BaseModel):
     as_link: bool = False
     account: str = ""
     new_department: bool = False
-
-
-class _AuditForm(BaseModel):
-    caller: str = ""
-    action: str = ""
-    study: str = ""
-    since: _Day = None
-    until: _Day = None
-    refused: bool = False
-    before: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
 
 @router.get("/tokens")
@@ -91,30 +70,3 @@ def revoke_all(page: ThePage) -> Response:
 def merge(page: ThePage) -> Response:
     accounts.merge(page.context, page.caller, page.field("source"), page.field("target"))
     return page.back(page.gettext("Done."))
-
-
-def _midnight(day: date | None, days_later: int = 0) -> datetime | None:
-    return datetime.combine(day + timedelta(days_later), time()).astimezone() if day else None
-
-
-def _runs(entries: Sequence[AuditRecord]) -> list[list[AuditRecord]]:
-    """Each preview on a page has an entry. One caller's run of them takes one row."""
-    return [list(run) for _, run in groupby(entries, lambda one: one.caller if one.action == "image" else one.id)]
-
-
-@router.get("/audit")
-def audit(page: ThePage, form: Annotated[_AuditForm, Query()]) -> Response:
-    caller, action, study = (text.strip() or None for text in (form.caller, form.action, form.study))
-    only = AuditFilter(
-        caller, action, study, since=_midnight(form.since), until=_midnight(form.until, 1), refused=form.refused
-    )
-    entries = audit_trail.page(page.context, page.caller, only, form.before, _ENTRIES + 1)
-    older = page.request.url.include_query_params(before=entries[-2].id).query if len(entries) > _ENTRIES else None
-    return page.render("admin/audit.html", runs=_runs(entries[:_ENTRIES]), form=form, older=older)
-
-
-@router.post("/audit/verify")
-def verify(page: ThePage) -> Response:
-    verdict = audit_trail.verify(page.context, page.caller)
-    sound = page.gettext("The chain is whole: {n:,} entries.", n=verdict.entries)
-    return page.notice(page.gettext(verdict.fault) if verdict.fault else sound)

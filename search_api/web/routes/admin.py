@@ -2,13 +2,12 @@
 
 from fastapi import APIRouter, Response
 
-from schemas.api.admin import Assignment, Dismissal, Link, OfStudy, Retry
+from schemas.api.admin import Assignment, Dismissal, Link, OfStudy
 from schemas.messages import Message
 from search_api.web.charts import Column, chart
 from search_api.web.page import ThePage
 from services.admin import review
 from services.admin.status import archive_status, recent_activity, sources
-from services.search.cards import study_cards
 
 router = APIRouter(prefix="/admin")
 

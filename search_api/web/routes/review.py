@@ -61,7 +61,7 @@ def _chosen(page: Page) -> Chosen:
     return validated(Chosen, {"subjects": page.fields("only") or page.fields("subject")})
 
 
-@router.post("/quarantine/retry")
+@router.post("/retry")
 def retry(page: ThePage) -> Response:
     retried = quarantine.outcome(page.context, page.caller, quarantine.retry(page.context, page.caller, _chosen(page)))
     return page.notice(" ".join(map(page.gettext, retried.sentences)), failed=bool(retried.refused))

@@ -7,7 +7,7 @@ from starlette.datastructures import UploadFile
 
 from ingest.imaging.render import Picture
 from schemas.api.search import MAX_RANKED, CountedClause, SearchRequest
-from schemas.errors import STORE_DOWN, BadQuery, NotFound, TooSlow, Unavailable
+from schemas.errors import BadQuery, NotFound, TooSlow, Unavailable, outage
 from search_api.routes.search import Png
 from search_api.web import cohort_form, search_form
 from search_api.web.page import Page, ThePage
@@ -89,8 +89,9 @@ def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "lis
     try:
         found = _found(page, form, form.request(), number)
     except (BadQuery, NotFound, TooSlow, Unavailable) as error:
-        problem = STORE_DOWN if isinstance(error, Unavailable) else str(error)
-        return page.render("unanswered.html", _STATUS[type(error)], **shown, problem=problem)
+        status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
+        problem = outage(error) if isinstance(error, Unavailable) else str(error)
+        return page.render("unanswered.html", status, **shown, problem=problem)
     return page.render("results.html", **shown, **found)
 
 

@@ -34,9 +34,11 @@ async function send(form, submitter) {
       : await post(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), body).catch(() => ({
           message: document.body.dataset.unreachable,
         }));
+  // The server numbers a faulty file, since a name may be a patient's. Only this browser names it.
+  if (answer.file) answer.message = `${body.getAll("file")[answer.file - 1].name} — ${answer.message}`;
   for (const field of all("[type=file]", form)) field.value = "";
   if (answer.go) return go(answer);
-  tell(place, answer.message, { failed: !answer.ok, link: answer.link });
+  tell(place, answer.message, { failed: !answer.ok || answer.failed === true, link: answer.link });
   if (answer.ok && submitter?.hasAttribute("aria-pressed")) press(submitter);
   if (answer.ok && "refreshes" in form.dataset) await refresh();
 }
@@ -55,7 +57,8 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
-  if (form.ariaBusy || (form.dataset.sure && !confirm(form.dataset.sure))) return;
+  const sure = event.submitter?.dataset.sure ?? form.dataset.sure;
+  if (form.ariaBusy || (sure && !confirm(sure))) return;
   form.ariaBusy = "true";
   await send(form, event.submitter).finally(() => (form.ariaBusy = null));
 });
@@ -67,8 +70,16 @@ sessionStorage.removeItem("message");
 
 async function refresh() {
   const response = await fetch(location.href, { headers: SCRIPTED });
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById("live");
   if (fresh) document.getElementById("live").replaceWith(fresh);
+  // A list of choices follows too, and keeps what is chosen in an open menu.
+  for (const list of all("select[data-live]")) {
+    const [choices, chosen] = [page.getElementById(list.id), list.value];
+    if (!choices || choices.innerHTML === list.innerHTML) continue;
+    list.replaceChildren(...choices.options);
+    list.selectedIndex = list.closest(".menu[open]") ? Math.max([...list.options].findIndex(({ value }) => value === chosen), 0) : 0;
+  }
 }
 
 let attendedAt = Date.now();

@@ -67,6 +67,7 @@ class Viewer {
     this.choices = all(".strip button", root);
     this.depths = new Map();
     this.held = new Map();
+    this.failed = new Set();
     this.tool = "window";
     this.listen();
     this.reset();
@@ -82,8 +83,10 @@ class Viewer {
     this.root.querySelector(`[data-says=${what}]`).textContent = text;
   }
 
-  show(number) {
-    this.number = clamp(number, 0, this.choices.length - 1);
+  // The position may lie beyond an end while the other viewer goes on, so that the two are in step on the way back.
+  show(position) {
+    this.position = position;
+    this.number = clamp(position, 0, this.choices.length - 1);
     const choice = this.choices[this.number];
     for (const other of this.choices) other.ariaCurrent = other === choice;
     choice.parentElement.scrollLeft = choice.offsetLeft - choice.parentElement.clientWidth / 2;
@@ -93,26 +96,38 @@ class Viewer {
       if (!this.held.has(dataset.url)) this.held.set(dataset.url, Object.assign(new Image(), { src: dataset.url }));
     }
     this.say("description", choice.dataset.description);
-    this.say("number", `${this.number + 1} / ${this.choices.length}`);
+    this.say("number", `${this.number + 1} / ${this.choices.length}${position === this.number ? "" : ` · ${this.root.dataset.atEnd}`}`);
     this.paint();
   }
 
   step(by) {
-    for (const viewer of this.group) viewer.show(viewer.number + by);
+    if (this.group.every(({ choices, position }) => !choices[position + by])) return;
+    for (const viewer of this.group) viewer.show(viewer.position + by);
   }
 
-  // Null for a colour image, which has no window.
+  // Only a `problem` for a colour image, which has no window, or after a request that failed.
   depth() {
     const { url } = this.choices[this.number].dataset;
     const load = async () => {
       const response = await fetch(`${url.replace("/v1", "")}/depth`, { headers: SCRIPTED });
       if (response.ok) return { ...JSON.parse(response.headers.get("X-Depth")), levels: new Uint16Array(await response.arrayBuffer()) };
-      if (response.status !== 422) this.depths.delete(url);
-      tell(toast, (await response.json()).message, { failed: true });
-      return null;
+      const { message } = await response.json();
+      if (response.status !== 422) this.failed.add(url);
+      return { problem: message ?? this.root.dataset.noDepth };
     };
-    if (!this.depths.has(url)) this.depths.set(url, load());
+    const fail = () => {
+      this.failed.add(url);
+      return { problem: this.root.dataset.noDepth };
+    };
+    if (!this.depths.has(url)) this.depths.set(url, load().catch(fail));
     return this.depths.get(url);
+  }
+
+  // What failed is asked for again at the reader's next gesture, not at every movement within one.
+  tryAgain() {
+    for (const url of this.failed) this.depths.delete(url);
+    this.failed.clear();
+    if (this.img.classList.contains("failed")) this.img.setAttribute("src", this.img.getAttribute("src"));
   }
 
   // A window in Hounsfield units holds for every CT image. Any other holds for the series that it was set on.
@@ -120,40 +135,51 @@ class Viewer {
     return depth.hounsfield ? "HU" : this.choices[this.number].dataset.description;
   }
 
-  setWindow(window, preset = null) {
-    for (const viewer of window.scale === "HU" ? this.group : [this]) {
-      viewer.window = window;
-      for (const button of all("[data-preset]", viewer.root)) button.ariaPressed = button.dataset.preset === preset;
-      viewer.paint();
-    }
+  setWindow(depth, window, preset = null) {
+    this.windows.set(this.scaleOf(depth), window);
+    if (depth.hounsfield) for (const button of all("[data-preset]", this.root)) button.ariaPressed = button.dataset.preset === preset;
+    this.paint();
+  }
+
+  // The viewers of the group whose image has a window, each with its depth. The others say why not.
+  async windowable() {
+    const found = await Promise.all(this.group.map(async (viewer) => [viewer, await viewer.depth()]));
+    for (const [viewer, depth] of found) viewer.say("problem", depth.problem ?? "");
+    return new Map(found.filter(([, depth]) => !depth.problem));
   }
 
   async usePreset(preset) {
     const [centre, width] = preset.split(" ").map(Number);
-    const depth = await this.depth();
-    if (depth?.hounsfield) this.setWindow({ scale: "HU", centre, width }, preset);
-    else if (depth) tell(toast, this.root.dataset.noUnits);
+    for (const [viewer, depth] of await this.windowable()) {
+      if (depth.hounsfield) viewer.setWindow(depth, { centre, width }, preset);
+      else if (viewer === this) tell(toast, this.root.dataset.noUnits);
+    }
   }
 
+  shifted(depth, right, down) {
+    const { centre, width } = this.windows.get(this.scaleOf(depth)) ?? depth;
+    return { centre: centre + (down * width) / 300, width: clamp(width * Math.exp(right / 200), depth.step, depth.step * 2 ** 17) };
+  }
+
+  // Two CTs share one window. Other images have no common scale, so each one's own changes in the same proportion.
   async shiftWindow(right, down) {
-    const depth = await this.depth();
-    if (!depth) return;
-    const scale = this.scaleOf(depth);
-    const { centre, width } = this.window?.scale === scale ? this.window : depth;
-    const wider = clamp(width * Math.exp(right / 200), depth.step, depth.step * 2 ** 17);
-    this.setWindow({ scale, centre: centre + (down * width) / 300, width: wider });
+    const depths = await this.windowable();
+    if (!depths.has(this)) return;
+    const shared = depths.get(this).hounsfield && this.shifted(depths.get(this), right, down);
+    for (const [viewer, depth] of depths) viewer.setWindow(depth, (depth.hounsfield && shared) || viewer.shifted(depth, right, down));
   }
 
   async paint() {
     const turn = (this.turn = Symbol());
-    const depth = this.window && (await this.depth());
+    const depth = this.windows.size ? await this.depth() : null;
     await new Promise(requestAnimationFrame);
     if (turn !== this.turn) return;
-    const windowed = depth && this.window?.scale === this.scaleOf(depth);
+    const window = depth && !depth.problem && this.windows.get(this.scaleOf(depth));
     const figure = (value) => value.toFixed(depth.step < 1 ? 2 : 0);
-    this.canvas.hidden = !windowed;
-    this.say("window", windowed ? `W ${figure(this.window.width)}  L ${figure(this.window.centre)}` : "");
-    if (windowed) this.draw(depth, this.window);
+    this.canvas.hidden = !window;
+    this.say("problem", depth?.problem ?? "");
+    this.say("window", window ? `W ${figure(window.width)}  L ${figure(window.centre)}` : "");
+    if (window) this.draw(depth, window);
   }
 
   draw({ levels, columns, rows, lowest, step, inverted }, { centre, width }) {
@@ -180,7 +206,7 @@ class Viewer {
   }
 
   reset() {
-    Object.assign(this, { zoom: 1, x: 0, y: 0, window: null }).place();
+    Object.assign(this, { zoom: 1, x: 0, y: 0, windows: new Map() }).place();
     for (const button of all("[data-preset]", this.root)) button.ariaPressed = false;
     this.paint();
   }
@@ -202,6 +228,7 @@ class Viewer {
     const [right, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
     const preset = all("[data-preset]", this.root)[event.key - 1];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!event.repeat) this.group.forEach((viewer) => viewer.tryAgain());
     if (right !== undefined && event.shiftKey) this.shiftWindow(20 * right, 20 * down);
     else if (right !== undefined && this.tool === "move") Object.assign(this, { x: this.x - 40 * right, y: this.y - 40 * down }).place();
     else if (right !== undefined) this.step(right + down);
@@ -229,7 +256,7 @@ class Viewer {
     if (preset) this.usePreset(preset);
     if (zoom) this.magnify(zoom);
     if (reset !== undefined) this.group.forEach((viewer) => viewer.reset());
-    if (url) this.show(this.choices.indexOf(button));
+    if (url) this.step(this.choices.indexOf(button) - this.position);
   }
 
   listen() {
@@ -237,9 +264,24 @@ class Viewer {
     new ResizeObserver(() => this.place()).observe(this.stage);
     onDrag(this.stage, (down) => this.drag(down));
     this.stage.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-    this.root.addEventListener("keydown", (event) => this.key(event));
+    for (const gesture of ["pointerdown", "wheel"]) {
+      this.root.addEventListener(gesture, () => this.group.forEach((viewer) => viewer.tryAgain()), { capture: true, passive: true });
+    }
+    for (const sign of ["pointerenter", "focusin"]) this.root.addEventListener(sign, () => (attended = this));
     for (const button of all("button", this.root)) button.addEventListener("click", () => this.click(button));
   }
 }
 
 const viewers = all(".viewer:not(.bare)").map((root) => new Viewer(root));
+let attended = viewers[0];
+
+// Keys go to the viewer that was last pointed at or focused, unless they have a use where the focus is.
+document.addEventListener("keydown", (event) => {
+  const taken = 'input:not([type=checkbox]), textarea, select, .menu[open]' + (event.key.startsWith("Arrow") ? ", .report" : "");
+  if (!attended || event.defaultPrevented || event.target.closest(taken)) return;
+  const { top, bottom } = attended.stage.getBoundingClientRect();
+  if (bottom > 0 && top < innerHeight) attended.key(event);
+});
+
+// The images that are shown when the two are joined are the ones that stay in step.
+document.getElementById("together")?.addEventListener("change", () => viewers.forEach((viewer) => viewer.show(viewer.number)));

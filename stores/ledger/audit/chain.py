@@ -75,10 +75,9 @@ def _mentions(pseudonym: str) -> ColumnElement[bool]:
 
 
 def _conditions(only: AuditFilter) -> list[ColumnElement[bool]]:
-    conditions = [
-        column == value for column, value in ((audit.c.caller, only.caller), (audit.c.action, only.action)) if value
-    ]
-    conditions += [_mentions(only.study_id)] if only.study_id else []
+    named = [(column, text) for column, text in ((audit.c.caller, only.caller), (audit.c.action, only.action)) if text]
+    conditions = [column.icontains(text, autoescape=True) if only.partly else column == text for column, text in named]
+    conditions += [_mentions(only.study_id.upper())] if only.study_id else []
     conditions += [audit.c.at >= only.since.timestamp()] if only.since else []
     conditions += [audit.c.at < only.until.timestamp()] if only.until else []
     return conditions + ([audit.c.outcome != OK] if only.refused else [])

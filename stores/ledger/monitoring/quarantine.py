@@ -59,7 +59,7 @@ def _place_order(reason: str) -> tuple[int, str]:
 def wholes(db: Connection, ids: Collection[str]) -> dict[str, str]:
     """For each item that is a row or a member, a file that it came in."""
     query = select(item_parts.c.part_id, item_parts.c.item_id).where(item_parts.c.part_id.in_(LISTED))
-    return {part: whole for part, whole in rows_for(db, query.order_by(item_parts.c.item_id), ids)}
+    return {row.part_id: row.item_id for row in rows_for(db, query.order_by(item_parts.c.item_id), ids)}
 
 
 def under_way(db: Connection, ids: Collection[str]) -> set[str]:

@@ -18,7 +18,7 @@ def test_an_empty_recipe_is_the_default_on_the_live_towers():
     ("text", "message"),
     [
         ("[heads", "not valid TOML"),
-        ("heads.epoch = 3", "heads.epoch: there is no such setting"),
+        ("heads.epoch = 3", "heads.epoch: There is no such setting."),
         ("heads.epochs = -1", "epochs must be from 0 to 1000"),
         ("loss.temperature = nan", "temperature must be"),
         ('loss.name = "hinge"', "'triplet'"),

@@ -9,11 +9,13 @@ from ingest.matching import likeness
 from ingest.pipeline import deidentify
 from ingest.pipeline.spool import Arrival, accept
 from ingest.retention.refused_files import NOT_KEPT
+from schemas.api.admin import Chosen
 from schemas.errors import BadQuery
 from schemas.records.identified import Identifier, Origin, Patient
 from schemas.settings import Source
 from services.admin import reidentification, review
 from services.admin.erasure import erase
+from services.admin.quarantine import retry
 from stores.ledger.intake import items
 from stores.ledger.queue.jobs import Kind
 from tests.feed import ADMIN, dicom, row, uid
@@ -171,6 +173,6 @@ def test_a_refused_file_that_is_not_kept_stays_listed_for_review(site):
     for one in ids:
         assert review.origin(site, replace(ADMIN, reidentify=True), one) == "test"
         with pytest.raises(BadQuery, match="no copy"):
-            review.retry(site, ADMIN, one)
+            retry(site, ADMIN, Chosen(subjects=[one]))
         review.dismiss(site, ADMIN, one)
     assert review.waiting(site, ADMIN).quarantine == []

@@ -47,7 +47,7 @@ def test_refused_forms_addresses_and_uploads(site):
     pages = {
         "年龄下限：不能大于 150": post(client, "/search", text="effusion", age_min="151"),
         "名称：最多 100 个字符": post(client, "/collections", name="x" * 101),
-        "此地址无效：须为整数": client.get("/collections/x?page=first"),
+        "此地址无效：页码：须为整数": client.get("/collections/x?page=first"),
         "无法解码影像像素（OSError）": post(client, "/search", {"file": ("a.png", file.getvalue()[:200])}),
         "此操作需要管理员角色。": client.get("/admin"),
     }

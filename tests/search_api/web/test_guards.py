@@ -187,7 +187,7 @@ def test_each_fault_gives_a_plain_message_and_keeps_what_was_typed(site, monkeyp
     client, typed = browser_of(site, READER), {"text": "effusion wombat"}
     pages = {
         "is not a DICOM image": post(client, "/search", {"file": ("a.txt", b"words")}, **typed),
-        "age_min is beyond age_max": post(client, "/search", age_min="9", age_max="1", **typed),
+        "The lowest age is above the highest.": post(client, "/search", age_min="9", age_max="1", **typed),
         "Your sign-in has expired": browser_of(site).post("/search", data=typed),
     }
     monkeypatch.setattr(site.index, "nearest", down)

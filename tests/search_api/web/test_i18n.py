@@ -4,7 +4,7 @@ from starlette.requests import Request
 
 from schemas.api.search import Filters
 from schemas.errors import RejectedInput
-from schemas.messages import Message, located, of_fault
+from schemas.messages import Message, located, plain_fault
 from search_api.web.i18n import gettext, locale_of, ngettext, pgettext
 
 
@@ -48,14 +48,13 @@ def test_a_plain_sentence_is_its_own_id():
 @pytest.mark.parametrize(
     ("given", "english", "chinese"),
     [
-        ({"age_min": 151}, "Input should be less than or equal to 150", "不能大于 150"),
-        ({"patient_id": ""}, "String should have at least 1 character", "至少 1 个字符"),
-        ({"age_min": 9, "age_max": 0}, "age_min is beyond age_max", "年龄下限大于上限"),
-        ({"sex": "?"}, "Input should be 'F', 'M' or 'O'", "取值无效"),
+        ({"age_min": 151}, "It must be at most 150.", "不能大于 150。"),
+        ({"patient_id": ""}, "It must be filled in.", "必填。"),
+        ({"date_to": "soon"}, "It must be a date, written as YYYY-MM-DD.", "须为日期，请写成 YYYY-MM-DD。"),
     ],
 )
-def test_a_validation_error_keeps_its_english_and_is_translated_by_its_type(given, english, chinese):
+def test_a_validation_error_is_worded_and_translated_by_its_type(given, english, chinese):
     with pytest.raises(ValidationError) as raised:
         Filters(**given)
-    message = of_fault(raised.value.errors()[0])
+    message = plain_fault(raised.value.errors()[0])
     assert (gettext("en", message), gettext("zh", message)) == (english, chinese)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from radkin.output.ingest_progress import ingest_paths
 from schemas.settings import Source
-from stores.ledger.monitoring import review
+from stores.ledger.monitoring import quarantine
 from tests.feed import picture, status, table
 
 
@@ -65,4 +65,4 @@ def counts(site):
 
 def reasons(site):
     with site.ledger.read() as db:
-        return [each.reason for each in review.quarantine(db, 100)]
+        return [each.reason for each in quarantine.entries(db)]
