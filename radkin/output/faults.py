@@ -24,7 +24,7 @@ def _invoked(command: Any, words: Sequence[str]) -> Any:
 def as_typed(error: BadQuery, root: Any, words: Sequence[str]) -> str:
     """`root` is the program's Click command. A field that no option stands for is left out."""
     typed = {
-        name: each.opts[0] if each.param_type_name == "option" else each.human_readable_name.upper()
+        name: each.opts[0] if each.param_type_name == "option" else each.name.upper()
         for each in _invoked(root, words).params
         for name in (each.name, each.opts[0].lstrip("-").replace("-", "_"))
     }

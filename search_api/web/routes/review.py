@@ -44,7 +44,7 @@ def _lists(page: Page, shown: _Shown) -> Response:
         waiting=waiting,
         cards={card.hit.study_id: card for card in study_cards(page.context, page.caller, named)},
         shown=shown.model_dump(exclude_defaults=True),
-        pages=pages,
+        last_pages=pages,
         group=group,
     )
 
