@@ -67,7 +67,7 @@ def test_a_reader_s_main_path_and_every_admin_page(sign_in):
 
 
 def test_re_embedding_with_other_towers(site, sign_in, monkeypatch):
-    absent = replace(tiny("other"), name="absent", text=TextSpec("nobody/no-such-model"))
+    absent = replace(tiny("other"), name="absent", text=TextSpec(source="nobody/no-such-model"))
     offered = presets() | {"other": tiny("other", size=28), "absent": absent}
     for module in ("registry", "overview"):
         monkeypatch.setattr(f"services.models.{module}.presets", lambda: offered)
@@ -114,7 +114,6 @@ def test_working_through_a_long_quarantine(site, sign_in):
     expect(page.get_by_role("button", name="Link them")).to_have_count(0)
     expect(page.locator(".groups tbody .number")).to_have_text(["52", "2"])
     assert page.evaluate(UNNAMED) == []
-    # LOOK review
 
     follow(page, page.locator(".groups a").last)
     assert len(set(entries.all_inner_texts())) == 2
@@ -124,7 +123,6 @@ def test_working_through_a_long_quarantine(site, sign_in):
         entries.first.get_by_role("button", name="Retry").click()
         expect(answer).to_contain_text("Refused again: 1. None of the first 50 rows")
     expect(answer).to_have_class("problem")
-    # SHOT retried
 
     follow(page, page.locator(".groups a").first)
     press(page, "Next", "link")
@@ -154,4 +152,3 @@ def test_the_audit_is_filtered_loosely_and_a_broken_chain_is_shown_at_its_entry(
         expect(page.get_by_role("alert")).to_contain_text("已被篡改")
         expect(page.locator("tr.faulty")).to_contain_text(said)
         expect(page.locator("tr.faulty .number")).to_contain_text("2")
-    # SHOT audit

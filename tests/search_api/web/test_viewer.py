@@ -13,7 +13,7 @@ from tests.search_api.web.browsing import drag, menu
 
 pytestmark = pytest.mark.slow
 
-LENGTHS = {"ACC/1 A": 4, "ACC2": 2}
+LENGTHS = {"ACC1": 4, "ACC2": 2}
 FILES = [
     dicom(accession, seed=10 * length + n, series=n, Modality="MR")
     for accession, length in LENGTHS.items()
@@ -75,7 +75,6 @@ def test_keys_work_at_once_and_windowing_outlives_a_failed_request(sign_in, ids,
     page.route("**/depth", fail, times=1)
     page.keyboard.press("Shift+ArrowRight")
     expect(page.locator("[data-says=problem]")).to_contain_text("its window cannot be set")
-    # SHOT viewer
     page.keyboard.press("Shift+ArrowRight")
     expect(page.locator("[data-says=window]")).to_contain_text("W ")
     expect(page.locator("[data-says=problem]")).to_be_empty()
@@ -90,7 +89,7 @@ def test_the_link_opens_that_study_in_orthanc(sign_in, ids):
     page.get_by_label("Reason, for the audit").fill("Tumour board")
     page.keyboard.press("Enter")
     (study,) = page.request.get(page.get_by_role("link", name="Open in PACS").get_attribute("href")).json()
-    assert study["0020000D"]["Value"] == [uid("ACC/1 A")]
+    assert study["0020000D"]["Value"] == [uid("ACC1")]
 
 
 def test_a_faulty_upload_is_named(sign_in):
