@@ -62,14 +62,10 @@ def _listing(page: Page, form: _AuditForm, verdict: Verdict | None = None) -> Re
 
 
 @router.get("")
-def audit(page: ThePage, form: Annotated[_AuditForm, Query()]) -> Response:
-    return _listing(page, form)
-
-
 @router.get("/verify")
-def back_to_the_audit(page: ThePage) -> Response:
-    """Where the switches of language and theme return to, after a check."""
-    return page.redirect(router.prefix)
+def audit(page: ThePage, form: Annotated[_AuditForm, Query()]) -> Response:
+    """After a check, the switches of language and theme return to the second address."""
+    return _listing(page, form)
 
 
 @router.post("/verify")

@@ -86,7 +86,7 @@ def test_tampering_shows_and_later_entries_do_not_hide_it(site, statements):
 
 
 def test_a_mistyped_checkpoint_is_no_alarm(site):
-    with pytest.raises(BadQuery, match="as an earlier run printed it"):
+    with pytest.raises(BadQuery, match="as an earlier check showed it"):
         audit_trail.verify(site, ADMIN, f"Checkpoint: {audit_trail.verify(site, ADMIN).checkpoint}")
 
 
