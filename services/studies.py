@@ -60,7 +60,7 @@ def revisions(context: Context, caller: Caller, study_id: str, fewest: int = 1) 
     if study_records is None:
         return []
     shift = context.vault.shift_days(study_records.patient_id, context.settings.max_shift_days)
-    scrubber = study_records.scrubber(shift)
+    scrubber = study_records.scrubber(context.settings, shift)
     standing = report_status.standing(study_records.reports)
     reports = report_status.by_report(study_records.reports)
     shown = dict.fromkeys(

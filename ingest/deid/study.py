@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import TypeVar
 
-from ingest.deid.text import Scrubber
+from ingest.deid.text import Scrubber, Term
 from ingest.dicom.codes import body_parts
 from ingest.formats.text.carried import without_carried
 from ingest.formats.text.plain_text import plain_text
@@ -23,13 +23,15 @@ def _first(values: Iterable[T | None]) -> T | None:
     return next((value for value in values if value not in (None, "")), None)
 
 
-def scrubber(patient: Patient, exams: Sequence[Exam], shift_days: int) -> Scrubber:
+def scrubber(
+    patient: Patient, exams: Sequence[Exam], shift_days: int, site_terms: frozenset[Term] = frozenset()
+) -> Scrubber:
     names = {*patient.names, *(name for exam in exams for name in (*exam.other_names, *exam.patient.names))}
     details = {*patient.details, *(one.value for one in patient.ids)}
     for exam in exams:
         details.update(exam.details, exam.patient.details, [one.value for one in exam.patient.ids])
         details.update([exam.study_uid, exam.accession.value if exam.accession else ""])
-    return Scrubber(sorted(names), sorted(details - {""}), shift_days, patient.birth_date)
+    return Scrubber(sorted(names), sorted(details - {""}), shift_days, patient.birth_date, site_terms)
 
 
 def _plain(stored: str) -> str:

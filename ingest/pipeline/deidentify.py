@@ -37,7 +37,7 @@ _RULES_NOTED = WeakSet[Context]()
 
 def rules(context: Context) -> str:
     """Names all that a revision depends on besides its records. The language's fingerprint comes first."""
-    chosen = context.settings.model_dump(include={"departments", "max_shift_days", "retention_days"})
+    chosen = context.settings.model_dump(include={"clinical_words", "departments", "max_shift_days", "retention_days"})
     settings = json.dumps([RULES_VERSION, chosen], sort_keys=True)
     return f"{context.language.fingerprint}/{context.vault.key('rules', settings)[:12]}"
 
@@ -108,7 +108,7 @@ def _deidentify(context: Context, study_id: str, records: StudyRecords) -> tuple
     report_exams = [version.exam for version in (*standing, *reversed(sent))]
     exams = [*image_exams, *report_exams]
     shift = context.vault.shift_days(records.patient_id, context.settings.max_shift_days)
-    scrubber = records.scrubber(shift)
+    scrubber = records.scrubber(context.settings, shift)
     # Before any image is written, since this can meet an outage of the scrubber's model.
     report = report_of(standing, scrubber)
     pseudonyms = Pseudonyms(records.patient_id, study_id, shift, context.vault.uid, scrubber.scrub)

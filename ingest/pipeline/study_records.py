@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from ingest.deid import study
-from ingest.deid.text import Scrubber
+from ingest.deid.text import Scrubber, site_terms
 from ingest.imaging.key_objects import Notes
 from ingest.matching import patient_identity, report_status
 from ingest.pipeline.key_images import StudyInstance
 from schemas.records.identified import Exam, Instance, Patient, ReportVersion, StoredRecord
+from schemas.settings import Settings
 from stores.crypto.vault import Vault
 from stores.ledger.identity import decisions, image_notes, records
 from stores.ledger.intake import instances, items
@@ -43,8 +44,8 @@ class StudyRecords:
     def exams(self) -> list[Exam]:
         return [*self.image_exams, *(version.exam for version in self.reports)]
 
-    def scrubber(self, shift_days: int) -> Scrubber:
-        return study.scrubber(self.patient, [*self.exams, *self.bystanders], shift_days)
+    def scrubber(self, settings: Settings, shift_days: int) -> Scrubber:
+        return study.scrubber(self.patient, [*self.exams, *self.bystanders], shift_days, site_terms(settings))
 
 
 def _notes(vault: Vault, members: Sequence[StudyInstance], rows: set[image_notes.NoteRow]) -> Notes:

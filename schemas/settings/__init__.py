@@ -101,6 +101,8 @@ class Settings(BaseSettings, AccessSettings, RetentionSettings, NetworkSettings)
     """The most images that are kept of each study."""
     lexicons: tuple[FullPath, ...] = ()
     """Your own files of clinical terms, which extend the built-in lexicon."""
+    clinical_words: tuple[str, ...] = ()
+    """Words and phrases that the scrubber must not take for a name, place or code, such as a local drug or device."""
     model: str = "default"
     """The preset that a new site starts with. After the first start, use `radkin reembed` to change the model."""
     device: str = "auto"

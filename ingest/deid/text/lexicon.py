@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from itertools import groupby
+from pathlib import Path
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
+
+from encoders.language import lexicon_files
 
 
 def _read(name: str) -> str:
@@ -24,21 +27,23 @@ def _table(name: str) -> dict[str, frozenset[str]]:
     return {key: _entries(text) for key, text in tomllib.loads(_read(name)).items()}
 
 
-def _search_terms() -> str:
-    """The search's own lexicon of findings and anatomy, whose words all count as clinical."""
-    tables = (files("encoders") / "language" / "lexicon").iterdir()
-    return re.sub("(?m)^#.*", "", "\n".join(table.read_text("utf-8") for table in tables))
+def _search_terms() -> list[str]:
+    """The terms of the search's own lexicon of findings and anatomy, whose words all count as clinical."""
+    paths = Path(lexicon_files.__file__).with_name("lexicon").glob("*.txt")
+    return [term for path in paths for entry in lexicon_files.read_entries(path) for term in entry.terms]
 
 
 EN = _table("english.toml")
 ZH = _table("chinese.toml")
-_TERMS = _search_terms()
+SEARCH_TERMS = _search_terms()
+_TERMS = " ".join(SEARCH_TERMS)
 GIVEN_NAMES = _entries(_read("given_names.txt")) | EN["given_words"]
 NAMES = GIVEN_NAMES | _entries(_read("surnames.txt")) | EN["everyday_names"]
 EPONYMS = _entries(_read("eponyms.txt"))
 PLACES = _entries(_read("places.txt"))
 DISTRICTS = _entries(_read("districts.txt"))
-CLINICAL = _entries(_read("clinical.txt")) | (frozenset(re.findall("[a-z]{3,}", _TERMS)) - NAMES - EPONYMS)
+_TERM_WORDS = frozenset(re.findall("[a-z]{3,}", _TERMS.lower())) | _entries(_read("drugs.txt"))
+CLINICAL = _entries(_read("clinical.txt")) | (_TERM_WORDS - NAMES - EPONYMS)
 WORDS = _entries(_read("english.txt")) | CLINICAL | EN["countries"]
 CLINICAL_CHINESE = ZH["ordinary_words"] | frozenset(re.findall("[一-鿿]{2,}", _TERMS))
 SURNAMES_BY_RANK = "".join(tomllib.loads(_read("chinese.toml"))["surname_characters"].split())

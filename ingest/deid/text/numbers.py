@@ -78,17 +78,23 @@ _SHAPES = [
     for patterns, tag in ((_PHONES, PHONE), (_IDS, ID))
 ]
 _TOKEN = re.compile(r"(?<![a-z\d])(?<!\d\.)(?:[a-z]{1,4}-)?[a-z]*+\d[a-z\d]*+(?:[-_][a-z]{0,4}\d[a-z\d]*+)*+")
+_UNITS = any_of(EN["units"])
 _QUANTITY = re.compile(
-    rf"\d{{1,6}}(?:[x-]\d{{1,4}}){{0,3}}{any_of(EN['units'])}\d?|\d{{1,4}}(?:x\d{{1,4}})+"
+    rf"(?:\d{{1,4}}{_UNITS}[x-]){{1,3}}\d{{1,4}}{_UNITS}?|"
+    rf"\d{{1,6}}(?:[x-]\d{{1,4}}){{0,3}}{_UNITS}\d?|\d{{1,4}}(?:x\d{{1,4}})+"
     r"|\d{1,3}000|\d{2,3}000-\d{2,3}000|g\d{1,2}p\d{1,4}|b-?\d{1,4}(?:[-_][a-z]?\d{1,4}){0,4}|(?:[ctls]\d{1,2}-?)+"
 )
 _DATE_AND_MORE = re.compile(r"[a-z]{0,4}(?:19|20)\d\d-\d\d?-\d\d?(?:t\d{2,6}z?|[a-z]*)")
-_SERIAL = re.compile(r"(?!t[eir]\d|[a-z]*(?:19|20)\d\d)\d?[a-z]{2,4}\d{3,4}[a-z]{0,2}")
+_SERIAL = re.compile(r"(?!(?:t[eir]|im[ag]?|se)\d|[a-z]*(?:19|20)\d\d)\d?[a-z]{2,4}\d{3,4}[a-z]{0,2}")
 _CASE_NUMBER = re.compile(r"[a-z]{1,2}[0-2]\d-\d{3,4}|[0-2]\d-(?!19|20|\d\d00)\d{4}")
 _RESULT_BEFORE = re.compile(
     rf"(?:\b{any_of(EN['results'])}\b[^.\n]{{0,16}}|[<>=]|[值数达至]|[a-z][\d-]{{0,5}}[为:])\s?\Z"
 )
 _IMAGES = re.compile(r"\b(?:images?|series|slices?) \Z")
+_IMAGE_NUMBER = re.compile(
+    r"(?:\b(?:images?|ima?|img|series|se|slices?|frames?|sequences?)|序列|图像|层面)\.? ?(?:number |no\.? ?)?"
+    r"(?:#? ?\d{1,4}(?:, ?| ?- ?|,? and | to | through )){0,4}# ?\Z"
+)
 
 
 def find_labelled_numbers(text: Text) -> Iterator[Span]:
@@ -119,7 +125,8 @@ def _is_code(text: Text, match: re.Match[str]) -> bool:
         return False
     if token.isdecimal():
         is_result = token.endswith("00") or text.follows(_RESULT_BEFORE, match.start())
-        return len(token) > 5 or (len(token) == 5 and not is_result) or text.lower.endswith("#", 0, match.start())
+        numbered = text.lower.endswith("#", 0, match.start()) and not text.follows(_IMAGE_NUMBER, match.start())
+        return len(token) > 5 or (len(token) == 5 and not is_result) or numbered
     if _CASE_NUMBER.fullmatch(token):
         return True
     if len(runs) > 2 and max(runs) > 2 and token.isalnum():

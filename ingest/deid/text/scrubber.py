@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from ingest.deid.text.ages import find_ages
+from ingest.deid.text.clinical_terms import Term, outside_terms
 from ingest.deid.text.dates.shift import find_dates
 from ingest.deid.text.en.addresses import find_english_addresses
 from ingest.deid.text.en.doubtful_words import find_doubtful_words
@@ -22,7 +23,7 @@ from ingest.deid.text.zh.places import find_chinese_places
 from schemas.errors import RejectedInput
 from schemas.records.study import Scrubbed
 
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Raise it with any change to a rule or a lexicon, so that stored texts are de-identified again."""
 
 MAX_CHARACTERS = 200_000
@@ -39,7 +40,9 @@ class Scrubber:
         details: Iterable[str] = (),
         shift_days: int = 0,
         birth_date: date | None = None,
+        site_terms: frozenset[Term] = frozenset(),
     ) -> None:
+        self._site_terms = site_terms
         self._names = KnownNames(names)
         self._details = KnownDetails(details)
         self._shift_days = shift_days
@@ -54,7 +57,7 @@ class Scrubber:
         readings, spans = _readings(text), []
         for source in readings:
             found = self._by_rules(source, day_first)
-            spans += [*found, *find_doubtful_words(source, found)]
+            spans += [*found, *self._unless_clinical(source, find_doubtful_words(source, found))]
         return Scrubbed(readings[0].replace_spans(spans))
 
     def scrub_by_rules(self, text: str) -> str:
@@ -63,22 +66,24 @@ class Scrubber:
         return source.replace_spans(self._by_rules(source))
 
     def _by_rules(self, source: Text, day_first: bool | None = None) -> list[Span]:
-        names = [*find_english_names(source), *find_chinese_names(source)]
+        names = self._unless_clinical(source, [*find_english_names(source), *find_chinese_names(source)])
         # Someone introduced as "Dr. Okafor" may be plain "Okafor" a sentence later.
         introduced = KnownNames({source.folded[name.start : name.end] for name in names}, recorded=False)
+        places = [*find_english_addresses(source), *find_english_institutions(source), *find_chinese_places(source)]
         return [
             *find_labelled_numbers(source),
             *self._details.find(source),
             *find_dates(source, self._shift_days, self._birth_date, day_first),
             *find_ages(source),
-            *find_unlabelled_numbers(source),
+            *self._unless_clinical(source, find_unlabelled_numbers(source)),
             *_find_known(source, self._names),
-            *find_english_addresses(source),
-            *find_english_institutions(source),
-            *find_chinese_places(source),
+            *self._unless_clinical(source, places),
             *names,
             *_find_known(source, introduced),
         ]
+
+    def _unless_clinical(self, source: Text, guesses: Iterable[Span]) -> list[Span]:
+        return outside_terms(source, guesses, self._site_terms)
 
     def mask_known(self, text: str) -> Scrubbed:
         """Mask only the given names and details: for labels, such as a department's, that may name a place."""
