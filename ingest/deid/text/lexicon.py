@@ -46,6 +46,7 @@ _TERM_WORDS = frozenset(re.findall("[a-z]{3,}", _TERMS.lower())) | _entries(_rea
 CLINICAL = _entries(_read("clinical.txt")) | (_TERM_WORDS - NAMES - EPONYMS)
 WORDS = _entries(_read("english.txt")) | CLINICAL | EN["countries"]
 CLINICAL_CHINESE = ZH["ordinary_words"] | frozenset(re.findall("[一-鿿]{2,}", _TERMS))
+CLINICAL_CHARACTERS = frozenset(re.findall("[一-鿿]", _TERMS))
 SURNAMES_BY_RANK = "".join(tomllib.loads(_read("chinese.toml"))["surname_characters"].split())
 _SECTIONS = tomllib.loads((files("ingest") / "formats" / "headings.toml").read_text("utf-8"))["headings"]
 HEADINGS = frozenset(" ".join(heading.split()) for listed in _SECTIONS.values() for heading in listed.split(","))

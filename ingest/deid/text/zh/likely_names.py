@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from ingest.deid.text.lexicon import SURNAMES_BY_RANK, ZH, any_of, characters
+from ingest.deid.text.lexicon import CLINICAL_CHARACTERS, SURNAMES_BY_RANK, ZH, any_of, characters
 from ingest.deid.text.spans import HAN, HAN_CHARACTER, NAME, Span
 from ingest.deid.text.zh import words
 from ingest.deid.text.zh.segmentation import Segmentation
@@ -26,6 +26,7 @@ _GIVEN = {
 }
 _AFTER_HINT, _AFTER_PREPOSITION, _BEFORE_TITLE, _BEFORE_VERB, _ALONE = 8, 3, 10, 5, 3
 _IN_UNKNOWN_WORD = 8
+_LIKE_A_TERM = 12
 _LONGER = 4  # A bonus for each character: masking one too many loses a word, but one too few leaks.
 _VERBS = "有可为应知"  # These more often start the verb than end the name.
 
@@ -33,6 +34,7 @@ _RUN = re.compile(f"[{HAN}]+")
 _SYLLABLES = re.compile(f"{words.SYLLABLE}{{3,7}}")
 _NAME_PART = re.compile(any_of(ZH["foreign_name_parts"]))
 _STRONG = characters("strong_surnames")
+_OF_TERMS = (CLINICAL_CHARACTERS | characters("free_characters")) - characters("telling_characters")
 _SHAPE = re.compile("状(?![态况])|样(?!本)")
 _LIST_MARK = re.compile(r" ?[、/和及与] ?| {1,4}")
 
@@ -55,6 +57,9 @@ def _gains(text: str, run: re.Match[str], hinted: set[int]) -> Iterator[tuple[fl
         at = start - run.start()
         for end, cost in _possible_ends(text, start, start in hinted):
             context = (_AFTER_HINT if start in hinted else _discount_before(text, start)) + _discount_after(text, end)
+            # Reports coin short words freely, as in 左眶 and 管周. Without a cue, such a word is seldom a name.
+            if context <= 0 and text[start] not in _STRONG and _OF_TERMS.issuperset(text[start:end]):
+                context -= _LIKE_A_TERM
             context += _ALONE * (run.span() == (start, end))
             gains[end] = max(gains.get(end, 0), words.saving(at, end - run.start()) + context - cost)
         if any(
