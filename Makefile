@@ -1,7 +1,7 @@
 # `make demo` and `make test` each do all their set-up, in .venv, without root or Docker.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
+PYTEST := $(BIN)/pytest --dist loadfile --durations 15
 
 .PHONY: demo test test-slow lint docs reference catalogue
 
@@ -9,10 +9,11 @@ demo: $(BIN)/.installed
 	RADKIN_HOME=$${RADKIN_HOME:-$(CURDIR)/.demo} exec $(BIN)/radkin up --demo
 
 test: $(BIN)/.installed
-	$(PYTEST) -m "not slow"
+	$(PYTEST) --numprocesses 2 -m "not slow"
 
+# These spend much of their time waiting for servers, so three fit on two cores.
 test-slow: $(BIN)/.installed
-	$(PYTEST) -m slow
+	$(PYTEST) --numprocesses 3 -m slow
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .
