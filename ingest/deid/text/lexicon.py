@@ -42,7 +42,9 @@ NAMES = GIVEN_NAMES | _entries(_read("surnames.txt")) | EN["everyday_names"]
 EPONYMS = _entries(_read("eponyms.txt"))
 PLACES = _entries(_read("places.txt"))
 DISTRICTS = _entries(_read("districts.txt"))
-_TERM_WORDS = frozenset(re.findall("[a-z]{3,}", _TERMS.lower())) | _entries(_read("drugs.txt"))
+# An abbreviation such as LAO says nothing of the name Lao.
+_TERM_WORDS = frozenset(word.lower() for word in re.findall(r"\b[A-Za-z][a-z]{2,}\b", _TERMS))
+_TERM_WORDS |= _entries(_read("drugs.txt"))
 CLINICAL = _entries(_read("clinical.txt")) | (_TERM_WORDS - NAMES - EPONYMS)
 WORDS = _entries(_read("english.txt")) | CLINICAL | EN["countries"]
 CLINICAL_CHINESE = ZH["ordinary_words"] | frozenset(re.findall("[一-鿿]{2,}", _TERMS))
@@ -117,7 +119,9 @@ def is_clinical(word: str) -> bool:
     """Whether a lower-case word is usual in reports, so that a capital letter does not suggest a name."""
     if word in EN["everyday_names"] or word in EN["given_words"]:
         return False
-    known = word in _REPORT_WORDS or (word not in NAMES and (word[:-1] in _REPORT_WORDS or _MEDICAL.fullmatch(word)))
+    # One more letter makes a plural or a Latin form of a long word, but a name of a short one: pit, Pita.
+    inflected = word[:-1] in _REPORT_WORDS and (word.endswith("s") or len(word) > 6)
+    known = word in _REPORT_WORDS or (word not in NAMES and (inflected or _MEDICAL.fullmatch(word)))
     return bool(known) or "xxx" in word or ("-" in word and all(map(is_clinical, word.split("-"))))
 
 

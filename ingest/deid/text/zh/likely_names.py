@@ -34,6 +34,7 @@ _RUN = re.compile(f"[{HAN}]+")
 _SYLLABLES = re.compile(f"{words.SYLLABLE}{{3,7}}")
 _NAME_PART = re.compile(any_of(ZH["foreign_name_parts"]))
 _STRONG = characters("strong_surnames")
+_FUNCTION, _COMMONLY_GIVEN = characters("function_surnames"), characters("common_given_characters")
 _OF_TERMS = (CLINICAL_CHARACTERS | characters("free_characters")) - characters("telling_characters")
 _SHAPE = re.compile("状(?![态况])|样(?!本)")
 _LIST_MARK = re.compile(r" ?[、/和及与] ?| {1,4}")
@@ -57,9 +58,7 @@ def _gains(text: str, run: re.Match[str], hinted: set[int]) -> Iterator[tuple[fl
         at = start - run.start()
         for end, cost in _possible_ends(text, start, start in hinted):
             context = (_AFTER_HINT if start in hinted else _discount_before(text, start)) + _discount_after(text, end)
-            # Reports coin short words freely, as in 左眶 and 管周. Without a cue, such a word is seldom a name.
-            if context <= 0 and text[start] not in _STRONG and _OF_TERMS.issuperset(text[start:end]):
-                context -= _LIKE_A_TERM
+            context -= _LIKE_A_TERM * (context <= _AFTER_PREPOSITION and _is_like_a_term(text[start:end]))
             context += _ALONE * (run.span() == (start, end))
             gains[end] = max(gains.get(end, 0), words.saving(at, end - run.start()) + context - cost)
         if any(
@@ -68,6 +67,12 @@ def _gains(text: str, run: re.Match[str], hinted: set[int]) -> Iterator[tuple[fl
             for end, gain in gains.items():
                 if gain > 0:
                     yield gain + _LONGER * len(text[start:end].rstrip(_VERBS)), start, end
+
+
+def _is_like_a_term(candidate: str) -> bool:
+    """Reports coin short words freely, as in 左眶 and 窦旁. 石超 has only clinical characters too, but is a usual name."""
+    unusual = candidate[0] in _FUNCTION or _COMMONLY_GIVEN.isdisjoint(candidate[1:])
+    return unusual and candidate[0] not in _STRONG and _OF_TERMS.issuperset(candidate)
 
 
 def _best(found: list[tuple[float, int, int]]) -> Iterator[tuple[int, int]]:

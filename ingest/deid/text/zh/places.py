@@ -11,7 +11,7 @@ _NUMBER = r"[\d一二三四五六七八九十百甲乙a-z-]{1,6}"
 _DOORS = (
     rf"(?: ?{_NUMBER} ?(?:号楼|号院|号|弄|栋|幢|座|单元|楼|层|室|组|队|户)){{1,6}}(?:\d{{3,4}}|(?:-\d{{1,4}}){{1,3}})?"
 )
-_ESTATES = "小区(?!域)|花园|公寓|大厦|家园|新村|广场|宿舍"
+_ESTATES = "(?<!胃)小区(?!域)|花园|公寓|大厦|家园|新村|广场|宿舍"
 _STREETS = rf"(?:{_ESTATES}|(?<![通回电思入前后])路|街|大道|巷|胡同|弄|村|苑|里)"
 _KIND = re.compile(any_of(ZH["institutions"]))
 _GENERIC = re.compile(rf"(?:{any_of(ZH['generic_places'])}){{0,4}}")

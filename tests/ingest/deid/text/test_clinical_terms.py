@@ -36,5 +36,8 @@ def test_a_site_adds_words_in_its_settings_and_its_lexicons(tmp_path):
 def test_a_site_word_hides_no_person(tmp_path):
     terms = site_terms(Settings(home=tmp_path, clinical_words=["Featherstone", "ZX4471A", "郑伟杰"]))
 
-    check(Scrubber(site_terms=terms), "Seen by Dr. «Featherstone». Also «Mary Featherstone». MRN «ZX4471A». 姓名：«郑伟杰»")
+    check(
+        Scrubber(site_terms=terms),
+        "Seen by Dr. «Featherstone». Also «Mary Featherstone». MRN «ZX4471A». 姓名：«郑伟杰»",
+    )
     check(Scrubber(["Featherstone^Al", "郑伟杰"], site_terms=terms), "With «Featherstone» in place. 予«郑伟杰»。")
