@@ -28,6 +28,7 @@ CORPORA = {
     "openi_zh": "openi/reports_zh.jsonl",
     "zh_ultrasound": "zh_ultrasound/reports.jsonl",
 }
+CLINICAL_SENTENCES = ("检查示{}，请结合临床。", "病灶位于{}。", "{}未见异常。")
 ROUNDS = 10
 PRESIDIO_SAMPLE = 400
 
@@ -70,6 +71,16 @@ def print_masked(title: str, texts: list[str], outputs: list[str]) -> None:
         words, lost = words + before.total(), lost + (before - after).total()
     same = sum(text == output for text, output in zip(texts, outputs, strict=True))
     print(f"  {title:32}{same / len(texts):8.2%} of {len(texts)} unchanged, {lost / words:.3%} of {words} words masked")
+
+
+def print_common_words(path: Path) -> None:
+    """A few of the words are real names and places, and many are fragments that no sentence would hold alone."""
+    counts = {word: int(count) for word, count in map(str.split, path.read_text("utf-8").splitlines())}
+    sentences = {frame.format(word): word for word in counts for frame in CLINICAL_SENTENCES}
+    masked = [word for sentence, word in sentences.items() if Scrubber().scrub(sentence) != sentence]
+    by_count = sum(counts[word] for word in masked) / sum(counts[word] for word in sentences.values())
+    print(f"Common Chinese words in clinical sentences: {by_count:.3%} of their uses are masked,", end=" ")
+    print(f"and {len(masked) / len(sentences):.2%} of the words: {' '.join(dict.fromkeys(masked))}")
 
 
 def seconds_to_scrub(text: str) -> float:
@@ -123,6 +134,7 @@ def main() -> None:
                 f"Presidio, {name}", texts[:PRESIDIO_SAMPLE], run_presidio(args.presidio, texts[:PRESIDIO_SAMPLE])[0]
             )
 
+    print_common_words(Path(os.environ["RADKIN_TEST_DATA"]) / "whole_body/zh_words.tsv")
     long = "\n".join(case.text for case in cases[::3])
     ratio = seconds_to_scrub(long[:100_000] + long[-100_000:]) / seconds_to_scrub(long[:10_000] + long[-10_000:])
     print(f"200,000 characters take {ratio:.1f} times as long as 20,000")

@@ -110,7 +110,7 @@ def is_ordinary(word: str) -> bool:
 
 _REPORT_LISTS = (
     "stops", "titles", "relations", "contacts", "name_labels", "generic_places", "countries", "eponym_heads", "units",
-    "clinical_nouns", "clinical_names", "lettered_things", "numbered_things",
+    "clinical_nouns", "clinical_names", "lettered_things", "numbered_things", "id_labels",
 )  # fmt: skip
 _REPORT_WORDS = (CLINICAL - NAMES).union(" ".join(HEADINGS).lower().split(), *(EN[key] for key in _REPORT_LISTS))
 
