@@ -70,7 +70,7 @@ def _gains(text: str, run: re.Match[str], hinted: set[int]) -> Iterator[tuple[fl
 
 
 def _is_like_a_term(candidate: str) -> bool:
-    """Reports coin short words freely, as in 左眶 and 窦旁. 石超 has only clinical characters too, but is a usual name."""
+    """Reports coin short words freely, as in 左眶 and 窦旁. 石超 is as clinical, but is a usual name."""
     unusual = (len(candidate) == 2 and candidate[0] in _FUNCTION) or _COMMONLY_GIVEN.isdisjoint(candidate[1:])
     return unusual and candidate[0] not in _STRONG and _OF_TERMS.issuperset(candidate)
 
