@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from PIL import Image
 from sqlalchemy import Connection
 
-from encoders.language import Language
 from ingest.deid.burned_in.decoder import DECODER
 from runtime.context import Context
 from schemas.api.access import Caller
@@ -54,9 +53,9 @@ def _masked_pictures(image: bytes) -> tuple[str, ...]:
     return tuple(base64.b64encode(file.getvalue()).decode() for file in files)
 
 
-def _scrubbed(language: Language, text: str) -> str:
+def _scrubbed(context: Context, text: str) -> str:
     """Refuses a text that a search would refuse."""
-    language.read_query(kept := scrubbed(text, "text", MAX_QUERY_CHARACTERS))
+    context.language.read_query(kept := scrubbed(context.settings, text, "text", MAX_QUERY_CHARACTERS))
     return kept
 
 
@@ -85,7 +84,7 @@ def _checked(context: Context, caller: Caller, query: GoldQuery) -> tuple[Stored
         expected = [_current_study_id(context.settings, db, caller, each, "expected") for each in query.expected]
     if filters.patient_id:
         raise BadQuery("filters.patient_id", "A gold query is not filtered to one patient.")
-    text = query.text and _scrubbed(context.language, query.text)
+    text = query.text and _scrubbed(context, query.text)
     request = SearchRequest(text=text, like=like, match=query.match, filters=filters)
     return StoredQuery(request, _masked_pictures(query.image) if query.image else ()), expected
 
@@ -110,7 +109,7 @@ def add(context: Context, caller: Caller, queries: Sequence[GoldQuery]) -> list[
 def offer(context: Context, caller: Caller, text: str, study_id: str, right: bool) -> None:
     """A reader's verdict on a hit. The regression check does not use it until an admin accepts it."""
     offered = GoldOffer(text=text, study_id=study_id, right=right)
-    stored = StoredQuery(SearchRequest(text=_scrubbed(context.language, offered.text)))
+    stored = StoredQuery(SearchRequest(text=_scrubbed(context, offered.text)))
     with context.ledger.write() as db:
         study_id = visible_study(context.settings, db, caller, study_id).id
         gold_queries.offer(db, _store(context.vault, db, stored, "offered"), study_id, right)

@@ -61,8 +61,8 @@ def _checked(context: Context, caller: Caller, description: Description, shared_
             raise BadQuery("department", found[0].remark)
         if granted is not None and department not in granted:
             raise BadQuery("department", "A collection can be shared only with one of your own departments.")
-    about = scrubbed(description.about, "about", MAX_NOTE_CHARACTERS)
-    tags = distinct_tags([scrubbed(tag, "tags", MAX_TAG_CHARACTERS) for tag in description.tags])
+    about = scrubbed(context.settings, description.about, "about", MAX_NOTE_CHARACTERS)
+    tags = distinct_tags([scrubbed(context.settings, tag, "tags", MAX_TAG_CHARACTERS) for tag in description.tags])
     return description.model_copy(update={"about": about, "department": department, "tags": tags})
 
 

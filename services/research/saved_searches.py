@@ -47,7 +47,7 @@ def get(context: Context, caller: Caller, search_id: str) -> SavedSearch:
 def save(context: Context, caller: Caller, given: SearchToSave) -> str:
     if len(listed(context, caller)) >= MAX_SAVED:
         raise BadQuery("name", "You have {limit} saved searches. Delete one first.", limit=MAX_SAVED)
-    text = given.search.text and scrubbed(given.search.text, "search.text", MAX_QUERY_CHARACTERS)
+    text = given.search.text and scrubbed(context.settings, given.search.text, "search.text", MAX_QUERY_CHARACTERS)
     request = given.search.model_copy(update={"text": text, "offset": 0})
     found = _found(context, caller, request)
     with context.ledger.write() as db:
