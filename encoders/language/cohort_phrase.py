@@ -248,6 +248,9 @@ def _wordings(lexicon: Lexicon, concept: str, typed: str) -> list[list[Group]]:
 
     The parts must mean the whole. Multiple sclerosis is no kind of sclerosis, so sclerotic lesions do not count.
     """
+    # "Non-Hodgkin lymphoma" has every part of "Hodgkin lymphoma".
+    if any(lexicon.knows(f"non-{term}") for term in lexicon.entries[concept].terms):
+        return []
     wordings: dict[frozenset[Group], list[Group]] = {}
     kinds = set(lexicon.ancestors[concept])
     for term in (typed, *lexicon.entries[concept].terms):
@@ -256,6 +259,9 @@ def _wordings(lexicon: Lexicon, concept: str, typed: str) -> list[list[Group]]:
         heads = [part for part in parts if part.kind in HEADS]
         head = next((part for part in reversed(heads) if part.name in kinds - _VAGUE or part.name == concept), None)
         if len(parts) < 2 or has(cut, {"negation", "not", "normal", "doubt"}) or (head and head.name == concept):
+            continue
+        # The letter of "type A" is read as an article, and the other parts fit any type.
+        if any(part.text == "a" for part in cut):
             continue
         if any(part.kind == "word" and is_han(part.text) and len(part.text) == 1 for part in parts):
             continue

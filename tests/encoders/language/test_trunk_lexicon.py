@@ -63,6 +63,7 @@ def test_wordings_meet(phrase, text):
         ("colostomy", "回肠造口术后。"),
         ("septate uterus", "双角子宫。"),
         ("hodgkin lymphoma", "Non-Hodgkin lymphoma."),
+        ("small cell lung cancer", "Small non-small cell lung cancer."),
         ("aspergillosis", "Histoplasmosis."),
         ("decreased uptake", "Increased uptake in the liver."),
     ],
