@@ -10,7 +10,9 @@ from typing import Any
 
 from PIL import Image
 
+from ingest.formats.text.sections import split_sections
 from runtime.context import Context
+from schemas.records.study import Report, Scrubbed
 from services.admin.reidentification import lookup
 from stores.ledger.database import chunks
 from tests import feed
@@ -28,6 +30,11 @@ def data_file(name: str) -> Path:
 
 def records(name: str) -> list[Record]:
     return [json.loads(line) for line in data_file(name).read_text("utf-8").splitlines()]
+
+
+def report_of(record: Record) -> Report:
+    parts = (f"{name.upper()}: {record[name]}" for name in ("history", "findings", "impression") if record.get(name))
+    return split_sections(Scrubbed("\n".join(parts)))
 
 
 def archive(size: int) -> list[Record]:
