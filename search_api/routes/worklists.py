@@ -1,0 +1,37 @@
+"""The worklists of follow-up and of report quality."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from schemas.api.search import Text
+from schemas.api.worklists import Closing, FollowUpSummary, Worklist, WorklistQuery
+from search_api.routes.dependencies import TheCaller, TheContext
+from search_api.routes.error_responses import problems
+from services.worklists import follow_up
+
+router = APIRouter(prefix="/v1", tags=["worklists"], responses=problems(401, 503))
+
+
+@router.get("/follow-ups")
+def follow_ups(query: Annotated[WorklistQuery, Query()], context: TheContext, caller: TheCaller) -> Worklist:
+    """Follow-ups that reports recommend: by default, those that are due or overdue."""
+    return follow_up.worklist(context, caller, query)
+
+
+@router.get("/follow-ups/summary")
+def follow_up_summary(context: TheContext, caller: TheCaller, department: Text | None = None) -> FollowUpSummary:
+    """How many follow-ups are in each list, and the share that was completed, by month."""
+    return follow_up.summary(context, caller, department)
+
+
+@router.post("/follow-ups/{entry_id}/close", status_code=204, responses=problems(404))
+def close_follow_up(entry_id: str, request: Closing, context: TheContext, caller: TheCaller) -> None:
+    """Take a follow-up off the worklist, with a reason."""
+    follow_up.close(context, caller, entry_id, request.reason)
+
+
+@router.post("/follow-ups/{entry_id}/reopen", status_code=204, responses=problems(404))
+def reopen_follow_up(entry_id: str, context: TheContext, caller: TheCaller) -> None:
+    """Undo the closing of a follow-up."""
+    follow_up.reopen(context, caller, entry_id)

@@ -1,0 +1,1 @@
+"""The worklists: follow-up that reports recommend, and doubts about reports."""

@@ -1,0 +1,56 @@
+"""Closing an entry of either worklist, and opening it again."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from ingest.deid import study
+from ingest.deid.text import Scrubber
+from ingest.pipeline.study_records import load_study_records
+from ingest.worklists import tracking
+from runtime.context import Context
+from schemas.api.access import MAX_REASON, Caller
+from schemas.api.follow_up import Closure
+from schemas.errors import BadQuery
+from services.audit.log import record_change
+from stores.ledger.identity import records
+from stores.ledger.worklists import closures
+from stores.ledger.worklists.follow_ups import FollowUpRow
+from stores.ledger.worklists.report_flags import FlagRow
+
+Entry = FollowUpRow | FlagRow
+
+
+def kept_reason(context: Context, study_id: str, reason: str, required: bool) -> str:
+    """Dates in it are shifted like the report's, since the writer may have seen real ones in the PACS."""
+    if len(reason) > MAX_REASON or "\0" in reason or (required and not reason.strip()):
+        raise BadQuery("reason", "Give a reason, of up to {limit} characters.", limit=MAX_REASON)
+    with context.ledger.read() as db:
+        known = load_study_records(context.vault, db, records.current_study(db, study_id) or study_id)
+    if known is None:
+        return Scrubber().scrub(reason.strip())
+    shift = context.vault.shift_days(known.patient_id, context.settings.max_shift_days)
+    return study.scrubber(known.patient, known.exams, shift).scrub(reason.strip())
+
+
+def decide(context: Context, db: Connection, caller: Caller, action: str, entry: Entry, reason: str | None) -> None:
+    """Close it, or without a reason open it again. The reason stays out of the audit, which outlives an erasure."""
+    closures.delete(db, entry.closure_id)
+    if reason is not None:
+        closures.add(db, entry.study_id, entry.marks, caller.account, context.vault.seal_bytes(reason.encode()))
+    tracking.follow_closures(context.vault, db, entry.study_id)
+    record_change(context, db, caller, action, [entry.study_id], {"entry": entry.id})
+
+
+def shown(context: Context, db: Connection, entries: Iterable[Entry]) -> dict[str | None, Closure]:
+    """Readers' closures of these entries, by id."""
+    return {
+        row.id: Closure(
+            by=row.closed_by,
+            at=datetime.fromtimestamp(row.closed_at, UTC),
+            reason=context.vault.unseal_bytes(row.sealed).decode(),
+        )
+        for row in closures.get(db, filter(None, (entry.closure_id for entry in entries))).values()
+        if row.closed_by and row.sealed
+    }

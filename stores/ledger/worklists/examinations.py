@@ -1,0 +1,59 @@
+"""What each study examined, and how many studies the feed has brought."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, bindparam, select
+
+from schemas.records.follow_up import Examination
+from stores.ledger.database import LISTED, AnyRow, put, rows_for, run_for
+from stores.ledger.worklists.tables import examinations, feed_months
+
+_EXAM = TypeAdapter(Examination)
+_BY_IDS = select(examinations).where(examinations.c.study_id.in_(LISTED))
+_OF_PATIENT = select(examinations).where(examinations.c.patient_id == bindparam("patient"))
+_DELETE = examinations.delete().where(examinations.c.study_id.in_(LISTED))
+_FEED_MONTH = select(feed_months.c.sealed).where(feed_months.c.month == bindparam("month"))
+
+
+class ExamRow(NamedTuple):
+    study_id: str
+    patient_id: str
+    department: str
+    month: str | None
+    masked_day: int | None
+    exam: Examination
+
+
+def _rows(rows: Iterable[AnyRow]) -> list[ExamRow]:
+    return [ExamRow._make([*row[:-1], _EXAM.validate_json(row.content)]) for row in rows]
+
+
+def get(db: Connection, study_ids: Iterable[str]) -> list[ExamRow]:
+    return _rows(rows_for(db, _BY_IDS, study_ids))
+
+
+def of_patient(db: Connection, patient_id: str) -> list[ExamRow]:
+    return _rows(db.execute(_OF_PATIENT, {"patient": patient_id}))
+
+
+def save(db: Connection, row: ExamRow) -> None:
+    values = (*row[:-1], _EXAM.dump_json(row.exam).decode())
+    put(db, examinations, [dict(zip(examinations.c.keys(), values, strict=True))])
+
+
+def delete(db: Connection, study_ids: Iterable[str]) -> None:
+    run_for(db, _DELETE, study_ids)
+
+
+def feed_month(db: Connection, month: str) -> bytes | None:
+    return db.scalar(_FEED_MONTH, {"month": month})
+
+
+def set_feed_month(db: Connection, month: str, sealed: bytes) -> None:
+    put(db, feed_months, [{"month": month, "sealed": sealed}])
+
+
+def every_feed_month(db: Connection) -> dict[str, bytes]:
+    return {row.month: bytes(row.sealed) for row in db.execute(select(feed_months))}
