@@ -1,6 +1,7 @@
 """Real months and days. A month is written as `2024-03`, which sorts as text."""
 
 from calendar import monthrange
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
@@ -16,6 +17,17 @@ def first_day(month: str) -> date:
 def last_day(month: str) -> date:
     first = first_day(month)
     return first.replace(day=monthrange(first.year, first.month)[1])
+
+
+def months_after(month: str, n: int) -> str:
+    year, index = divmod(int(month[:4]) * 12 + int(month[5:]) - 1 + n, 12)
+    return f"{year:04}-{index + 1:02}"
+
+
+def months_until(months: Collection[str], most: int) -> list[str]:
+    """Every month from the first of these to the last, or only the latest `most` of them."""
+    latest = [months_after(max(months), -n) for n in reversed(range(most))] if months else []
+    return [month for month in latest if month >= min(months)]
 
 
 def whole_months(first: date | None, last: date | None) -> tuple[date | None, date | None]:

@@ -77,7 +77,7 @@ ASKS_FOR_NEXT = re.compile(
         should (?:have|undergo|get)|benefit from|due for|correlat(?:e|ion) with|attention (?:on|at|to(?= .{0,40}follow))""",
         """建议|推荐|请|宜|需|须|(?<![反效相对供适])应(?![用力为])|嘱|必要时|酌情|有待|有必要|注意(?=复|随|追)|
         可以?(?=[行做作再加于予查选]|考虑|进[行一]|复查|随|结合|通过|[a-z]|\\d)|
-        (?P<adverb>进一步|定期|短期|按期|密切|继续(?=复|随|追|观察)|择期)""",
+        (?P<adverb>进一步|定期|短期|按期|密切|继续(?=[^,]{0,12}(?:复查|随|追|观察|筛查))|择期)""",
     )
 )
 """What follows it is asked for."""
@@ -99,7 +99,7 @@ BEGINS_A_REQUEST = re.compile(
 )
 """An order that needs no verb."""
 LEADS_TO_A_WAIT = re.compile(r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|the next))?|^\W*) ?$")
-FOLLOWS_A_WAIT = re.compile("(?:左右)?[之以]?[后内]|[^,]{0,6}(?:复查|随访|随诊)")
+FOLLOWS_A_WAIT = re.compile("(?:左右)?[之以]?[后内]|[^,]{0,8}(?:复查|随访|随诊|筛查)")
 DESCRIBES = re.compile(
     _any(r"show(?:s|ed|ing)?|demonstrat(?:es?|ed|ing)|reveal\w*|there (?:is|are|was)|unchanged", "较前|未见|可见|[提显]示|:")
 )

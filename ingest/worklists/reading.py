@@ -7,6 +7,7 @@ from importlib.resources import files
 
 from encoders.language import Language
 from ingest.worklists.examinations import examination
+from ingest.worklists.marks import digest
 from ingest.worklists.recommendations import recommendations
 from ingest.worklists.tracking import Entries
 from schemas.records.findings import Finding
@@ -23,12 +24,12 @@ def _source() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in (*own, *shared))).hexdigest()
 
 
-def rules(settings: Settings) -> list[object]:
-    return [_source(), settings.follow_up_default_months]
+def rules(settings: Settings) -> str:
+    return digest(_source(), float(settings.follow_up_default_months))
 
 
 def entries_of(settings: Settings, language: Language, study: Study, findings: Sequence[Finding]) -> Entries:
     exam, months = examination(study, findings), settings.follow_up_default_months
     if not study.report:
-        return Entries(exam, (), (), months)
-    return Entries(exam, recommendations(study.report, findings, exam), (), months)
+        return Entries(exam, (), (), months, rules(settings))
+    return Entries(exam, recommendations(study.report, findings, exam), (), months, rules(settings))

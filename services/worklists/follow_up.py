@@ -34,10 +34,10 @@ from schemas.records.study import Report, Study
 from schemas.study_filter import StudyFilter
 from services.access.authorization import scope
 from services.audit.log import record_access
-from services.search import completeness, hits
+from services.search import hits
 from services.worklists import closing
 from services.worklists.overdue import Calendar, Lateness
-from services.worklists.scope import listed_scope
+from services.worklists.scope import listed_scope, notices_of
 from stores.ledger.archive import studies
 from stores.ledger.worklists import follow_ups
 from stores.ledger.worklists.follow_ups import FollowUpRow, Selection, Timing
@@ -120,7 +120,7 @@ def of_study(context: Context, caller: Caller, study_id: str) -> list[FollowUp]:
 
 def worklist(context: Context, caller: Caller, query: WorklistQuery) -> Worklist:
     """What lies ahead is listed soonest first, and all else latest first."""
-    within, notices = listed_scope(context.settings, caller, query.department), completeness.of_ledger(context)
+    within, notices = listed_scope(context.settings, caller, query.department), notices_of(context)
     with context.ledger.read() as db:
         today = _Today(context, db)
         selection = replace(today.selection(within, query.show), exam_month=query.month)
@@ -147,7 +147,7 @@ def _counts(pending: Counter[tuple[str, Lateness]]) -> dict[str, int]:
 
 def counts(context: Context, caller: Caller, department: str | None = None) -> FollowUpCounts:
     """What is due and overdue. It names no study, so it may be sent outside."""
-    within, notices = listed_scope(context.settings, caller, department), completeness.of_ledger(context)
+    within, notices = listed_scope(context.settings, caller, department), notices_of(context)
     with context.ledger.read() as db:
         pending = _pending(context, db, within)
     record_access(context, caller, "follow-up counts")
@@ -155,7 +155,7 @@ def counts(context: Context, caller: Caller, department: str | None = None) -> F
 
 
 def summary(context: Context, caller: Caller, department: str | None = None) -> FollowUpSummary:
-    within, notices = listed_scope(context.settings, caller, department), completeness.of_ledger(context)
+    within, notices = listed_scope(context.settings, caller, department), notices_of(context)
     with context.ledger.read() as db:
         pending, groups = _pending(context, db, within), follow_ups.count(db, Selection(within))
     record_access(context, caller, "follow-up counts")

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, select
 
 from schemas.records.follow_up import Examination
+from stores.ledger.archive.tables import studies
 from stores.ledger.database import LISTED, AnyRow, put, rows_for, run_for
 from stores.ledger.worklists.tables import examinations, feed_months
 
@@ -23,6 +24,8 @@ class ExamRow(NamedTuple):
     department: str
     month: str | None
     masked_day: int | None
+    rules: str
+    """Names the rules and settings by which it was read for the worklists."""
     exam: Examination
 
 
@@ -45,6 +48,19 @@ def save(db: Connection, row: ExamRow) -> None:
 
 def delete(db: Connection, study_ids: Iterable[str]) -> None:
     run_for(db, _DELETE, study_ids)
+
+
+def unread(db: Connection, rules: str) -> list[str]:
+    """The current studies that were read by other rules, or never."""
+    read = select(examinations).where(examinations.c.study_id == studies.c.id, examinations.c.rules == rules).exists()
+    current = studies.c.ended_by.is_(None) & studies.c.absorbed_by.is_(None)
+    return list(db.scalars(select(studies.c.id).where(current, ~read)))
+
+
+def awaits_reading(db: Connection, rules: str) -> bool:
+    """Whether no study has been read by these rules yet. Once one has, jobs wait for all the others."""
+    has_read = select(examinations).where(examinations.c.rules == rules).exists()
+    return bool(db.scalar(select(~has_read & select(studies.c.id).where(studies.c.ended_by.is_(None)).exists())))
 
 
 def feed_month(db: Connection, month: str) -> bytes | None:

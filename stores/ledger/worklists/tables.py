@@ -11,6 +11,7 @@ examinations = table(
     Column("department", Text, nullable=False),
     Column("month", Text),
     Column("masked_day", Integer),
+    Column("rules", Text, nullable=False, index=True),
     Column("content", Text, nullable=False),
 )
 

@@ -17,7 +17,7 @@ def upgrade() -> None:
         *_texts("study_id", "patient_id", "department"),
         sa.Column("month", sa.Text()),
         sa.Column("masked_day", sa.Integer()),
-        *_texts("content"),
+        *_texts("rules", "content"),
         sa.PrimaryKeyConstraint("study_id"),
     )
     op.create_table(
@@ -60,6 +60,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("month"),
     )
     op.create_index("ix_examinations_patient_id", "examinations", ["patient_id"])
+    op.create_index("ix_examinations_rules", "examinations", ["rules"])
     for table in ("follow_ups", "report_flags", "closures"):
         op.create_index(f"ix_{table}_study_id", table, ["study_id"])
     op.create_index("ix_follow_ups_done_by", "follow_ups", ["done_by"])
