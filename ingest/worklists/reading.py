@@ -24,12 +24,12 @@ def _source() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in (*own, *shared))).hexdigest()
 
 
-def rules(settings: Settings) -> str:
+def worklist_rules(settings: Settings) -> str:
     return digest(_source(), float(settings.follow_up_default_months))
 
 
 def entries_of(settings: Settings, language: Language, study: Study, findings: Sequence[Finding]) -> Entries:
     exam, months = examination(study, findings), settings.follow_up_default_months
     if not study.report:
-        return Entries(exam, (), (), months, rules(settings))
-    return Entries(exam, recommendations(study.report, findings, exam), (), months, rules(settings))
+        return Entries(exam, (), (), months, worklist_rules(settings))
+    return Entries(exam, recommendations(study.report, findings, exam), (), months, worklist_rules(settings))

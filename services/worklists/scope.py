@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ingest.worklists import reading
+from ingest.worklists.reading import worklist_rules
 from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.notices import Notice
@@ -30,5 +30,5 @@ def listed_scope(settings: Settings, caller: Caller, department: str | None) -> 
 
 def notices_of(context: Context) -> list[Notice]:
     with context.ledger.read() as db:
-        is_unread = examinations.awaits_reading(db, reading.rules(context.settings))
+        is_unread = examinations.awaits_reading(db, worklist_rules(context.settings))
     return completeness.of_ledger(context) or [_UNREAD] * is_unread
