@@ -23,7 +23,9 @@ def _read(language: Language, record: Record) -> tuple[str, list[Recommendation]
 def _score(labels: list[Record], read: list[Recommendation]) -> Counter[str]:
     """Each label is compared with the reading that is most like it, and no reading is used twice."""
     score = Counter(labelled=bool(labels), read=bool(read), both=bool(labels and read))
-    left = [{"modality": next(iter(r.modalities), None), "months": r.months, "conditional": r.conditional} for r in read]
+    left = [
+        {"modality": next(iter(r.modalities), None), "months": r.months, "conditional": r.conditional} for r in read
+    ]
     for label in labels:
         nearest = max(left, key=lambda one: sum(one[field] == label[field] for field in one), default={})
         left = [one for one in left if one is not nearest]
@@ -42,7 +44,9 @@ def main() -> None:
         for record in records(name):
             text, read = _read(language, record)
             total += (score := _score(record["follow_up"], read))
-            if show and (score["extra"] or any(score[f] < score["labels"] for f in ("modality", "months", "conditional"))):
+            if show and (
+                score["extra"] or any(score[f] < score["labels"] for f in ("modality", "months", "conditional"))
+            ):
                 readings = [(text[r.start : r.end], r.modalities, r.months, r.conditional) for r in read]
                 print(f"  ...{text[-250:]!r}\n    labelled {record['follow_up']}\n    read {readings}")
         print(

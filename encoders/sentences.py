@@ -8,7 +8,10 @@ from schemas.records.study import Report, SectionName
 
 _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys(map(ord, "‐‑–—−~～〜"), ord("-"))
 _FOLD |= {code: ord(chr(plain).lower()) for code, plain in [*_FOLD.items(), *((n, n) for n in range(65, 91))]}
-_FOLD |= str.maketrans("後蹤腦斷層議複復隨訪診檢個週時強掃請結進無須則應聲側雙電話醫師報\r\t\xa0\u3000", "后踪脑断层议复复随访诊检个周时强扫请结进无须则应声侧双电话医师报    ")
+_FOLD |= str.maketrans(
+    "後蹤腦斷層議複復隨訪診檢個週時強掃請結進無須則應聲側雙電話醫師報\r\t\xa0\u3000",
+    "后踪脑断层议复复随访诊检个周时强扫请结进无须则应声侧双电话医师报    ",
+)
 _END = re.compile(
     r"[。!?]|(?<![a-z]\.[a-z])(?<!\bdr)(?<!\bvs)(?<!\bapprox)\.(?!\d|[a-z]\.)|(?<=[一-鿿]);|;(?= ?[一-鿿\d])|\n"
 )

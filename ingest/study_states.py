@@ -17,6 +17,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
+from ingest.worklists import tracking
 from schemas.records.statements import Reading
 from schemas.records.study import Study
 from stores.ledger.archive import studies
@@ -72,6 +73,7 @@ def purge(db: Connection, study_ids: Collection[str]) -> None:
     """Take studies out of the job queue, the index and the ledger. `ingest.retention.purge` removes their records."""
     jobs.cancel(db, jobs.Kind.DEIDENTIFY, study_ids)
     versions.forget(db, study_ids)
+    tracking.before_purge(db, study_ids)
     studies.delete(db, study_ids)
 
 

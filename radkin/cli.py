@@ -22,6 +22,7 @@ from radkin.commands import (
     sources,
     status,
     tokens,
+    worklists,
 )
 from radkin.output.faults import as_typed
 from radkin.startup import SUPERVISOR
@@ -37,7 +38,7 @@ app = typer.Typer(
     # Typer's tracebacks would show local variables, which may hold a patient's data.
     pretty_exceptions_enable=False,
 )
-for commands in (serve, ingest, search, samples, status, review, erase, sources, doctor, models, backup):
+for commands in (serve, ingest, search, samples, status, review, worklists, erase, sources, doctor, models, backup):
     app.add_typer(commands.app)
 app.add_typer(accounts.app, name="account")
 app.add_typer(tokens.app, name="token")

@@ -11,6 +11,7 @@ from schemas.records.findings import NORMAL
 from services import studies
 from services.search import chips, hits
 from services.search.highlight import Passage, passage
+from services.worklists import follow_up
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,4 @@ def marked_study(
     ]
     first = image if image is not None and 0 <= image < len(study.images) else study.cover
     labels = chips.finding_labels(context.language, locale, findings)
-    return MarkedStudy(hits.view(study, findings), first, sections, labels)
+    return MarkedStudy(hits.view(study, findings, follow_up.of_study(context, caller, row.id)), first, sections, labels)

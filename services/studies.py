@@ -16,6 +16,7 @@ from schemas.errors import NotFound
 from services.access.authorization import visible_study
 from services.audit.log import record_access
 from services.search import hits
+from services.worklists import follow_up
 from stores.ledger.archive.studies import StudyRow
 
 PREVIEW_PIXELS = 320
@@ -31,7 +32,9 @@ def opened(context: Context, caller: Caller, study_id: str) -> StudyRow:
 
 def study(context: Context, caller: Caller, study_id: str) -> StudyView:
     row = opened(context, caller, study_id)
-    return hits.view(row.study, findings_of(context.language, row).findings)
+    return hits.view(
+        row.study, findings_of(context.language, row).findings, follow_up.of_study(context, caller, row.id)
+    )
 
 
 def frame(context: Context, caller: Caller, study_id: str, image_id: str) -> Dataset:

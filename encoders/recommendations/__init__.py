@@ -30,20 +30,23 @@ def _by_sentence(all_sentences: Sequence[Sentence], findings: Sequence[Finding])
     return found
 
 
-def _reason(index: int, all_sentences: Sequence[Sentence], findings: dict[int, list[Finding]]) -> Finding | None:
+def _reason(
+    index: int, all_sentences: Sequence[Sentence], findings: dict[int, list[Finding]], earlier: list[Finding]
+) -> Finding | None:
     """The sentence's own finding, or the last one of its paragraph, or the only one of its section."""
     sentence, own = all_sentences[index], findings.get(index, [])
     cue = wording.ASKS_FOR_NEXT.search(sentence.text) or wording.PURPOSE.search(sentence.text)
     # In "CT is advised to exclude a mass", the mass is not what was seen.
-    if own and ((cue and own[0].start - sentence.start < cue.start()) or (own[0].sites and own[0].assertion == "present")):
+    if own and (
+        (cue and own[0].start - sentence.start < cue.start()) or (own[0].sites and own[0].assertion == "present")
+    ):
         return own[0]
     for at in range(index, max(index - 3, 0), -1):
         if all_sentences[at].begins_line:
             break
         if at - 1 in findings:
             return findings[at - 1][0]
-    earlier = [at for at in findings if 0 <= at < index and all_sentences[at].section == sentence.section]
-    return findings[earlier[0]][0] if len(earlier) == 1 else next(iter(own), None)
+    return earlier[0] if len(earlier) == 1 else next(iter(own), None)
 
 
 def read_recommendations(report: Report, findings: Sequence[Finding]) -> Iterator[Asked]:
@@ -51,11 +54,13 @@ def read_recommendations(report: Report, findings: Sequence[Finding]) -> Iterato
     all_sentences = [sentence for sentence in sentences(report) if sentence.section in ("findings", "impression")]
     by_sentence, under_heading = _by_sentence(all_sentences, findings), False
     last_asked: int | None = None
+    earlier: dict[str, list[Finding]] = defaultdict(list)
     for index, sentence in enumerate(all_sentences):
         has_heading = bool(wording.HEADING.match(sentence.text))
         is_alternative = bool(wording.ALTERNATIVELY.match(sentence.text)) and last_asked == index - 1
         for request in requests(sentence.text, under_heading or has_heading):
-            reason = _reason(index, all_sentences, by_sentence)
+            reason = _reason(index, all_sentences, by_sentence, earlier[sentence.section])
             yield Asked(sentence, request, reason, is_alternative)
             last_asked, is_alternative = index, False
+        earlier[sentence.section] += by_sentence.get(index, [])[:1]
         under_heading = has_heading and sentence.text.endswith(":")

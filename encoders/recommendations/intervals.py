@@ -12,9 +12,13 @@ _NUMBER = (
     rf"(?<![\d.])\d{{1,3}}(?:\.\d)?|\b(?:{'|'.join(sorted(filter(str.isascii, _WORDS), key=len, reverse=True))})\b"
     r"|[二三四]?十[一二三四五六七八九]?|[一二两三四五六七八九半]"
 )
-_UNIT = r"(?:months?|mos?|mths?|weeks?|wks?|years?|yrs?|days?|hours?|hrs?)(?:ly)?\b|个半月|年半|个?月|周|个?星期|年|天|日|个?小时"
+_UNIT = (
+    r"(?:months?|mos?|mths?|weeks?|wks?|years?|yrs?|days?|hours?|hrs?)(?:ly)?\b"
+    "|个半月|年半|个?月|周|个?星期|年|天|日|个?小时"
+)
 _SPAN = re.compile(
-    rf"(?:(?P<low>{_NUMBER})[ -]?(?P<low_unit>{_UNIT}|个)?(?:[ -]*(?:-|to|or|至|到|或)[ -]*|(?<=[一二两三])(?=[两二三四][^十])))?"
+    rf"(?:(?P<low>{_NUMBER})[ -]?(?P<low_unit>{_UNIT}|个)?"
+    r"(?:[ -]*(?:-|to|or|至|到|或)[ -]*|(?<=[一二两三])(?=[两二三四][^十])))?"
     rf"(?P<high>{_NUMBER})[ -]?(?P<unit>{_UNIT})|(?P<shorthand>\b\d{{1,2}})/(?P<parts>12|52)\b(?!/)"
 )
 _NAMED = {

@@ -4,7 +4,7 @@ import re
 
 
 def _any(english: str, chinese: str = "") -> str:
-    """English matches whole words, also between Chinese characters."""
+    """English matches whole words, also between Chinese characters. A line may break at a space or after a bar."""
     whole = rf"(?<![a-z])(?:{' '.join(english.split()).replace('| ', '|')})(?![a-z])"
     return f"{whole}|{''.join(chinese.split())}" if chinese else whole
 
@@ -51,8 +51,9 @@ MODALITIES = {
     ),
     "BMD": _any("de?xa|bone densit(?:y (?:scan|study|test|testing)|ometry)", "骨密度(?:检查|测定|检测)"),
     "DX": _any(
-        r"""x[ -]?rays?|radiograph(?:s|y|ic|ically)?|films?|cxr|kub|skeletal survey|(?:rib|abdominal|obstructive) series|
-        (?:lateral|oblique|decubitus|lordotic|extension|upright|erect|bearing|scaphoid|rib|dedicated|pa) (?:views?|chest)""",
+        r"""x[ -]?rays?|radiograph(?:s|y|ic|ically)?|films?|cxr|kub|skeletal survey|
+        (?:rib|abdominal|obstructive) series|(?:lateral|oblique|decubitus|lordotic|extension|upright|erect|bearing|
+        scaphoid|rib|dedicated|pa) (?:views?|chest)""",
         "x线|x光|平片|胸片|摄片|拍片|[正侧斜]位片|(?<![a-z])dr(?=检查|复查|摄|随|片)",
     ),
 }
@@ -74,7 +75,8 @@ ASKS_FOR_NEXT = re.compile(
         r"""recommend(?:s|ing|ations?)?|advise|consider(?:ation)?|obtain|arrange|schedule|please|needs?|requires?|
         warrants?|merits?|deserves?|(?:^ ?|(?<=, )|(?<=: )|(?<=we )|(?<=would )|(?<=and )|(?<=i )|(?<=then ))suggest|
         suggest(?= (?:an? )?(?:follow|repeat|further|short|dedicated|correlat|ct|mr|ultras))|continue|resume|return|
-        should (?:have|undergo|get)|benefit from|due for|correlat(?:e|ion) with|attention (?:on|at|to(?= .{0,40}follow))""",
+        should (?:have|undergo|get)|benefit from|due for|correlat(?:e|ion) with|
+        attention (?:on|at|to(?= .{0,40}follow))""",
         """建议|推荐|请|宜|需|须|(?<![反效相对供适])应(?![用力为])|嘱|必要时|酌情|有待|有必要|注意(?=复|随|追)|
         可以?(?=[行做作再加于予查选]|考虑|进[行一]|复查|随|结合|通过|[a-z]|\\d)|
         (?P<adverb>进一步|定期|短期|按期|密切|继续(?=[^,]{0,12}(?:复查|随|追|观察|筛查))|择期)""",
@@ -95,13 +97,19 @@ ASKS_FOR_EITHER = re.compile(
 BEGINS_A_REQUEST = re.compile(
     r"^\W*(?:(?:routine|annual|short[ -]\w+|continued|interval|yearly) )*"
     + _any(r"repeat|further (?:evaluation|assessment|characteri[sz]ation) (?:with|by)|follow[ -]?up (?=to |until )\w+")
-    + r"|(?:^|,) ?(?:随诊|随访|复查)+(?:观察)?(?:[a-z/]+|超声|彩超|胸片)?\W*$|(?:抗炎|抗感染|抗结核|消炎)(?:治疗)?后复查"
+    + r"|(?:^|,) ?(?:随诊|随访|复查)+(?:观察)?(?:[a-z/]+|超声|彩超|胸片)?\W*$"
+    + "|(?:抗炎|抗感染|抗结核|消炎)(?:治疗)?后复查"
 )
 """An order that needs no verb."""
-LEADS_TO_A_WAIT = re.compile(r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|the next))?|^\W*) ?$")
+LEADS_TO_A_WAIT = re.compile(
+    r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|the next))?|^\W*) ?$"
+)
 FOLLOWS_A_WAIT = re.compile("(?:左右)?[之以]?[后内]|[^,]{0,8}(?:复查|随访|随诊|筛查)")
 DESCRIBES = re.compile(
-    _any(r"show(?:s|ed|ing)?|demonstrat(?:es?|ed|ing)|reveal\w*|there (?:is|are|was)|unchanged", "较前|未见|可见|[提显]示|:")
+    _any(
+        r"show(?:s|ed|ing)?|demonstrat(?:es?|ed|ing)|reveal\w*|there (?:is|are|was)|unchanged",
+        "较前|未见|可见|[提显]示|:",
+    )
 )
 """Without a verb that asks, an examination that has a result is no request."""
 HEADING = re.compile(r"^\W*(?:recommendations?|advice|management|follow[ -]?up|(?:随访)?建议) ?:")
@@ -139,15 +147,16 @@ PAST_BEFORE = _before(
     "(?:本次|此次|上次|前次|既往|以往|外院|对比|对照|比较|详见|参见|参考|原|较|与|同日)[^,及并或]{0,12}|[前旧老]",
 )
 PAST_AFTER = _after(
-    r"""(?:(?:scan|study|exam\w*|of the \w+|chest|abdomen|head) )?(?:dated|from|of \[?\d+[/-]\d+|was|were|performed|done|
-    show\w+|shows?|demonstrat\w+|reveal\w*|findings?|features?|appearances?|evidence|criteria|report|signal|
+    r"""(?:(?:scan|study|exam\w*|of the \w+|chest|abdomen|head) )?(?:dated|from|of \[?\d+[/-]\d+|was|were|
+    performed|done|show\w+|shows?|demonstrat\w+|reveal\w*|findings?|features?|appearances?|evidence|criteria|report|signal|
     guid\w+|suggests?|(?:is|are) (?:\w+ )?(?:negative|normal|limited|insensitive|unremarkable|inconclusive|equivocal)|
     abnormalit\w+|occult|stab\w+|(?:has|have) (?:limited|low|poor))""",
     "(?:平扫|增强|扫描|检查|片|图像)*(?:中|后?[提显]?示|所?见|未见|可见|表现|呈|引导|导引|报告|结果|上|值|征象|诊断|显示|不敏感|阴性|明显|后[^复随])|(?:复查|随访|随诊)(?:[提显]?示|所?见|未见)",
 )
 CLINICAL_BEFORE = _before(
     r"""(?:clinical|surgical|urolog\w+|gyn\w*|orthop\w+|oncolog\w+|outpatient|specialist|laboratory|lab|endoscopic|
-    neurosurgical|cardiology|medical|ent|gi|clinic|office|dental|psa)(?: (?:correlation|evaluation|consultation) and)?""",
+    neurosurgical|cardiology|medical|ent|gi|clinic|office|dental|
+    psa)(?: (?:correlation|evaluation|consultation) and)?""",
     "(?<!结合)临床|门诊|[^本]科|不适(?=随诊[^复])|镜|标[志记]物|血常规|功能|实验室|化验",
 )
 CLINICAL_AFTER = _after(
@@ -159,7 +168,8 @@ CLINICAL_AFTER = _after(
 
 CONDITION = re.compile(
     _any(
-        r"""(?<!see )(?<!determine )(?<!assess )(?<!even )(?<!grateful )(?<!helpful )(?<!appreciated )if(?! not (?:already|previously))|unless|optional(?:ly)?|
+        r"""(?<!see )(?<!determine )(?<!assess )(?<!even )(?<!grateful )(?<!helpful )(?<!appreciated )if(?! not
+        (?:already|previously))|unless|optional(?:ly)?|
         in (?:the )?(?:case|event)|depending (?:on|upon)|discretion|prn|
         (?:as|when|where) (?:clinically |deemed )?(?:indicated(?! (?:by|above|in|on))|warranted|needed|necessary|
         appropriate|desired|required)|should (?:symptoms|there|the (?:patient|pain|symptoms)|pain|clinical|concern)|
@@ -168,13 +178,18 @@ CONDITION = re.compile(
         "必要时|不适随|需要时|有必要|如(?![上下前常图])|若|酌情|视[^,]{0,6}(?:情况|病情|而定)|有条件|条件允许|根据[^,]{0,4}(?:需要|情况)|高危(?:患者|人群|者)",
     )
 )
-HEDGE = re.compile(_any("consider(?:ed|ation)?|(?:could|may|might|can) (?!not|represent|reflect|be (?:due|related|seen))\\w+", "可考虑"))
+HEDGE = re.compile(
+    _any(
+        "consider(?:ed|ation)?|(?:could|may|might|can) (?!not|represent|reflect|be (?:due|related|seen))\\w+", "可考虑"
+    )
+)
 """Leaves it to the referrer, unless an interval is given."""
 INSISTS = re.compile(_any(r"recommend\w*|advis\w+|should|strongly|urgent\w*|needed|required|warranted"))
 ALTERNATIVELY = re.compile(r"\W*(?:alternatively|as an alternative|or\b|或|也可|亦可)")
 CLAUSE_END = re.compile(r";|,? \b(?:but|however|otherwise|although|whereas)\b|(?<=,) ?(?=但|否则)")
 NEXT_STEP = re.compile(
-    r",? (?:and )?(?<!if )\b(?:then|followed by|thereafter|subsequently|again)\b|, and (?=if )|, (?=(?:with|or) .{0,40} if )"
+    r",? (?:and )?(?<!if )\b(?:then|followed by|thereafter|subsequently|again)\b|, and (?=if )"
+    r"|, (?=(?:with|or) .{0,40} if )"
     r"|,? ?(?=必要时|此后|之后每|以后每|随后|然后)|, ?(?=如(?![上下前常图])|若)"
 )
 JOINS_ALTERNATIVES = re.compile(r"\b(?:or|versus|vs|alternatively)\b|^ ?/ ?$|或")

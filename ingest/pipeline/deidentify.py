@@ -20,6 +20,8 @@ from ingest.pipeline.key_images import KeyImages, ask_for_missed, keep_key_image
 from ingest.pipeline.study_records import StudyRecords, load_study_records
 from ingest.retention import grace, policy, purge
 from ingest.retention.opt_outs import has_opted_out
+from ingest.worklists import tracking
+from ingest.worklists.reading import entries_of, worklist_rules
 from runtime.context import Context
 from runtime.exam_dates import with_real_date
 from schemas.records.identified import ReportVersion
@@ -30,6 +32,7 @@ from stores.ledger.identity.tombstones import Cause
 from stores.ledger.intake import instances, items
 from stores.ledger.intake.items import State
 from stores.ledger.queue import jobs
+from stores.ledger.worklists import examinations
 from stores.metrics import ITEMS
 
 _RULES_NOTED = WeakSet[Context]()
@@ -81,7 +84,8 @@ def notice_changed_rules(context: Context) -> None:
         _ask_again(context, also_outdated=bool(context.settings.retention_days or context.settings.exclude.departments))
     with context.ledger.read() as db:
         unread = studies.unread(db, context.language.fingerprint) if studies.any_stored(db) else []
-    _ask_for(context, unread)
+        unread += examinations.unread(db, worklist_rules(context.settings))
+    _ask_for(context, set(unread))
 
 
 def _key_images(
@@ -188,6 +192,7 @@ def _commit(
     kept: KeyImages,
 ) -> None:
     reading = context.language.read(study.report, study.facts) if study.report else None
+    entries = entries_of(context.settings, context.language, study, reading)
     held = {member.row.held_item_id for member in records.members if member.row.held_item_id} - kept.refused.keys()
     expiry = policy.expiry(context.settings, study.facts, records.arrived_at)
     # The other half, or a correction, may bring another department or date. Meanwhile it is only out of search.
@@ -217,6 +222,7 @@ def _commit(
             study_states.hide(db, study, until, rules(context), job.arrived_at)
         else:
             study_states.revise(db, study, reading, expiry, rules(context), job.arrived_at)
+            tracking.note(context.vault, db, study, entries)
             if purge_at != expiry:
                 studies.set_expires_at(db, study.id, purge_at)
         if is_hidden != was_hidden:

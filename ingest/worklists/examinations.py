@@ -14,7 +14,7 @@ from schemas.records.study import Report, Study
 LIMBS = frozenset(codes.with_subparts(["EXTREMITY"]))
 PAIRED = LIMBS | {"BREAST"}
 _WITHIN = {"CHEST": {"HEART", "BREAST"}, "SPINE": {*codes.with_subparts(["SPINE"])}}
-_WITHIN |= dict.fromkeys(("EXTREMITY", "ARM", "LEG"), set(LIMBS))
+_WITHIN |= {limb: {*LIMBS} for limb in ("EXTREMITY", "ARM", "LEG")}
 _LEFT, _RIGHT = re.compile(r"\b(?:left|lt)\b|左"), re.compile(r"\b(?:right|rt)\b|右")
 _BOTH = re.compile(r"\b(?:bilateral|both)\b|双|两侧")
 _TITLE = re.compile(r"[^.。\n:,;]{0,80}")

@@ -24,7 +24,11 @@ def streams(department: str, modality: str) -> tuple[str, ...]:
 
 
 def day_of(vault: Vault, row: ExamRow) -> date | None:
-    return None if row.month is None or row.masked_day is None else vault.unmask_day(row.study_id, row.month, row.masked_day)
+    return (
+        None
+        if row.month is None or row.masked_day is None
+        else vault.unmask_day(row.study_id, row.month, row.masked_day)
+    )
 
 
 def count(vault: Vault, db: Connection, row: ExamRow, change: int) -> None:

@@ -45,7 +45,9 @@ def assign(closures: Mapping[str, str], entries: Mapping[str, str]) -> dict[str,
     """Each entry's closure, given the marks of both by id. A closure closes one entry at most."""
     assigned: dict[str, str] = {}
     for level in range(max((len(marks.split()) for marks in closures.values()), default=0)):
-        free = {m.split()[level]: key for key, m in closures.items() if m.split()[level:] and key not in assigned.values()}
+        free = {
+            m.split()[level]: key for key, m in closures.items() if m.split()[level:] and key not in assigned.values()
+        }
         for entry, marks in entries.items():
             if entry not in assigned and (found := free.keys() & marks.split()):
                 assigned[entry] = free.pop(min(found))

@@ -1,7 +1,6 @@
 """Reads a study for the worklists, and names the rules by which it does."""
 
 import hashlib
-from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -10,7 +9,7 @@ from ingest.worklists.examinations import examination
 from ingest.worklists.marks import digest
 from ingest.worklists.recommendations import recommendations
 from ingest.worklists.tracking import Entries
-from schemas.records.findings import Finding
+from schemas.records.statements import Reading
 from schemas.records.study import Study
 from schemas.settings import Settings
 
@@ -28,7 +27,8 @@ def worklist_rules(settings: Settings) -> str:
     return digest(_source(), float(settings.follow_up_default_months))
 
 
-def entries_of(settings: Settings, language: Language, study: Study, findings: Sequence[Finding]) -> Entries:
+def entries_of(settings: Settings, language: Language, study: Study, reading: Reading | None) -> Entries:
+    findings = reading.extracted.findings if reading else ()
     exam, months = examination(study, findings), settings.follow_up_default_months
     if not study.report:
         return Entries(exam, (), (), months, worklist_rules(settings))

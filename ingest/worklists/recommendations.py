@@ -17,7 +17,9 @@ _IMPLIED = {"mammo|tomosynthesis|钼靶": "BREAST", "ldct|v/q": "CHEST", r"\bech
 def _placed(asked: Asked, exam: Examination) -> Recommendation:
     """The part that it names, or else its finding's, or else the study's."""
     sentence, request, finding = asked.sentence, asked.request, asked.finding
-    named = codes.body_parts(request.exam) or [part for words, part in _IMPLIED.items() if re.search(words, request.exam)]
+    named = codes.body_parts(request.exam) or [
+        part for words, part in _IMPLIED.items() if re.search(words, request.exam)
+    ]
     of_finding = part_of(finding) if finding else None
     parts = ("BREAST",) if request.modalities == ("MG",) else tuple(named or filter(None, [of_finding]))
     parts = parts or exam.body_parts[:1]

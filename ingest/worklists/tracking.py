@@ -98,7 +98,9 @@ def note(vault: Vault, db: Connection, study: Study, entries: Entries) -> None:
     facts, text = study.facts, study.report.text if study.report else ""
     old = examinations.get(db, [study.id, *studies.absorbed_by(db, [study.id])])
     department = department_key(facts.department)
-    row = ExamRow(study.id, facts.patient_id, department, facts.exam_month, facts.masked_day, entries.rules, entries.exam)
+    row = ExamRow(
+        study.id, facts.patient_id, department, facts.exam_month, facts.masked_day, entries.rules, entries.exam
+    )
     new = [row] if study.report or study.images else []
     for store in (follow_ups, report_flags):
         store.delete(db, [each.study_id for each in old])

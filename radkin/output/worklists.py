@@ -28,15 +28,22 @@ def _entry(entry: WorklistEntry) -> list[str]:
         f"{entry.closed.by}: {entry.closed.reason}" if entry.closed else "",
     ]
     sentences = " ".join(filter(None, (entry.finding_sentence, entry.sentence)))
-    return [f"{entry.id}  {entry.status}  {exam}, {', '.join(filter(None, notes))}", f"    {_study(entry.study)}: {sentences}"]
+    return [
+        f"{entry.id}  {entry.status}  {exam}, {', '.join(filter(None, notes))}",
+        f"    {_study(entry.study)}: {sentences}",
+    ]
 
 
 def print_worklist(worklist: Worklist, as_json: bool) -> None:
-    _print(worklist, [*(line for entry in worklist.entries for line in _entry(entry)), *[_MORE] * worklist.more], as_json)
+    _print(
+        worklist, [*(line for entry in worklist.entries for line in _entry(entry)), *[_MORE] * worklist.more], as_json
+    )
 
 
 def print_follow_up_summary(summary: FollowUpSummary, as_json: bool) -> None:
     counts = summary.model_dump(exclude={"notices", "completion"})
     lines = [f"{name:<12}{n:>8,}" for name, n in counts.items()]
-    lines += [f"{m.month}  {m.done / m.of:>4.0%} completed ({m.done:,} of {m.of:,})" for m in summary.completion if m.of]
+    lines += [
+        f"{m.month}  {m.done / m.of:>4.0%} completed ({m.done:,} of {m.of:,})" for m in summary.completion if m.of
+    ]
     _print(summary, lines, as_json)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from schemas.api.follow_up import FollowUp
 from schemas.api.notices import Answer
 from schemas.messages import Message
 from schemas.records.findings import Assertion, Clause, Finding, Side
@@ -219,6 +220,7 @@ class StudyView(Hit):
     report_text: str
     report_findings: list[Finding]
     images: list[ImageLink]
+    follow_up: list[FollowUp] = Field(description="The further imaging that the report recommends.")
 
 
 class Revision(BaseModel):

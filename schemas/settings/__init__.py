@@ -24,6 +24,7 @@ from schemas.settings.network import NetworkSettings
 from schemas.settings.retention import RetentionSettings, joined_exclusions
 from schemas.settings.secret_files import from_secret_files
 from schemas.settings.variables import unknown_variables
+from schemas.settings.worklists import WorklistSettings
 
 __all__ = ["DEFAULT_HOME", "INBOX", "Folder", "Settings", "Source", "load_settings"]
 
@@ -31,7 +32,7 @@ DEFAULT_HOME = Path("~/.radkin")
 INBOX = "inbox"
 
 
-class Settings(BaseSettings, AccessSettings, RetentionSettings, NetworkSettings):
+class Settings(BaseSettings, AccessSettings, RetentionSettings, WorklistSettings, NetworkSettings):
     model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
 
     home: FullPath = DEFAULT_HOME

@@ -5,6 +5,7 @@ from typing import Any
 
 from runtime.context import Context
 from schemas.api.access import Caller
+from schemas.api.follow_up import FollowUp
 from schemas.api.search import Evidence, Hit, ImageLink, StudyView
 from schemas.records.findings import Finding
 from schemas.records.study import KeyImage, Report, Scrubbed, Study
@@ -47,7 +48,7 @@ def hit(study: Study, scored: Scored | None = None) -> Hit:
     return Hit(**_fields(study, scored))
 
 
-def view(study: Study, findings: Sequence[Finding]) -> StudyView:
+def view(study: Study, findings: Sequence[Finding], follow_up: list[FollowUp]) -> StudyView:
     report = study.report or _NO_REPORT
     return StudyView(
         **_fields(study, None),
@@ -55,6 +56,7 @@ def view(study: Study, findings: Sequence[Finding]) -> StudyView:
         technique=report.section("technique"),
         report_text=report.text,
         report_findings=list(findings),
+        follow_up=follow_up,
         images=[
             ImageLink(url=_image_url(study, i), modality=i.modality, description=i.description) for i in study.images
         ],

@@ -15,7 +15,9 @@ from stores.ledger.worklists import examinations
 
 _UNREAD = Notice(
     code="incomplete",
-    text=Message("This list is out of date after an upgrade or a change of settings. It is renewed while Radkin is up."),
+    text=Message(
+        "This list is out of date after an upgrade or a change of settings. It is renewed while Radkin is up."
+    ),
 )
 
 

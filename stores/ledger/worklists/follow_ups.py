@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, selec
 
 from schemas.records.follow_up import Recommendation
 from schemas.study_filter import StudyFilter
-from stores.ledger.archive.studies import conditions
+from stores.ledger.archive.selection import conditions
 from stores.ledger.archive.tables import studies
 from stores.ledger.database import LISTED, AnyRow, add, rows_for, run_for
 from stores.ledger.worklists.tables import examinations, follow_ups

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Select, func, select
 
 from schemas.records.report_flags import FlagKind, ReportFlag
 from schemas.study_filter import StudyFilter
-from stores.ledger.archive.studies import conditions
+from stores.ledger.archive.selection import conditions
 from stores.ledger.archive.tables import studies
 from stores.ledger.database import LISTED, add, run_for
 from stores.ledger.worklists.tables import report_flags
@@ -84,4 +84,4 @@ def tallies(db: Connection, study_filter: StudyFilter) -> list[Tally]:
 def reports_by_month(db: Connection, study_filter: StudyFilter) -> dict[str, int]:
     month = studies.c.exam_month
     query = select(month, func.count()).where(studies.c.has_report, month.is_not(None), *conditions(study_filter))
-    return {month: reports for month, reports in db.execute(query.group_by(month))}
+    return {row[0]: row[1] for row in db.execute(query.group_by(month))}

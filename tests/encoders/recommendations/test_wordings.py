@@ -31,7 +31,9 @@ def test_the_history_recommends_nothing():
     assert asked("HISTORY: CT recommended in 6 months.\nFINDINGS: Clear lungs.") == ""
 
 
-@pytest.mark.parametrize(("text", "least"), [("in 6-12 months", 6), ("within 12 months", 0), ("1年内", 0), ("1年后", 12)])
+@pytest.mark.parametrize(
+    ("text", "least"), [("in 6-12 months", 6), ("within 12 months", 0), ("1年内", 0), ("1年后", 12)]
+)
 def test_an_interval_has_a_lower_end(text, least):
     assert [(each.least, each.most) for each in intervals(text)] == [(least, 12)]
 

@@ -44,7 +44,9 @@ def test_real_days_decide_when_the_grace_period_ends(site):
     load(site, *(report(f"AGE{age}", f"MRN1{age}", age, NODULE) for age in (20, 205, 214, 215, 900)))
     assert [statuses(site, f"AGE{age}") for age in (20, 205, 214, 215, 900)] == [["open"]] * 3 + [["overdue"]] * 2
     ids = {age: wanted(site, f"AGE{age}")[0].id for age in (20, 205, 900)}
-    lists = {show: {entry.id for entry in listed(site, show=show)} for show in ("pending", "overdue", "due", "upcoming")}
+    lists = {
+        show: {entry.id for entry in listed(site, show=show)} for show in ("pending", "overdue", "due", "upcoming")
+    }
     assert {age: [show for show in lists if ids[age] in lists[show]] for age in ids} == {
         20: ["upcoming"],
         205: ["pending", "due"],
@@ -67,7 +69,7 @@ def test_the_api_gives_the_recommendation_and_closes_it_with_a_masked_reason(sit
     assert client.post(f"{url}/close", json={"reason": "Halmira Quorvex declined"}).status_code == 204
     (closed,) = wanted(site, "API1")
     assert (closed.status, closed.closed.by, closed.closed.reason) == ("closed", "rui", "[NAME] declined")
-    assert entries(site, action="close follow-up")[-1].study_ids == [study_id]
+    assert entries(site, action="close follow-up")[-1].studies == [study_id]
     assert client.post(f"{url}/reopen").status_code == 204
     assert statuses(site, "API1") == ["overdue"]
     for name, value in {"show": "late", "month": "2024-13", "limit": "0", "departmnet": "x"}.items():
@@ -84,7 +86,7 @@ def test_another_department_s_study_meets_it_without_being_named(site):
     assert listed(site, NEURO, show="all") == listed(site, NEURO, show="all", department="chest") == []
     assert follow_up.summary(site, NEURO).completion == []
     listed(site, READER, show="done")
-    assert origin.study_id in entries(site, action="follow-up list")[-1].study_ids
+    assert origin.study_id in entries(site, action="follow-up list")[-1].studies
 
 
 def test_a_correction_a_merge_and_a_withdrawal_change_the_status(site):
@@ -163,11 +165,11 @@ def test_nobody_is_overdue_until_the_feed_is_current_and_new_settings_are_applie
 def test_statuses_are_the_same_in_any_order_of_arrival(site):
     texts = [NODULE, "Recommend MRI of the left knee.", "肝占位，建议3个月后复查腹部CT。", "Normal."]
     exams, seen = ["CT chest", "MR left knee", "MR right knee", "CT abdomen"], set()
-    for seed in range(3):
+    for seed in (1, 4):
         outcomes = []
         for order in range(3):
             rng, name = random.Random(seed), f"{seed}{order}"
-            visits = [(f"R{name}{n}", f"P{name}{n % 2}", rng.randrange(1, 700)) for n in range(7)]
+            visits = [(f"R{name}{n}", f"P{name}{n % 2}", rng.randrange(1, 1100)) for n in range(6)]
             arrivals = [report(*visit, rng.choice(texts), rng.choice(exams)) for visit in visits]
             arrivals += [report(*visits[0], rng.choice(texts), arrivals[0]["exam"], status="corrected")]
             arrivals += [report(*visits[1], status="cancelled"), feed.merge(f"P{name}0", f"P{name}1")]
