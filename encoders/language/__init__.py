@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from encoders.language.cohort_phrase import read_phrase
-from encoders.language.finding_keys import cohort_keys, key
 from encoders.language.lexicon_files import read_entries
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.query_parser import read_query
@@ -15,12 +14,11 @@ from encoders.language.spelling import Speller
 from encoders.language.statements import statements_of
 from encoders.language.suggestions import Suggester
 from encoders.language.words import FOLDING
-from schemas.errors import BadQuery
-from schemas.records.findings import ABNORMALITY, NORMAL, ExtractedFindings, ParsedQuery
+from schemas.records.findings import ExtractedFindings, ParsedQuery
 from schemas.records.statements import Phrase, Reading, Suggestion
 from schemas.records.study import Facts, Report
 
-__all__ = ["Language", "cohort_keys", "load_language"]
+__all__ = ["Language", "load_language"]
 _HERE = Path(__file__).parent
 
 
@@ -49,28 +47,6 @@ class Language:
 
     def read_query(self, text: str) -> ParsedQuery:
         return read_query(self.lexicon, self.speller, text)
-
-    def cohort_key(self, phrase: str) -> str:
-        """A count must be exact, so a phrase that says more than a key can hold is refused, not trimmed."""
-        clauses = self.read_query(phrase).clauses if any(character.isalnum() for character in phrase) else ()
-        if (
-            len(clauses) != 1
-            or not clauses[0].stated.wanted
-            or not clauses[0].stated.concept
-            or clauses[0].stated.corrections
-        ):
-            raise BadQuery(
-                "filters", "Name one finding of the lexicon in each entry, without a negation or a typing error."
-            )
-        clause, stated = clauses[0], clauses[0].stated
-        sites = [site.name for site in clause.sites]
-        if stated.category and clause.base == ABNORMALITY and not (sites or stated.side):
-            return stated.category
-        extras = (stated.trend, stated.severity, stated.descriptors, stated.category, stated.min_mm, stated.max_mm)
-        bare = clause.base == ABNORMALITY and not sites
-        if any(extras) or len(sites) > 1 or bare or (clause.base == NORMAL and (sites or stated.side)):
-            raise BadQuery("filters", "A finding in a filter can have a side and one site. Put the rest in the query.")
-        return key(clause.base, sites[0] if sites else None, stated.side)
 
 
 def load_language(site_files: Sequence[Path] = ()) -> Language:

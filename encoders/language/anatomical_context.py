@@ -21,10 +21,13 @@ class AnatomicalContext:
         """As in "L4-5: ..." and "At L4-5, ...". They hold to the end of the paragraph, or until others are named."""
         self.topic: tuple[str, ...] = ()
         """The one organ that the paragraph was last about."""
+        self.described = Place()
+        """That organ with its side, if it was the subject: "The left kidney measures 11 cm"."""
         self._listing = False
 
     def start_paragraph(self) -> None:
         self.levels = self.topic = ()
+        self.described = Place()
 
     def enter(self, phrase: Phrase) -> None:
         """A vertebra sets the level only where it opens a sentence: "the L5 root" is seen at L4-5."""
@@ -57,9 +60,22 @@ class AnatomicalContext:
 
     def follow(self, phrase: Phrase) -> None:
         place = phrase.place
+        if not phrase.has_organ and (homes := self._homes(phrase)):
+            # 前列腺增生伴钙化 names the prostate only in its finding.
+            known = any(self._lexicon.is_a(organ, homes[0]) for organ in self._current.sites)
+            self._current = self._current if known else Place((*homes, *place.sites), place.side)
+            self.topic, self._opened = self.topic if known else homes, True
+            return
         organs = self._organs(place)
+        if place.side and not organs:
+            self.described = Place(self.described.sites, place.side if not self._opened else None)
         if named := self._lexicon.most_exact(filter(self._lexicon.is_organ, organs)):
             listed = phrase.joiner in ("and", "or", "comma") and not phrase.han and self._opened
+            is_subject = not (
+                self._opened or (any(head.kind == "finding" for head in phrase.heads[:1]) and not phrase.is_statement)
+            )
+            is_subject = is_subject and not has(phrase.tokens[:2], {"verb", "finding", "negation"})
+            self.described = Place(named, place.side) if is_subject else Place()
             self.topic = named if len(named) == 1 and not (listed and named != self.topic) else ()
         within = any(self._lexicon.is_a(organ, known) for organ in organs for known in self._organs(self._current))
         if within and self._opened and any(head.stance == "absent" for head in phrase.heads):
@@ -70,12 +86,16 @@ class AnatomicalContext:
             self._current = Place(levels + place.sites, place.side or (self._current.side if within else None))
             self._subject = self._subject if self._opened else organs
             inside = any(self._lexicon.is_a(organ, known) for organ in organs for known in self.heading.sites)
-            if not inside and not levels:
+            if not inside and not levels and self.heading.sites:
                 self.heading = Place()
         elif place and not phrase.has_organ:
             around = self.around(phrase)
             self._current = Place(self._organs(around) + place.sites, place.side or around.side)
         self._opened = self._opened or bool(place)
+
+    def _homes(self, phrase: Phrase) -> tuple[str, ...]:
+        homes = (self._lexicon.home(head.name) for head in phrase.heads if head.stance != "absent")
+        return tuple(home for home in homes if home and self._lexicon.is_organ(home))[-1:]
 
     def _organs(self, place: Place) -> tuple[str, ...]:
         return tuple(site for site in place.sites if self._lexicon.entries[site].kind == "site")

@@ -1,8 +1,12 @@
 """Links the findings of one sentence: a stone with the obstruction that it causes, and each with its level."""
 
+from itertools import pairwise
+
 from encoders.language.levels import INTERSPACES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import Mention
+from encoders.language.phrases import Place
+from encoders.language.sides import in_one_system, shares_side
 from encoders.language.tokens import Token
 from schemas.records.findings import ABNORMALITY, NORMAL
 
@@ -18,10 +22,12 @@ def link(lexicon: Lexicon, mentions: list[Mention], sentence: list[Token]) -> No
     stated = [each for each in mentions if each.head.stance != "absent" and each.head.name not in (NORMAL, ABNORMALITY)]
     for index, later in enumerate(stated):
         for earlier in stated[max(index - _REACH, 0) : index]:
-            if _go_together(earlier, later, adjacent=earlier.phrase is stated[index - 1].phrase):
+            if _go_together(lexicon, earlier, later, adjacent=earlier.phrase is stated[index - 1].phrase):
                 for one, other in ((earlier, later), (later, earlier)):
                     if one.agrees_with(other.head) and not lexicon.is_a(one.head.name, other.head.name):
                         one.associated.append(other.head)
+    for earlier, later in pairwise(mentions):
+        _pass_side(lexicon, earlier, later)
     # "Bulging and facet arthropathy narrow the canal at L4-5" gives the level last.
     levels = [token for token in sentence if token.name in INTERSPACES]
     for mention in mentions if levels and not levels[0].han else ():
@@ -29,10 +35,27 @@ def link(lexicon: Lexicon, mentions: list[Mention], sentence: list[Token]) -> No
             mention.levels = tuple(token.name for token in levels if token.start == levels[0].start)
 
 
-def _go_together(earlier: Mention, later: Mention, *, adjacent: bool) -> bool:
+def _pass_side(lexicon: Lexicon, earlier: Mention, later: Mention) -> None:
+    """From a ureteral stone to its hydronephrosis, and from a pneumonia to the atelectasis that it comes "with"."""
+    home, places = lexicon.home(earlier.head.name), earlier.places or earlier.setting[:1] or [Place()]
+    sites = (*places[-1].sites, *filter(None, [home]))
+    side = places[-1].side or next((place.side for place in earlier.nearby[:1] if earlier.follows_finding), None)
+    own = [*later.phrase.place.sites, *filter(None, [lexicon.home(later.head.name)])]
+    related = in_one_system(lexicon, {outer for site in own for outer in lexicon.lineage(site)}, sites)
+    if side and not places[1:] and (related or (later.phrase.joiner == "with" and not later.phrase.has_organ)):
+        later.nearby.insert(
+            0, Place(sites if related else tuple(own) if _in_one_region(lexicon, own, sites) else sites, side)
+        )
+
+
+def _in_one_region(lexicon: Lexicon, one: list[str], other: tuple[str, ...]) -> bool:
+    return shares_side(lexicon, one, other) and any(
+        lexicon.lineage(a)[-1] == lexicon.lineage(b)[-1] for a in one for b in other
+    )
+
+
+def _go_together(lexicon: Lexicon, earlier: Mention, later: Mention, *, adjacent: bool) -> bool:
     if earlier.phrase is later.phrase or later.explains is earlier:
         return True
-    return adjacent and (
-        later.phrase.joiner == "with"
-        or not (later.phrase.has_organ or later.phrase.place.side or later.phrase.joiner in ("and", "or"))
-    )
+    elsewhere = later.phrase.has_organ or later.phrase.place.side or lexicon.home(later.head.name)
+    return adjacent and (later.phrase.joiner == "with" or not (elsewhere or later.phrase.joiner in ("and", "or")))

@@ -18,7 +18,7 @@ from schemas.records.study import SectionName
 
 SECTION_WEIGHT: dict[SectionName, float] = {"impression": 1.0, "findings": 0.93, "technique": 0.4, "history": 0.4}
 ASSERTION_WEIGHT: dict[Assertion, float] = {"present": 1.0, "uncertain": 0.83, "historical": 0.6, "absent": 0.0}
-_PROBABLE = 0.93
+_PROBABLE = 0.85
 _UNSAID = 0.6
 """The report does not give an attribute that the query does."""
 _ZONE_UNSAID = 0.7

@@ -1,6 +1,5 @@
 """Reads an entry of a findings filter into the condition that a report's statements must meet."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -12,7 +11,7 @@ from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import Mention
 from encoders.language.normalisation import findings_of
 from encoders.language.query_limits import limits_of
-from encoders.language.query_parser import affirm_questions, finding_clause
+from encoders.language.query_parser import affirm_questions, finding_clause, keep_quotes_as_text
 from encoders.language.relations import RelationExtractor
 from encoders.language.report_parser import marked_sentences
 from encoders.language.statements import restrictions
@@ -26,7 +25,6 @@ MAX_PHRASE = 300
 MAX_PARTS = 12
 _MOST_WORDINGS = 8
 _SHORTEST_PREFIX = 3
-_QUOTED = re.compile(r'"([^"]*\w[^"]*)"')
 _QUALITIES = frozenset({"descriptor", "modifier", "feature", "finding", "severity", "trend", "category"})
 _VAGUE = frozenset({ABNORMALITY, "lesion"})
 
@@ -43,7 +41,8 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
     sentences = list(marked_sentences(lexicon, source, (0, len(text))))
     tokens = [token for sentence in sentences for token in sentence]
     affirm_questions(tokens)
-    _keep_as_text(tokens, source.folded)
+    keep_quotes_as_text(tokens, source.folded)
+    _check_prefixes(tokens)
     relations = RelationExtractor(lexicon, source)
     for sentence in sentences:
         relations.take(sentence)
@@ -71,11 +70,7 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
     )
 
 
-def _keep_as_text(tokens: list[Token], folded: str) -> None:
-    for quote in _QUOTED.finditer(folded):
-        for token in tokens:
-            if quote.start() <= token.start < quote.end():
-                token.kind, token.name = "word" if token.kind in CONTENT else "filler", ""
+def _check_prefixes(tokens: list[Token]) -> None:
     if any(token.text.endswith("*") and len(token.text) <= _SHORTEST_PREFIX for token in tokens):
         raise BadQuery("filters", "Give at least {limit} letters before a *.", limit=_SHORTEST_PREFIX)
 
@@ -111,7 +106,7 @@ class _Part:
         self._findings = list(findings_of(lexicon, mention, "findings", exam))
         self._tokens = [token for token in tokens if token.kind in CONTENT or token.kind == "or"]
         self._has_head = bool(mention.head.text) and mention.head.kind != "word"
-        self.is_negative = mention.head.stance == "absent" and mention.head.name != ABNORMALITY
+        self.is_negative = mention.head.stance == "absent" and not (self._has_head and mention.head.name == ABNORMALITY)
         before = [token for token in tokens if token.end <= min(each.start for each in mention.said or [mention.head])]
         joiners = [token.kind for token in tokens if token.kind in ("or", "and", "with") and token.text != "、"]
         last = next((token.kind for token in reversed(before) if token.kind in ("or", "and", "with", "comma")), "")
@@ -142,7 +137,7 @@ class _Part:
     def _at(self, finding: Finding, *, denied: bool, as_stated: bool) -> Condition:
         lexicon, mention = self._lexicon, self.mention
         side: list[Group] = [(tags.quality(finding.side),)] if finding.side else []
-        if finding.concept == NORMAL or (finding.concept == ABNORMALITY and finding.assertion == "absent"):
+        if self._has_head and (finding.concept, finding.assertion) in ((NORMAL, "present"), (ABNORMALITY, "absent")):
             where = [(tags.site(site),) for site in finding.sites]
             return Pattern(((tags.concept(NORMAL),), *where, *side) if where else ((tags.NORMAL_REPORT,),))
         stated = finding.assertion if as_stated or finding.assertion in ("uncertain", "historical") else None
@@ -163,7 +158,8 @@ class _Part:
         if not self._has_head:
             tissue = any(lexicon.entries[site].kind == "tissue" for site in sites)
             bare = not (tissue or self._words() or has(mention.attributes, {"descriptor"}) or self.is_negative)
-            head = [(tags.concept(ABNORMALITY),)] if bare and not finding.categories else self._words()
+            head = [(tags.measured(each.measure),) for each in shape.ranges] + self._words()
+            head += [(tags.concept(ABNORMALITY),)] if bare and not (head or finding.categories) else []
             return replace(shape, needs=tuple(dict.fromkeys([*head, *places, *rest])))
         extra = [group for site in sites if site != home for group in self._site_groups(site, sites)]
         needs = [[(tags.concept(finding.concept),), *extra]]
@@ -190,9 +186,20 @@ class _Part:
             return [(own, tags.WHOLE_ORGAN)]
         typed = next((token.text for token in self.mention.said if token.name == site and not token.han), site)
         parts = [part for part in parts_of(lexicon, typed if " " in typed else site) if part.kind in CONTENT]
+        outer = [
+            tags.site(name) for name in lexicon.ancestors[site] if lexicon.is_organ(name) and lexicon.ancestors[name]
+        ]
         if len(parts) < 2 or has(parts, {"severity", "side", "trend", "normal"}) or lexicon.is_level(site):
             return [(own,)]
-        return [(own, *group, *tags.wanted_words(part.text)[:1]) for part in parts for group in _groups(part)[:1]]
+        if not outer or any(part.name == site for part in parts):
+            return [(own,)]
+        words = [
+            (own, tags.position(part.name))
+            if part.kind == "modifier"
+            else (own, *_groups(part)[0], *tags.wanted_words(part.text)[:1])
+            for part in parts
+        ]
+        return [(own, *outer), *(tuple(dict.fromkeys(group)) for group in words)]
 
     def _qualities(self, finding: Finding) -> list[Group]:
         """Severities, and the categories of one scale, are alternatives however they are joined."""
@@ -213,7 +220,13 @@ class _Part:
         return [tuple(dict.fromkeys(group)) for group in groups.values()] + [(tags.PROBABLE,)] * finding.probable
 
     def _words(self) -> list[Group]:
+        """Without those that the finding's own terms have, as "residual urine" has "urine"."""
+        terms = self._lexicon.entries[self.mention.head.name].terms if self._has_head else ()
+        implied = {word for term in terms if not is_han(term) for word in tags.wanted_words(term)}
         said = [token for token in self.mention.said if token.kind == "word"]
+        said = [
+            token for token in said if token.text[-1] == "*" or not implied.issuperset(tags.wanted_words(token.text))
+        ]
         groups = {id(token): _word_groups(self._lexicon, token.text) for token in said}
         for one, other in self._alternatives():
             if id(one) in groups and id(other) in groups:
@@ -252,7 +265,7 @@ def _wordings(lexicon: Lexicon, concept: str, typed: str) -> list[list[Group]]:
     if any(lexicon.knows(f"non-{term}") for term in lexicon.entries[concept].terms):
         return []
     wordings: dict[frozenset[Group], list[Group]] = {}
-    kinds = set(lexicon.ancestors[concept])
+    kinds, home = set(lexicon.ancestors[concept]), lexicon.home(concept)
     for term in (typed, *lexicon.entries[concept].terms):
         cut = parts_of(lexicon, term)
         parts = [part for part in cut if part.kind in CONTENT]
@@ -265,10 +278,8 @@ def _wordings(lexicon: Lexicon, concept: str, typed: str) -> list[list[Group]]:
             continue
         if any(part.kind == "word" and is_han(part.text) and len(part.text) == 1 for part in parts):
             continue
-        # Spinal stenosis is of the canal, so a narrowing anywhere in the spine will not do.
-        if len(parts) == 2 and any(part.name in lexicon.ancestors.get(lexicon.home(concept), ()) for part in parts):
-            continue
-        if head or (not heads and has(parts, {"word"})):
+        placed = not home or any(part.kind in SITES and lexicon.is_a(part.name, home) for part in parts)
+        if has(parts, {"word"}) if not heads else head and (placed or has(parts, {"word"})):
             rest = sorted((part for part in parts if part is not head), key=lambda part: part.kind != "word")
             groups: list[Group] = [(tags.concept(head.name),)] if head else []
             groups += [group for part in rest for group in _groups(part)]

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from encoders.language.lexicon_files import HEADS
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.tokens import MEASURES, Token, ahead, behind, has
 
@@ -13,6 +14,7 @@ _OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "en
 _PARTS = {"base", "basal", "apex", "apical", "head", "neck", "基底", "基底部", "底部", "尖部", "中叶", "颈部"}
 """By themselves, these are the lung's, or the head and the neck."""
 _FORMERLY = ("previously", "formerly", "prior", "previous", "from", "原", "此前", "前次", "上次", "由")
+_SHOWS = ("示", "显示", "提示", "shows", "show", "showed", "demonstrates", "demonstrate", "reveals", "reveal")
 _LARGE = ("large", "big", "大", "较大")
 
 
@@ -21,6 +23,12 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
     for index, token in enumerate(sentence):
         if token.kind == "bound":
             _settle_bound(sentence, index)
+        elif token.text in ("前", "后"):
+            _settle_before_or_after(sentence, index)
+        elif token.name == "scan":
+            _settle_title(sentence, index)
+        elif token.name == "recommend":
+            _settle_advice(lexicon, sentence, index)
         elif token.kind == "category":
             _settle_category(sentence, index)
         elif token.kind in ("landmark", "landmark_after"):
@@ -39,6 +47,32 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
         if token.kind == "trend" and index and _is_grading_adverb(sentence[index - 1]):
             sentence[index - 1].kind = "filler"
         lesion_before = lesion_before or is_lesion(lexicon, token)
+
+
+def _settle_before_or_after(sentence: list[Token], index: int) -> None:
+    """后 is a position in 后壁 and 椎间盘后突, and a time in 引流术后 and 增强后."""
+    placed = has(sentence[index + 1 : index + 2], {"site", "zone", "finding"})
+    if not placed or (index and sentence[index - 1].kind in ("finding", "feature", "word")):
+        sentence[index].kind = "filler"
+
+
+def _settle_title(sentence: list[Token], index: int) -> None:
+    """The pelvis of 骨盆正位显示股骨颈骨折 and "CT of the pelvis shows" is only what was examined."""
+    before, after = behind(sentence, index), ahead(sentence, index)
+    said = [token for token in sentence[index + 1 : index + 9] if token.kind in ("verb", "link", "seen", *HEADS)]
+    if said and said[0].text in _SHOWS and not has(before, HEADS | {"negation"}) and has(before + after, {"site"}):
+        said[0].kind, said[0].name = "colon", ":"
+    elif said and said[0].text == "提示" and not has(before, HEADS):
+        said[0].kind, said[0].name = "verb", "is"
+
+
+def _settle_advice(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
+    """An operation that is recommended has not been done."""
+    for token in ahead(sentence, index) or behind(sentence, index):
+        if token.kind == "finding" and any(
+            lexicon.is_a(token.name, kind) for kind in ("postoperative change", "device")
+        ):
+            token.stance = "question"
 
 
 def _settle_category(sentence: list[Token], index: int) -> None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from encoders.language.lexicon_index import SPINE_REGIONS, Lexicon
 from encoders.language.tokens import Source, Token, has, sentences
@@ -13,7 +14,8 @@ from schemas.records.study import Report
 LIMB_PARTS = ("shoulder", "elbow", "wrist", "hand", "hip", "knee", "ankle", "foot")
 _LIMBS = ("upper limb", "lower limb")
 _TITLE = re.compile(
-    r"[^\n.:。,]{0,50}?(?:\b(?:ct|cta|mri?|mra|x-?rays?|radiographs?|views?|ultrasound|sonogram|doppler|mammogram)\b"
+    r"(?:[a-z ]{4,12}:)?[^\n.:。,]{0,50}?(?:\b(?:ct|cta|mri?|mra|x-?rays?|radiographs?"
+    r"|views?|ultrasound|sonogram|doppler|mammogram)\b"
     r"|(?<![a-z])(?:ct|mr|dr|x[光线])|磁共振|超声|彩超|侧位|正位)[^\n.:。,]{0,50}"
 )
 _LONGEST_TITLE = 200
@@ -35,7 +37,8 @@ def examination_of(lexicon: Lexicon, report: Report, source: Source, body_parts:
         spans.append(title.span())
     for start, end in spans:
         for sentence in sentences(lexicon, source, (start, min(end, start + _LONGEST_TITLE))):
-            sites = [token.name for token in sentence if token.kind == "site" and not lexicon.is_class(token.name)]
+            named = takewhile(lambda token: token.text not in ("for", "to"), sentence)
+            sites = [token.name for token in named if token.kind == "site" and not lexicon.is_class(token.name)]
             if sites and not has(sentence, {"normal", "negation"}):
                 sides = {token.name for token in sentence if token.kind == "side"}
                 return Examination(lexicon.most_exact(sites), sides.pop() if len(sides) == 1 else None)

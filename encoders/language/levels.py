@@ -1,4 +1,4 @@
-"""Levels of the spine. A vertebra is an entry of the lexicon's files; the spaces between them are made here."""
+"""Levels of the spine, and ranks such as those of ribs. The lexicon's files have the vertebrae, and not the spaces."""
 
 import re
 from itertools import pairwise
@@ -7,36 +7,61 @@ _COUNTS = {"C": 7, "T": 12, "L": 5, "S": 2}
 _ORDER = [f"{part}{number}" for part, count in _COUNTS.items() for number in range(1, count + 1)]
 _PARTS = {"c": "C", "t": "T", "l": "L", "s": "S", "颈": "C", "胸": "T", "腰": "L", "骶": "S"}
 _VERTEBRA = r"(?:[c颈] ?[1-7]|[t胸] ?(?:1[0-2]|[1-9])|[l腰] ?[1-5])"
-_SIGNAL = r"(?![- ]?(?:w|hyp|iso|sig|seq|imag|prolong|flair|加权|信号|[高低等长短]))"
+_NUMBER = r"(?:1[0-2]|[1-9])(?!\.\d|\d| ?[cm]m|[个枚处年月])"
+_TO = r"(?:[-/~至—]{1,2}|through|to|on(?= [ctls]\d))"
+_NO_SIGNAL = r"(?![- ]?(?:wi|weight|hyp|iso|sig|seq|imag|prolong|flair|加权|信号|[高低等长短稍]))"
 LEVELS = (
     rf"(?<![长短等])(?!t1 ?(?:/|、|to|on) ?t2){_VERTEBRA}(?:椎体)?"
-    rf"(?: ?(?:[-/~至—]{{1,2}}|through|to|on(?= [ctls]\d)) ?[ctls颈胸腰骶]?"
-    rf"(?:1[0-2]|[1-9])(?![\d.]\d|\d| ?[cm]m)){{1,4}}{_SIGNAL}"
+    rf"(?: ?{_TO} ?[ctls颈胸腰骶]?{_NUMBER}|[、及]{_NUMBER}|, ?{_NUMBER}(?=[-/][1-9s]|[,、]\d|椎)){{1,12}}{_NO_SIGNAL}"
 )
-"""Such as L4-5, 腰4/5, L3-S1 and "L4 on L5"."""
-VERTEBRAE = tuple(f"{name} vertebra" if name in ("T1", "T2") else name for name in _ORDER)
+"""Such as L4-5, 腰4/5, L3-S1, "L4 on L5", 胸11、12 and C3/4、4/5."""
+VERTEBRAE = tuple(f"{name} vertebra" if name in ("T1", "T2") else name for name in _ORDER[:-1])
 """T1 and T2 alone are sequences of MR."""
 INTERSPACES = {
     f"{upper}-{lower}": VERTEBRAE[index : index + 2] for index, (upper, lower) in enumerate(pairwise(_ORDER[:-1]))
 }
 """Each with the vertebrae above and below it."""
+SPACE_BELOW = {upper: name for name, (upper, _) in INTERSPACES.items()}
+
+_RANKS = (
+    *("first", "second", "third", "fourth", "fifth", "sixth"),
+    *("seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth"),
+)
+_RANK = rf"(?:{'|'.join(_RANKS)}|\d\d?(?:st|nd|rd|th))"
+RANKS = (
+    rf"{_RANK} ?(?:-|to|through) ?{_RANK}|(?<=ribs ){_NUMBER} ?(?:-|to|through) ?{_NUMBER}"
+    rf"|第?{_NUMBER}(?:[-~至、,及和]第?{_NUMBER}){{1,11}}(?=[根前后侧]{{0,2}}[肋跖掌趾指])|{_NUMBER}(?=[前后]?[肋跖掌])"
+)
+"""Such as "fifth through seventh" and 第3-5、8."""
 
 
-def interspaces(written: str) -> list[str]:
-    """All that a match of `LEVELS` spans. None if it runs upward."""
-    part, named = "", list[str]()
-    for letter, number in re.findall(r"([ctls颈胸腰骶])? ?(\d+)", written):
-        part = _PARTS.get(letter, part)
-        # L5-1 is L5-S1.
-        wrapped = not letter and named and int(number) == 1 and named[-1] == f"{part}{_COUNTS[part]}"
-        named.append(_ORDER[_ORDER.index(named[-1]) + 1] if wrapped else part + number)
-    if not all(name in _ORDER for name in named):
-        return []
-    return list(INTERSPACES)[_ORDER.index(named[0]) : _ORDER.index(named[-1])]
+def levels(written: str, following: str) -> list[list[str]]:
+    """The vertebra or the spaces of each item in a match of `LEVELS`. None, if one of them does not exist."""
+    part, items = "", list[list[int]]()
+    for item in re.split("[、,及]", written):
+        items.append([])
+        for letter, number in re.findall(r"([ctls颈胸腰骶])? ?(\d+)", item):
+            part = _PARTS.get(letter, part)
+            if part + number not in _ORDER:
+                return []
+            # L5-1 is L5-S1.
+            wraps = items[-1] and not letter and number == "1" and _ORDER[items[-1][-1]] == f"{part}{_COUNTS[part]}"
+            items[-1].append(items[-1][-1] + 1 if wraps else _ORDER.index(part + number))
+    if following.startswith(("椎间", "间盘")) and [len(item) for item in items] == [1, 1]:
+        items = [items[0] + items[1]]
+    named = [list(INTERSPACES)[item[0] : item[-1]] or list(VERTEBRAE[item[0] : item[-1] + 1]) for item in items]
+    return named if all(named) else []
 
 
-def space_below(vertebra: str) -> str | None:
-    return next((name for name, (upper, _) in INTERSPACES.items() if upper == vertebra), None)
+def ranks(written: str) -> list[str]:
+    """The names of all that a match of `RANKS` counts."""
+    named: list[str] = []
+    for item in re.split("[、,及和]", written):
+        ends = [
+            _RANKS.index(end) + 1 if end in _RANKS else int(end) for end in re.findall(rf"{'|'.join(_RANKS)}|\d+", item)
+        ]
+        named += _RANKS[max(min(ends) - 1, 0) : max(ends)]
+    return named
 
 
 def in_chinese(interspace: str) -> str:

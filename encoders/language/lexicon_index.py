@@ -14,6 +14,10 @@ from schemas.records.findings import AnatomicalSite
 SPINE_REGIONS = ("cervical spine", "thoracic spine", "lumbar spine", "sacrum")
 _CLASSES = frozenset({"bone", "bone marrow", "joint", "epidural space"})
 """Sites that are found all over the body, as tissues and zones are."""
+_PLAIN_WORD = "not only"
+"""The name of the entry that holds ordinary words."""
+_OTHER_WORDS = ("ness", "ity", "ate")
+"""A thickness is no thickening, and what is separate is no separation."""
 _VERB_FORMS = ("ed", "ing")
 
 
@@ -25,6 +29,8 @@ class Lexicon:
         self.terms: dict[tuple[str, ...], str] = {}
         self.abbreviations: dict[str, list[Entry]] = {}
         """The senses of each, by its exact spelling."""
+        self.ambiguous: dict[tuple[str, ...], str] = {}
+        """The ordinary terms that have senses there too, such as "ventricle"."""
         entries, site_entries = list(entries), list(site_entries)
         rules = [entry for entry in entries + site_entries if entry.kind in RULES]
         entries, site_entries = ([e for e in some if e.kind not in RULES] for some in (entries, site_entries))
@@ -41,7 +47,7 @@ class Lexicon:
         self._signs: dict[str, list[Entry]] = {}
         for rule in rules:
             self._add_rule(rule)
-        self._spellings = {written.lower(): written for written in self.abbreviations}
+        self._spellings = {written.lower(): written for written in self.abbreviations if not written.islower()}
         self.ancestors = self._ancestors(site_entries)
         """Nearest first."""
         self._prefixes = {term[:length] for term in self.terms for length in range(1, len(term) + 1)}
@@ -87,7 +93,7 @@ class Lexicon:
 
     def _other_form(self, word: str) -> str:
         """ "Tearing" is a tear and "acromial" the acromion. But "heading" is no head, nor "basic" a base."""
-        form = self._by_root.get(root(word), "") if len(word) > 5 else ""
+        form = self._by_root.get(root(word), "") if len(word) > 5 and not word.endswith(_OTHER_WORDS) else ""
         if form and word.endswith(_VERB_FORMS):
             return "" if self.entries[self.terms[form,]].kind in SITES else form
         return form if len(root(word)) > 4 else ""
@@ -149,16 +155,19 @@ class Lexicon:
 
     def is_class(self, site: str) -> bool:
         """It says what sort of structure is meant, and not where: a bone, a wall or a lymph node."""
-        if site in _CLASSES or self.entries[site].kind != "site":
-            return True
-        return (
-            bool(self.ancestors[site])
-            and all(map(self.is_class, self.entries[site].parents))
-            and "bone" not in self.entries[site].parents
-        )
+        return site in self._classes
 
     def is_organ(self, site: str) -> bool:
-        return not self.is_class(site)
+        return site not in self._classes
+
+    @cached_property
+    def _classes(self) -> set[str]:
+        """A site without a region is one too, unless it is a bone with a name of its own, as the clavicle is."""
+        general = {name for name, entry in self.entries.items() if entry.kind != "site"} | _CLASSES
+        sites = (name for name, entry in self.entries.items() if entry.kind == "site" and entry.parents)
+        return general | {
+            name for name in sites if general.issuperset(self.ancestors[name]) and not self.is_a(name, "bone")
+        }
 
     def site_of(self, kind: str, name: str) -> str:
         """The site that an entry is, or that it implies."""
@@ -166,6 +175,8 @@ class Lexicon:
 
     def most_exact(self, sites: Iterable[str]) -> tuple[str, ...]:
         distinct = dict.fromkeys(sites)
+        if len(distinct) < 2:
+            return tuple(distinct)
         outer = {name for site in distinct for name in self.ancestors[site]}
         return tuple(site for site in distinct if site not in outer)
 
@@ -221,6 +232,11 @@ class Lexicon:
             self._signs.setdefault(rule.parents[0], []).append(rule)
         else:
             for term in rule.terms:
+                if (not term.isascii() or term.islower()) and term not in self.abbreviations:
+                    # It keeps its own entry, if it has one, as its last sense.
+                    words = lemmas(term)
+                    self.ambiguous[words] = term
+                    self.abbreviations[term] = [self.entries[self.terms.setdefault(words, _PLAIN_WORD)]]
                 self.abbreviations.setdefault(term, []).append(rule)
 
     def _check_relations(self, entry: Entry) -> None:

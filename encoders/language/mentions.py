@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from encoders.language import scales
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.phrases import Phrase, Place
+from encoders.language.sides import shares_side
 from encoders.language.tokens import CONTENT, Token
 from encoders.language.words import lemma, millimetres, numbers
 
@@ -38,6 +39,10 @@ class Mention:
     """The levels of the spine that the text is speaking of."""
     topic: tuple[str, ...] = ()
     """The organ that its paragraph is about, which is only a hint."""
+    nearby: list[Place] = field(default_factory=list)
+    """The places from which it may take a side, the nearest first."""
+    reaches: tuple[str, ...] = ()
+    """The sites that it extends to."""
     explains: "Mention | None" = None
     """The finding of which this one is the diagnosis."""
     associated: list[Token] = field(default_factory=list)
@@ -98,7 +103,8 @@ def listed_places(lexicon: Lexicon, parts: list[Phrase]) -> list[Place]:
     """ "Left and right kidneys", 左肺上叶及下叶: each member borrows what it lacks from its neighbours."""
     places = [part.place for part in parts if part.place][-MAX_PLACES:]
     for index, place in enumerate(places):
-        side = place.side or (places[index - 1].side if index else None)
+        before = places[index - 1] if index else Place()
+        side = place.side or (before.side if shares_side(lexicon, place.sites, before.sites) else None)
         places[index] = Place(_borrowing(lexicon, place.sites, places[:index], places[-1].sites), side)
     return places
 

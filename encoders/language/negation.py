@@ -7,15 +7,18 @@ _FORWARD: dict[str, Stance] = {"negation": "absent", "doubt": "uncertain", "past
 _BACKWARD: dict[str, Stance] = {"negation_after": "absent", "doubt_after": "uncertain", "past_after": "historical"}
 _VERSUS = ("versus", "vs", "vs.")
 _FITS = "consistent with"
+_CUES = {*_FORWARD, *_BACKWARD, "not", "trend", "link"}
 _THINGS = HEADS | {"word", "descriptor", "normal"}
-_PARTICULARS = {"severity", "side", "trend", "size", "article"}
+_PARTICULARS = {"severity", "side", "trend", "size", "percent", "article"}
 
 
 def mark_stances(sentence: list[Token]) -> None:
     covered = 0
     for index, token in enumerate(sentence):
-        if _is_negative_for(sentence, index):
+        if "negative" in token.text and _is_negative_for(sentence, index):
             token.kind = "negation"
+        if token.kind not in _CUES and token.text not in _VERSUS:
+            continue
         if token.kind in ("negation", "not", "negation_after") and _denies_change(sentence, index):
             continue
         if token.stance == "question" and not _is_statement(behind(sentence, index)):
@@ -111,6 +114,8 @@ def _looks_back(sentence: list[Token], index: int) -> bool:
     """A cue with nothing after it speaks of what came before: "B is not seen", "B: no", B可能."""
     cue, after = sentence[index], ahead(sentence, index)
     following = sentence[index + 1 + len(after) :][:1]
+    if any(token.name == "scan" for token in after[:1]):
+        return False
     if not has(after, CONTENT):
         return (
             not following
@@ -203,7 +208,8 @@ def _mark_back(sentence: list[Token], index: int, stance: Stance) -> None:
         if index < 0:
             return
         joiner = sentence[index]
-        if not listed and not has(part, CONTENT) and joiner.kind in ("comma", "colon"):
+        is_aside = joiner.text == "however" and not part
+        if not listed and not has(part, CONTENT) and (joiner.kind in ("comma", "colon") or is_aside):
             continue
         before = behind(sentence, index)
         listed = listed or joiner.kind in ("and", "or")

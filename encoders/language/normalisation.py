@@ -7,10 +7,11 @@ from typing import cast
 from encoders.language import scales
 from encoders.language.disambiguation import CHANGE
 from encoders.language.examination import Examination, implied_side, implied_sites
-from encoders.language.levels import INTERSPACES, space_below
+from encoders.language.levels import INTERSPACES, SPACE_BELOW
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention
 from encoders.language.phrases import Place
+from encoders.language.sides import borrowed_side
 from encoders.language.tokens import has
 from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, Finding, Severity, Side, Trend
 from schemas.records.study import SectionName
@@ -23,6 +24,10 @@ _LOOKS = {
     "anechoic area": "anechoic",
 }
 """Findings that mean only a lesion with this descriptor."""
+_MASS = "space-occupying lesion"
+"""Said by itself, 占位 is a mass, although a mass is also a kind of it."""
+_NOT_BONE = ("ligament", "tendon", "muscle", "nerve", "intervertebral disc", "spinal canal")
+"""These make the spine or the bone that is named with them a mere address."""
 _WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified"}
 
 
@@ -39,11 +44,17 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
         sites = lexicon.most_exact(sites)
         concept, broader = _classify(lexicon, head.name, sites)
         sites = lexicon.most_exact((*sites, lexicon.home(concept)) if lexicon.home(concept) else sites)
-        around = dict.fromkeys(outer for site in (*sites, *implied) for outer in lexicon.lineage(site))
+        around = dict.fromkeys(
+            outer for site in (*sites, *implied, *mention.reaches) for outer in lexicon.lineage(site)
+        )
         if "lesion" in (concept, *broader):
             broader += tuple(name for name, look in _LOOKS.items() if look in descriptors and name != concept)
+        broader += ("mass",) if concept == _MASS else ()
         if head.kind != "word":
-            broader = _with_diagnoses(lexicon, (concept, *broader), _affirmed(lexicon, mention), tuple(around))
+            soft = not around.keys().isdisjoint(_NOT_BONE)
+            there = tuple(site for site in around if not (soft and site == "bone"))
+            broader = _with_diagnoses(lexicon, (concept, *broader), _affirmed(lexicon, mention), there)
+        side = place.side or borrowed_side(lexicon, sites, mention.nearby) or implied_side(lexicon, exam, tuple(around))
         yield Finding(
             concept=concept,
             start=mention.start,
@@ -54,7 +65,7 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
             broader=broader,
             sites=sites,
             within=tuple(site for site in around if site not in sites),
-            side=cast(Side | None, place.side or implied_side(lexicon, exam, tuple(around))),
+            side=cast(Side | None, side),
             size_mm=measures.get("size_mm"),
             severity=cast(Severity | None, _first(mention, "severity")),
             trend=cast(Trend | None, _first(mention, "trend")),
@@ -73,12 +84,15 @@ def _at_level(lexicon: Lexicon, mention: Mention, sites: tuple[str, ...]) -> tup
     """What is in the spine, or nowhere, is at the level that the text is speaking of."""
     if lexicon.is_a(mention.head.name, "spondylolisthesis") and not any(site in INTERSPACES for site in sites):
         # A vertebra slips on the one below it.
-        sites = tuple(space_below(site) or site for site in sites)
-    spinal = all(lexicon.is_a(site, "spine") or lexicon.is_class(site) for site in sites)
+        sites = tuple(SPACE_BELOW.get(site, site) for site in sites)
+    if not mention.levels or not all(lexicon.is_a(site, "spine") or lexicon.is_class(site) for site in sites):
+        return sites
     own = [site for site in sites if lexicon.is_level(site)]
-    beside = own and all(any(lexicon.is_a(level, site) for level in mention.levels) for site in own)
-    exact = all(space_below(site) for site in own)
-    return (*sites, *mention.levels) if spinal and (not own or (beside and exact and sites != tuple(own))) else sites
+    if not own or not (mention.setting[1:] or any(site in own for place in mention.places for site in place.sites)):
+        return (*sites, *mention.levels)
+    # The L5 root that is compressed at L4-5.
+    beside = [level for level in mention.levels if level in INTERSPACES and set(own) <= set(INTERSPACES[level])]
+    return (*sites, *beside) if len(own) < len(sites) else sites
 
 
 def _affirmed(lexicon: Lexicon, mention: Mention) -> list[str]:
@@ -120,6 +134,7 @@ def _places(lexicon: Lexicon, mention: Mention, exam: Examination) -> list[Place
         setting = mention.setting[0] if mention.setting else Place()
         topical = not mention.follows_finding
         places = [_complete(lexicon, place, setting, home, topical=topical) for place in mention.places[:MAX_PLACES]]
+        places = [exact for place in places for exact in _as_explained(lexicon, mention, place)][:MAX_PLACES]
     else:
         places = [_complete(lexicon, Place(), setting, home) for setting in mention.setting[:MAX_PLACES] or [Place()]]
     places = [_beside(lexicon, concept, place) for place in _share_tissue(lexicon, places)]
@@ -132,11 +147,24 @@ def _places(lexicon: Lexicon, mention: Mention, exam: Examination) -> list[Place
     return places
 
 
+def _as_explained(lexicon: Lexicon, mention: Mention, place: Place) -> list[Place]:
+    """ "A right upper lobe mass, likely a lung neoplasm": the neoplasm is where the mass is."""
+    inside = [
+        other
+        for other in (mention.explains.places if mention.explains else ())
+        if place.side in (None, other.side)
+        and all(any(lexicon.is_a(exact, site) for exact in other.sites) for site in place.sites)
+    ]
+    return inside or [place]
+
+
 def _share_tissue(lexicon: Lexicon, places: list[Place]) -> list[Place]:
     """In "mediastinal and hilar lymph nodes", both places hold nodes."""
-    last = places[-1].sites
-    tissues = tuple(site for site in last if lexicon.entries[site].kind == "tissue")
-    return [Place((*place.sites, *tissues), place.side) for place in places] if tissues != last else places
+    ends = (*places[0].sites[:1], *places[-1].sites)
+    tissues = tuple(site for site in ends if lexicon.entries[site].kind == "tissue")
+    if not places[1:] or not tissues or set(tissues).issuperset(places[-1].sites):
+        return places
+    return [Place((*place.sites, *tissues), place.side) for place in places]
 
 
 def _beside(lexicon: Lexicon, concept: str, place: Place) -> Place:

@@ -1,15 +1,17 @@
 """Cuts a sentence into phrases, within which every attribute belongs to every finding."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 
 from encoders.language.lexicon_files import HEADS, SITES
-from encoders.language.tokens import JOINERS, MEASURES, Token, ahead, has
+from encoders.language.tokens import CONTENT, JOINERS, MEASURES, Token, ahead, has
 
-ATTRIBUTES = frozenset({"descriptor", "modifier", "severity", "trend", "size", "suv", "percent", "category", "bound"})
+ATTRIBUTES = MEASURES | {"descriptor", "modifier", "severity", "trend", "category", "bound"}
+_PLACING = HEADS | SITES | {"side"}
+_MAY_START = frozenset({"negation", "doubt", "side", "site", "severity", "verb", "finding", "filler"})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Place:
     sites: tuple[str, ...] = ()
     side: str | None = None
@@ -18,21 +20,27 @@ class Place:
         return bool(self.sites or self.side)
 
 
-@dataclass
 class Phrase:
-    joiner: str
-    """The kind of word that joins it to the phrase before."""
-    tokens: list[Token] = field(default_factory=list)
-    leads_to_finding: bool = False
-    """As "small right" does in "small right and large left effusions"."""
-
-    @property
-    def heads(self) -> list[Token]:
-        return [token for token in self.tokens if token.kind in HEADS]
+    def __init__(self, joiner: str, tokens: list[Token], joined_by: str = "") -> None:
+        self.joiner = joiner
+        """The kind of word that joins it to the phrase before."""
+        self.joined_by = joined_by
+        """That word's name in the lexicon."""
+        self.tokens = tokens
+        self.kinds = {token.kind for token in tokens}
+        self.heads = [token for token in tokens if token.kind in HEADS]
+        self.place = _place(tokens)
+        self.has_organ = "site" in self.kinds or "tissue" in self.kinds
+        self.is_statement = not self.kinds.isdisjoint(("verb", "seen", "normal"))
+        self.han = any(token.han for token in tokens)
+        self.leads_to_finding = False
+        """As "small right" does in "small right and large left effusions"."""
 
     @property
     def attributes(self) -> list[Token]:
         """Without the size that a finding had before: "grew from 5 mm to 8 mm" is 8 mm."""
+        if "earlier" not in self.kinds:
+            return [token for token in self.tokens if token.kind in ATTRIBUTES]
         found, earlier = [], False
         for token in self.tokens:
             if token.kind in ATTRIBUTES and not (earlier and token.kind in MEASURES and " to " not in token.text):
@@ -42,63 +50,72 @@ class Phrase:
         return found
 
     @property
-    def place(self) -> Place:
-        sides = {token.name for token in self.tokens if token.kind == "side"}
-        sites = tuple(dict.fromkeys(token.name for token in self.tokens if token.kind in SITES))
-        return Place(sites, "bilateral" if len(sides) > 1 else next(iter(sides), None))
-
-    @property
-    def has_organ(self) -> bool:
-        return has(self.tokens, {"site", "tissue"})
-
-    @property
-    def is_statement(self) -> bool:
-        return has(self.tokens, {"verb", "seen", "normal"})
-
-    @property
     def ends_in_place(self) -> bool:
         """As in "nodules in the liver", which "and spleen" can extend."""
-        kinds = [token.kind for token in self.tokens if token.kind in HEADS | SITES | {"side"}]
-        return bool(kinds) and kinds[-1] not in HEADS and has(self.tokens, HEADS)
+        return _ends_in_place(self.tokens)
 
     @property
-    def han(self) -> bool:
-        return any(token.han for token in self.tokens)
+    def locates(self) -> bool:
+        """As "most marked in the knee" does, it only says where."""
+        kinds = [token.kind for token in self.tokens if token.kind in ("preposition", "site", "tissue")]
+        return kinds[:1] == ["preposition"] and not self.han and not self.kinds & {"verb", "normal", "negation"}
+
+
+def _place(tokens: list[Token]) -> Place:
+    sides = {token.name for token in tokens if token.kind == "side"}
+    sites = tuple({token.name: None for token in tokens if token.kind in SITES})
+    return Place(sites, "bilateral" if len(sides) > 1 else next(iter(sides), None))
+
+
+def _ends_in_place(tokens: list[Token]) -> bool:
+    kinds = [token.kind for token in tokens if token.kind in _PLACING]
+    return bool(kinds) and kinds[-1] not in HEADS and has(tokens, HEADS)
 
 
 def split_phrases(sentence: list[Token]) -> list[Phrase]:
-    phrases = [Phrase("start")]
+    phrases: list[Phrase] = []
+    joiner, joined_by, tokens = "start", "", list[Token]()
     for index, token in enumerate(sentence):
-        if token.kind in JOINERS:
-            phrases.append(Phrase(token.kind))
-            continue
-        if joiner := _unwritten_joiner(phrases[-1], sentence, index):
-            phrases.append(Phrase(joiner))
-        phrases[-1].tokens.append(token)
-    phrases = [phrase for phrase in phrases if phrase.tokens]
+        written = token.kind in JOINERS
+        if written or (token.kind in _MAY_START and (unwritten := _unwritten_joiner(joiner, tokens, sentence, index))):
+            phrases += [Phrase(joiner, tokens, joined_by)] if tokens else []
+            joiner, joined_by, tokens = *((token.kind, token.name) if written else (unwritten, "")), []
+        if not written:
+            tokens.append(token)
+    phrases += [Phrase(joiner, tokens, joined_by)] if tokens else []
     for phrase, following in pairwise(phrases):
         open_ended = not phrase.is_statement or phrase.tokens[-1].kind == "descriptor"
         phrase.leads_to_finding = open_ended and following.joiner in ("and", "or") and bool(following.heads)
     return phrases
 
 
-def _unwritten_joiner(phrase: Phrase, sentence: list[Token], index: int) -> str:
+def _unwritten_joiner(joiner: str, tokens: list[Token], sentence: list[Token], index: int) -> str:
     """A second finding can start without a joiner: "left effusion right pneumothorax", "mass without edema"."""
     token = sentence[index]
-    if token.kind == "verb" and token.stance != "absent" and phrase.joiner == "with" and phrase.tokens[-1:]:
+    if token.kind == "filler":
+        between = token.text == "的" and has(tokens[-1:], {"finding"}) and has(ahead(sentence, index), {"finding"})
+        return "comma" if between else ""
+    if token.kind == "verb" and token.stance != "absent" and joiner == "with" and tokens:
         # "The mass without calcification is enlarging" returns to the mass.
-        return "comma" if phrase.tokens[-1].stance == "absent" else ""
-    if token.text == "的" and has(phrase.tokens[-1:], {"finding"}) and has(ahead(sentence, index), {"finding"}):
-        return "comma"
-    if token.kind not in ("negation", "doubt", "side", "site", "severity", "verb", "finding"):
-        return ""
-    if not has(phrase.tokens, {"finding"}) or (token.kind != "finding" and not has(ahead(sentence, index), HEADS)):
+        return "comma" if tokens[-1].stance == "absent" else ""
+    if token.text == "without" and has(tokens, {"word", "descriptor", "normal"}) and has(ahead(sentence, index), HEADS):
+        return "with"
+    if not has(tokens, {"finding"}) or (token.kind != "finding" and not has(ahead(sentence, index), HEADS)):
         return ""
     if token.kind in ("negation", "verb"):
         return "with"
     if token.kind == "doubt":
         return "link"
-    last = phrase.tokens[-1]
+    last = tokens[-1]
     if token.kind == "finding":
-        return "with" if last.kind in SITES and phrase.ends_in_place else ""
-    return "comma" if last.kind == "finding" and (token.kind != "site" or phrase.place or token.han) else ""
+        return "with" if (last.kind in SITES and _ends_in_place(tokens)) or _takes_an_object(sentence, index) else ""
+    return "comma" if last.kind == "finding" and (token.kind != "site" or _place(tokens) or token.han) else ""
+
+
+def _takes_an_object(sentence: list[Token], index: int) -> bool:
+    """The bladder that a mass "invades" is the site of the invasion, and not of the mass."""
+    after = ahead(sentence, index)
+    if sentence[index].han:
+        said = [token for token in after if token.kind in CONTENT]
+        return has(said[:1], {"site", "side"}) and not has(after, HEADS | {"preposition"})
+    return has(after[:1], {"article"}) and has(after, SITES)

@@ -43,7 +43,8 @@ def read_query(lexicon: Lexicon, speller: Speller, text: str) -> ParsedQuery:
     tokens = [token for sentence in sentences for token in sentence]
     if not pasted:
         affirm_questions(tokens)
-    clauses = list(_finding_clauses(lexicon, sentences, source, quotes))
+        keep_quotes_as_text(tokens, folded)
+    clauses = list(_finding_clauses(lexicon, sentences, source))
     if any(clause.stated.kind == "finding" and clause.stated.wanted for clause in clauses):
         # "Effusion and no other abnormality" cannot ask for a normal report.
         clauses = [clause for clause in clauses if clause.stated.kind != "normal" or clause.sites]
@@ -101,9 +102,14 @@ def affirm_questions(tokens: list[Token]) -> None:
             token.stance = "absent" if excluding else "present"
 
 
-def _finding_clauses(
-    lexicon: Lexicon, sentences: list[list[Token]], source: Source, quotes: list[tuple[int, int]]
-) -> Iterator[ExpandedClause]:
+def keep_quotes_as_text(tokens: list[Token], folded: str) -> None:
+    for quote in _QUOTED.finditer(folded):
+        for token in tokens:
+            if quote.start() <= token.start < quote.end():
+                token.kind, token.name = "word" if token.kind in CONTENT else "filler", ""
+
+
+def _finding_clauses(lexicon: Lexicon, sentences: list[list[Token]], source: Source) -> Iterator[ExpandedClause]:
     relations, pasted = RelationExtractor(lexicon, source), not source.is_query
     for sentence in sentences:
         relations.take(sentence)
@@ -111,8 +117,7 @@ def _finding_clauses(
     exam = Examination(site_counts=completed(lexicon, Examination(), tokens).site_counts)
     seen = set()
     for mention in relations.mentions:
-        quoted = any(start <= mention.head.start < end for start, end in quotes)
-        if quoted or mention.describes or mention.head.stance == "question":
+        if mention.describes or mention.head.stance == "question":
             continue
         for finding in findings_of(lexicon, mention, "findings", exam):
             clause = finding_clause(lexicon, mention, finding)

@@ -12,11 +12,12 @@ from encoders.language.lexicon_files import SITES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention, listed_places, plurality
 from encoders.language.phrases import Phrase, Place, split_phrases
+from encoders.language.sides import shares_side
 from encoders.language.tokens import CONTENT, MEASURES, Source, Token, has
 from schemas.records.findings import ABNORMALITY, NORMAL
 
 _OWN = {"severity", "trend", "size"}
-_TELLING = {"word", "descriptor", "tissue", "percent", "suv"}
+_TELLING = {"word", "descriptor", "modifier", "tissue", *MEASURES}
 _LISTS = ("and", "or")
 
 
@@ -38,6 +39,8 @@ class RelationExtractor:
         """The mentions that a phrase would describe if it has no finding of its own."""
         self._previous: list[Mention] = []
         """The mentions of the sentence's last phrase that had any."""
+        self._listed: list[Place] = []
+        """The places that the sentence last named without a finding, as in T12、L3椎体改变，考虑骨折."""
 
     def take(self, sentence: list[Token]) -> None:
         phrases = split_phrases(sentence)
@@ -46,7 +49,7 @@ class RelationExtractor:
         self._sentence = sentence[0].start, sentence[-1].end
         self._context.start_sentence(phrases)
         first = len(self.mentions)
-        self._previous = []
+        self._previous, self._listed = [], []
         waiting: list[Phrase] = []
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
             self._context.enter(phrase)
@@ -65,9 +68,10 @@ class RelationExtractor:
             elif not self._extend(phrase, following):
                 waiting.append(phrase)
                 if not self._leads_on(phrase, following):
+                    self._listed = listed_places(self._lexicon, waiting) or self._listed
                     self._leave(waiting, following)
                     waiting = []
-            if not self._is_query:
+            if not self._is_query and (not heads or "word" in phrase.kinds):
                 self._remark([phrase], heads)
             self._context.follow(phrase)
         self._was_heading = not has(sentence, {"finding", "feature", "normal", "verb"})
@@ -96,9 +100,17 @@ class RelationExtractor:
         telling = [token for token in tokens if token.kind in kinds and all(token.stance != h.stance for h in heads)]
         telling = [token for token in telling if not (heads and token.stance == "present")]
         telling = [token for token in telling if token.kind == "word"][:1] or telling[:1] if self._is_query else telling
-        if not telling and not heads:
+        if not heads and not self._is_query and not any(token.is_unknown for token in telling):
+            last = self.remarks[-1] if self.remarks else None
+            if last and last.sentence == self._sentence and not self._previous and not phrase.place:
+                # "A node, measuring 2 cm"
+                last.add(phrase.attributes)
+                return
+            if self._previous and not phrase.has_organ:
+                return
             # 胆囊未见显示
-            telling = [token for token in tokens if token.kind == "site" and token.stance == "absent"]
+            unseen = [token for token in tokens if token.kind == "site" and token.stance == "absent"]
+            telling += unseen if phrase.is_statement or "negation" in phrase.kinds else []
         for token in {token.stance: token for token in telling}.values():
             head = replace(token, kind="word", name=ABNORMALITY)
             attributes = [each for part in parts for each in part.attributes]
@@ -109,6 +121,9 @@ class RelationExtractor:
 
     def _situate(self, mention: Mention, tokens: list[Token]) -> None:
         mention.sentence, mention.levels, mention.topic = self._sentence, self._context.levels, self._context.topic
+        mention.nearby = [self._context.heading]
+        if not mention.phrase.has_organ:
+            mention.nearby.insert(0, self._context.described)
         mention.attach(tokens)
 
     def _heads(self, phrase: Phrase) -> list[Token]:
@@ -121,14 +136,33 @@ class RelationExtractor:
             empty.add("reduction")
         empty.update(name for head in heads if head.kind == "finding" for name in self._lexicon.ancestors[head.name])
         heads = [head for head in heads if head.name not in empty]
-        if has(phrase.tokens, {"normal"}):
-            heads = [head for head in heads if self._is_lesion(head) or head.stance == "absent"]
+        if any(self._lexicon.is_a(head.name, "device") for head in heads) and self._is_query:
+            # 支架置入术后 asks for a stent.
+            heads = [head for head in heads if head.name not in ("postoperative change", "implant")] or heads
+        if "normal" in phrase.kinds:
+            heads = [head for head in heads if head.stance == "absent" or not self._is_called_normal(head, phrase)]
         return heads or self._unwritten_head(phrase)
+
+    def _is_called_normal(self, head: Token, phrase: Phrase) -> bool:
+        """ "The amniotic fluid is normal" names no finding. A stent that is patent is still there."""
+        if not self._is_lesion(head):
+            return True
+        said = [token for token in phrase.tokens if token.kind in CONTENT]
+        beside = any(token.kind == "normal" for token in said[max(said.index(head) - 1, 0) :][:3])
+        lasting = any(self._lexicon.is_a(head.name, kind) for kind in ("device", "postoperative change", "lesion"))
+        return beside and not lasting and head.name == "effusion"
 
     def _unwritten_head(self, phrase: Phrase) -> list[Token]:
         """An implied finding: a normal statement, another like the last one, or a lesion that is only described."""
         has_subject = phrase.has_organ or phrase.joiner in ("start", "colon") or self._is_query
         host = self._hosts[0].head if self._hosts else None
+        if "descriptor" in phrase.kinds and not (phrase.leads_to_finding or "normal" in phrase.kinds):
+            # 考虑恶性, and "the liver is diffusely hypodense"
+            said = [token for token in phrase.tokens if token.kind == "descriptor"]
+            looks = [name for token in said for name in self._lexicon.lineage(token.name)]
+            sites = [name for site in phrase.place.sites for name in self._lexicon.lineage(site)]
+            for name in self._lexicon.amounts_to(looks, sites):
+                return [replace(said[-1], kind="finding", name=name)]
         for token in phrase.tokens:
             if token.kind == "normal" and token.stance == "present" and has_subject:
                 return [replace(token, name=NORMAL)]
@@ -136,17 +170,13 @@ class RelationExtractor:
                 return [replace(token, kind="finding", name=host.name)]
             if token.kind == "descriptor" and self._is_look_of_lesion(token, phrase):
                 return [replace(token, kind="finding", name="lesion")]
-            if token.kind == "descriptor" and (token.probable or token.stance == "uncertain"):
-                # 考虑恶性
-                for name in self._lexicon.amounts_to([token.name], ()):
-                    return [replace(token, kind="finding", name=name)]
         shadows = (two for one, two in pairwise(phrase.tokens) if one.kind == "descriptor" and two.text == "影")
         return [replace(token, kind="finding", name="opacity") for token in shadows][:1]
 
     def _is_look_of_lesion(self, token: Token, phrase: Phrase) -> bool:
         """As in 可见一强回声 and "high signal in the pons"."""
         located = has(phrase.tokens, {"seen"} if token.han and not self._is_query else {"site"})
-        located = located or (token.text.endswith("信号") and phrase.has_organ)
+        located = located or ("信号" in token.text and phrase.has_organ)
         return located and not phrase.leads_to_finding and self._lexicon.is_a(token.name, "altered signal")
 
     def _is_other_side(self, token: Token, phrase: Phrase) -> bool:
@@ -189,10 +219,21 @@ class RelationExtractor:
                 host.attach(phrase.tokens)
             for mention in mentions if self._is_query and self._hosts and phrase.joiner == "with" else ():
                 mention.restates = True
+        elif self._describes_host(named, phrase):
+            for host in self._hosts:
+                host.add(attributes + features)
         elif any(head.stance != "absent" for head in named) or phrase.has_organ or not self._previous:
             self._hosts = [mention for mention in mentions if mention.head.name != NORMAL and not mention.describes]
-        self._previous = mentions
+        self._previous, self._listed = mentions, []
         self.mentions += mentions
+
+    def _describes_host(self, named: list[Token], phrase: Phrase) -> bool:
+        """In 结节，边缘毛糙，大小约2cm the size is still the nodule's."""
+        lexicon, hosts = self._lexicon, self._hosts
+        if not (phrase.han and self._previous and hosts and not phrase.has_organ) or self._is_query:
+            return False
+        own = any(lexicon.is_a(head.name, "lesion") or lexicon.home(head.name) or head.probable for head in named)
+        return not own and lexicon.is_a(hosts[-1].head.name, "lesion")
 
     def _fold_adjectives(self, mentions: list[Mention]) -> None:
         """ "Obstructing ureteral stone" asks for one thing."""
@@ -259,6 +300,9 @@ class RelationExtractor:
         if last and explains and not phrase.place and self._lexicon.is_a(last.head.name, "lymphadenopathy"):
             # Enlarged nodes that may be metastases are metastases in nodes.
             return [Place((*place.sites, "lymph node"), place.side) for place in last.places or [Place()]]
+        several = self._listed or (last.places if last and last.head.stance != "absent" else [])
+        if phrase.han and several[1:] and not phrase.place and (explains or phrase.joiner != "comma" or self._listed):
+            return several
         if phrase.han or (phrase.place.sites and not phrase.has_organ):
             return [self._context.around(phrase)]
         if last and phrase.joiner in _LISTS and not (phrase.is_statement and last.phrase.is_statement):
@@ -268,9 +312,17 @@ class RelationExtractor:
                 return last.places or last.setting
         if phrase.joiner in ("link", "with", "colon") or (last and hedged):
             last = last or self._explained(phrase)
-            return (last.places or last.setting) if last else [self._context.around(phrase)]
+            return self._where(last) if last else [self._context.around(phrase)]
         explained = self._explained(phrase)
         return (explained.places or explained.setting) if explained else [self._context.heading]
+
+    def _where(self, mention: Mention) -> list[Place]:
+        """ "Cholelithiasis with sludge" names the gallbladder only in its finding."""
+        home = self._lexicon.home(mention.head.name)
+        places = mention.places or mention.setting or [Place()]
+        if not home or self._is_query or mention.head.stance == "absent":
+            return places
+        return [place if place.sites else Place((home,), place.side) for place in places]
 
     def _share_back(self, phrase: Phrase, places: list[Place]) -> None:
         """In "atelectasis or scarring at the left base", both are at the left base."""
@@ -289,8 +341,14 @@ class RelationExtractor:
         if place and phrase.joiner in (*_LISTS, "comma") and last.phrase.ends_in_place and not phrase.is_statement:
             for host in self._hosts:
                 earlier = host.places[-1] if host.places else Place()
-                host.places.append(Place(place.sites or earlier.sites, place.side or earlier.side))
+                side = earlier.side if shares_side(self._lexicon, place.sites, earlier.sites) else None
+                host.places.append(Place(place.sites or earlier.sites, place.side or side))
         elif place and (self._starts_anew(phrase, following) or not self._narrow(place)):
+            affirms = not phrase.kinds & {"verb", "normal", "negation"} and place.side is None
+            for host in self._hosts if phrase.joined_by == "with" and affirms and not self._is_query else ():
+                # "A fracture with intra-articular extension"
+                host.reaches += place.sites
+                host.attach(phrase.tokens)
             return False
         for host in self._hosts:
             host.add(phrase.attributes)
@@ -306,7 +364,7 @@ class RelationExtractor:
         if not self._is_lesion(self._hosts[-1].head) and has(phrase.tokens, {"descriptor"}):
             return True
         placed = any(place.sites for place in self._hosts[-1].places) or not self._is_lesion(self._hosts[-1].head)
-        leads = phrase.tokens[0].kind == "preposition" and not phrase.han
+        leads = not phrase.han and (phrase.tokens[0].kind == "preposition" or (phrase.locates and not placed))
         return phrase.has_organ and not leads and (placed or has(phrase.tokens, {"verb", "descriptor", "word"}))
 
     def _narrow(self, place: Place) -> bool:
@@ -320,7 +378,10 @@ class RelationExtractor:
 
     def _extend_across_sentences(self, phrase: Phrase) -> bool:
         """ "It measures 8 mm." and a category on a line of its own."""
-        refers_back = phrase.tokens[0].name == "it" or has(phrase.tokens, {*MEASURES, "category"})
+        measured = has(phrase.tokens, {"size", "suv", "category"}) or (
+            "percent" in phrase.kinds and "word" not in phrase.kinds
+        )
+        refers_back = phrase.tokens[0].name == "it" or measured
         graded = has(phrase.tokens, {"category"}) and has(self._hosts[-1].attributes, {"category"})
         if phrase.place or graded or not refers_back or self._hosts[-1].head.stance == "absent":
             return False

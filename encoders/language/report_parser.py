@@ -1,5 +1,6 @@
 """Extracts a report's findings and terms, section by section."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from encoders.language.negation import mark_stances
 from encoders.language.normalisation import findings_of
 from encoders.language.relations import RelationExtractor
 from encoders.language.restatements import with_places_of_first_mentions
+from encoders.language.split_terms import join_split_terms
 from encoders.language.terms import bm25_weights, terms_of
 from encoders.language.tokens import CONTENT, Source, Stance, Token, sentences
 from encoders.language.words import fold
@@ -19,6 +21,7 @@ from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, ExtractedFi
 from schemas.records.study import Report, SectionName
 
 _TERM_COUNT: dict[SectionName, float] = {"impression": 1.3, "findings": 1.0, "technique": 0.3, "history": 0.25}
+_OBSERVES = re.compile(r"\b(?:there (?:is|are|was|were|has|have)|reveal(?:s|ed)|demonstrate[sd]|show(?:s|ed))\b")
 _IN_HISTORY: dict[Stance, Stance] = {"uncertain": "question", "present": "historical"}
 """What the referrer suspects is a question; what they state is the patient's past, not this study's finding."""
 
@@ -52,9 +55,8 @@ def parse_report(lexicon: Lexicon, report: Report, body_parts: Sequence[str] = (
             tokens += sentence
             for term in terms_of(sentence):
                 counts[term] += _TERM_COUNT[section.name]
-        if section.name != "technique":
-            for found, said in ((mentions, relations.mentions), (remarks, relations.remarks)):
-                found += [(section.name, mention) for mention in said if mention.head.stance != "question"]
+        for found, said in ((mentions, relations.mentions), (remarks, relations.remarks)):
+            found += [(section.name, each) for each in said if _is_stated(each, section.name, source.folded)]
     exam = completed(lexicon, exam, tokens)
     named, unnamed = (
         [(finding, mention) for name, mention in some for finding in findings_of(lexicon, mention, name, exam)]
@@ -70,8 +72,16 @@ def parse_report(lexicon: Lexicon, report: Report, body_parts: Sequence[str] = (
     return ParsedReport(extracted, [mention for _, mention in named], unnamed)
 
 
+def _is_stated(mention: Mention, section: SectionName, folded: str) -> bool:
+    """Dictation runs on from the technique into the findings, and says so by "there is"."""
+    return mention.head.stance != "question" and bool(
+        section != "technique" or _OBSERVES.search(folded, *mention.sentence)
+    )
+
+
 def marked_sentences(lexicon: Lexicon, source: Source, span: tuple[int, int]) -> Iterator[list[Token]]:
     for sentence in sentences(lexicon, source, span):
+        join_split_terms(lexicon, sentence)
         disambiguate(lexicon, sentence)
         mark_stances(sentence)
         yield sentence

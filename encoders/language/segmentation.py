@@ -11,6 +11,7 @@ _TERM, _LONE_CHARACTER, _UNKNOWN, _SHARED = 100, 115, 150, 60
 """What each costs. The cheapest cut is taken."""
 _JOINERS = frozenset({"and", "or", "/", "&", ",", "、", "及", "和", "与", "或"})
 _LONGEST_PART = 4
+_MOST_SHARED = 3
 
 
 class Segment(NamedTuple):
@@ -32,7 +33,7 @@ def segments(lexicon: Lexicon, words: Sequence[str], *, longest: int | None = No
 
 
 def _cheapest(lexicon: Lexicon, words: Sequence[str], longest: int) -> list[Segment]:
-    """Chinese has no spaces, and the longest term may cross a word's end. A site may also share its last character
+    """Chinese has no spaces, and the longest term may cross a word's end. A site may also share its end
     with the next term: 腰椎管狭窄 is 腰椎 and 椎管狭窄.
     """
     count = len(words)
@@ -48,9 +49,15 @@ def _cheapest(lexicon: Lexicon, words: Sequence[str], longest: int) -> list[Segm
             own -= entry.kind in SITES and end > start + 1
             if own + costs[end] <= cost:
                 cost, choice = own + costs[end], (Segment(start, end, entry),)
-            if entry.kind == "site" and end > start + 1 and is_han(words[end - 1]):
-                for further, other in terms[end - 1]:
-                    shared = own + _SHARED + _TERM + costs[further]
+            for at in (
+                range(max(start + 1, end - _MOST_SHARED), end)
+                if entry.kind == "site" and is_han(words[end - 1])
+                else ()
+            ):
+                # A shared word costs nothing, and gives the more exact reading: 髂总动脉 and 动脉瘤.
+                is_word = at < end - 1 and any(stop == end and inner.kind in SITES for stop, inner in terms[at])
+                for further, other in terms[at] if is_word or at == end - 1 else ():
+                    shared = own + (-2 if is_word else _SHARED) + _TERM + costs[further]
                     if further > end and shared < cost and (other.kind in SITES or other.kind in HEADS):
                         cost, choice = shared, (Segment(start, end, entry), Segment(end, further, other))
         costs[start], best[start] = cost, choice
@@ -89,6 +96,12 @@ def _shared(
 
     for length in range(len(before), 0, -1):
         first = before[-length:]
+        if (
+            not joined
+            and length > 1
+            and any(e.kind == "side" and end == length for end, e in lexicon.terms_at(first, 0))
+        ):
+            return None
         if not joined and any(end > length for end, _ in lexicon.terms_at([*first, *after], 0)):
             return None
         for own in (1, 2) if joined else (1,):

@@ -17,6 +17,8 @@ from schemas.records.study import Report
 
 _CLOSING = re.compile(r"[^\w\n]{0,3}?[.。;；!?]")
 _MOST_MERGED = 8
+_LOBES = {"上肺": "upper lobe", "中肺": "middle lobe", "下肺": "lower lobe"}
+"""The words for a zone of the lung by which Chinese reports also mean its lobe."""
 
 
 def statements_of(lexicon: Lexicon, report: Report, parsed: ParsedReport) -> tuple[Statement, ...]:
@@ -45,13 +47,16 @@ def _statement(
     lexicon: Lexicon, report: Report, finding: Finding, mention: Mention, concepts: tuple[str, ...]
 ) -> Statement:
     sites = {*finding.sites, *finding.within}
+    sites.update(lobe for token in mention.said if (lobe := _LOBES.get(token.text)) and token.name in sites)
+    measures = _measures(finding, mention)
     found = {*map(tags.concept, concepts), *map(tags.site, sites)}
     denied = finding.assertion == "absent"
     both = finding.side == "bilateral" or (denied and not finding.side)
     found.update(map(tags.quality, ("left", "right") if both else filter(None, [finding.side])))
     if finding.concept != NORMAL:
         found.update(map(tags.quality, _qualities(lexicon, finding, mention)))
-        found.update(tags.words(mention.said))
+        found.update(tags.position(token.name) for token in mention.said if token.kind == "modifier")
+        found.update(tags.words(mention.said), map(tags.measured, measures))
         found.update([tags.WHOLE_ORGAN] if sites and tags.IMPLIED_PARTS.isdisjoint(finding.sites) else [])
         found.update([tags.PROBABLE] if finding.probable else [])
     if denied:
@@ -65,16 +70,14 @@ def _statement(
         start=mention.sentence[0],
         end=closing.end() if closing else mention.sentence[1],
         probable=finding.probable,
-        measures=_measures(finding, mention),
+        measures=measures,
     )
 
 
 def restrictions(finding: Finding, mention: Mention) -> set[str]:
     """What narrows a denial. Without any, it denies every finding of its kind."""
-    said = {token.name for token in mention.attributes if token.kind in ("descriptor", "modifier", "severity")}
-    said.update(
-        token.name for token in mention.attributes if token.kind == "feature" and mention.head.kind != "feature"
-    )
+    kinds = ("descriptor", "modifier", "severity", *(["feature"] if mention.head.kind != "feature" else []))
+    said = {token.name for token in mention.attributes if token.kind in kinds and token.stance == mention.head.stance}
     said.update(["new"] if finding.trend == "new" else [], ["size"] if finding.size_mm else [], finding.categories)
     return set() if finding.trend == "resolved" else said - tags.UNRESTRICTING
 
@@ -91,7 +94,7 @@ def _qualities(lexicon: Lexicon, finding: Finding, mention: Mention) -> Iterator
         if token.kind in ("finding", "site") and token.end - token.start > 2:
             inner = parts_of(lexicon, token.text)
             if not any(part.kind in ("negation", "not") for part in inner):
-                yield from (part.name for part in inner if part.kind in ("descriptor", "modifier"))
+                yield from (part.name for part in inner if part.kind in ("descriptor", "modifier") and part.text[1:])
 
 
 def _measures(finding: Finding, mention: Mention) -> dict[str, float]:

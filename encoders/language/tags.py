@@ -35,6 +35,15 @@ def quality(name: str) -> str:
     return f"q:{name}"
 
 
+def position(name: str) -> str:
+    """A modifier that stands by itself, and not within a site's name."""
+    return f"p:{name}"
+
+
+def measured(name: str) -> str:
+    return f"m:{name}"
+
+
 def only(restrictions: Iterable[str]) -> str:
     """What a denial is limited to, such as full-thickness tears."""
     return f"only:{'+'.join(sorted(restrictions))}"

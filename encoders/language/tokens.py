@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 from encoders.language import levels, scales
 from encoders.language.lexicon_files import CONCEPTS, Entry
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.segmentation import segments, written_out
-from encoders.language.words import PIECE, is_han, lemma, lemmas
+from encoders.language.words import HAN, PIECE, is_han, lemma, lemmas
 from encoders.language.wrapping import wraps
 from schemas.records.findings import Assertion
 
@@ -19,6 +21,8 @@ MAX_SENTENCE = 150
 JOINERS = frozenset({"contrast", "link", "with", "and", "or", "comma", "colon"})
 MEASURES = frozenset({"size", "suv", "percent"})
 CONTENT = CONCEPTS | MEASURES | {"word", "side", "severity", "trend", "normal", "category"}
+_REMEMBERED = 12
+_STATEMENT_IN_BRACKETS = re.compile(rf"\([^)]{{0,20}}[为见有][{HAN}]{{3}}")
 _RUNS_ON = JOINERS - {"colon"} | {"preposition", "article", "verb"}
 _STOPS = frozenset(".;!。•\n")
 _FAVOURING = {"likely": "doubt", "likely_after": "doubt_after"}
@@ -42,9 +46,10 @@ class Token:
     probable: bool = False
     """Of a cue: it favours a diagnosis. Of any other token: it is in the scope of such a cue."""
 
-    @property
-    def han(self) -> bool:
-        return is_han(self.text) or is_han(self.text[-1:])
+    han: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.han = not self.text.isascii() and (is_han(self.text) or is_han(self.text[-1]))
 
     @property
     def is_unknown(self) -> bool:
@@ -66,27 +71,44 @@ class Source:
 def sentences(lexicon: Lexicon, source: Source, span: tuple[int, int]) -> Iterator[list[Token]]:
     wrapped, found = wraps(source.text, source.folded, span), PIECE.finditer(source.folded, *span)
     pieces = [piece for piece in found if piece.lastgroup != "placeholder" and piece.start() not in wrapped]
+    earlier: deque[str] = deque(maxlen=_REMEMBERED)
+    for sentence in _cut(source, _tokens(lexicon, source, pieces)):
+        yield _with_senses(lexicon, source, sentence, earlier) if has(sentence, {"abbreviation"}) else sentence
+        earlier += [token.name for token in sentence if token.kind in ("site", "finding")]
+
+
+def _cut(source: Source, tokens: Iterable[Token]) -> Iterator[list[Token]]:
     sentence: list[Token] = []
-    for token in _tokens(lexicon, source, pieces):
+    for token in tokens:
         if token.text == "\n" and sentence and (sentence[-1].kind in _RUNS_ON or sentence[-1].text.endswith(" of")):
             continue
         if sentence and _is_next_item(source, sentence[-1], token):
-            yield _with_senses(lexicon, source, sentence)
+            yield sentence
             sentence = []
+        if sentence and _opens_aside(source, sentence[-1], token):
+            sentence.append(Token("comma", ",", ",", token.start, token.start))
         if token.kind != "stop":
             _append(sentence, token)
         if sentence and (token.kind == "stop" or token.text == "?" or len(sentence) >= MAX_SENTENCE):
-            yield _with_senses(lexicon, source, sentence)
+            yield sentence
             sentence = []
     if sentence:
-        yield _with_senses(lexicon, source, sentence)
+        yield sentence
+
+
+def _opens_aside(source: Source, last: Token, token: Token) -> bool:
+    """The bracket of 压缩骨折（T12为陈旧骨折）begins a statement of its own."""
+    aside = source.folded[last.end : last.end + 1] == "(" and _STATEMENT_IN_BRACKETS.match(source.folded, last.end)
+    return bool(aside) and last.kind == "finding" and token.start > last.end
 
 
 def _is_next_item(source: Source, last: Token, token: Token) -> bool:
     """Chinese may set its diagnoses apart by a space alone: 考虑肝转移瘤 肝囊肿."""
-    if source.is_query or not last.han or source.folded[last.end : last.end + 1] not in (" ", "\t"):
+    gap = source.folded[last.end : last.end + 1]
+    if source.is_query or not last.han or not gap.isspace():
         return False
     opens = token.kind in ("site", "side") or (token.kind == "finding" and last.kind != "finding")
+    opens = opens or (gap == "\n" and token.kind in ("word", "negation") and len(token.text) + len(last.text) > 2)
     return token.start > last.end and last.kind in ("finding", "feature", "doubt_after") and opens
 
 
@@ -102,19 +124,33 @@ def _tokens(lexicon: Lexicon, source: Source, pieces: list[re.Match[str]]) -> It
         piece = pieces[words[first][1]]
         start, end = piece.start(), max(pieces[words[last - 1][1]].end(), piece.end())
         token = Token("word", "", folded[start:end], start, end)
-        if piece.lastgroup == "word" and last == first + 1:
+        if entry and (term := lexicon.ambiguous.get(tuple(word for word, _ in words[first:last]))):
+            yield replace(token, kind="abbreviation", name=term)
+        elif piece.lastgroup == "word" and last == first + 1:
             yield from _word(lexicon, source, token, entry)
         elif entry:
             yield from _meant(lexicon, entry, token)
         elif piece.lastgroup in ("category", "tnm"):
             yield from (replace(token, kind="category", name=name) for name in scales.categories(piece[0]))
         elif piece.lastgroup == "levels":
-            yield from [replace(token, kind="site", name=name) for name in levels.interspaces(piece[0])] or [token]
+            yield from _levels(token, folded[end : end + 2])
+        elif piece.lastgroup == "ranks":
+            yield from (replace(token, kind="modifier", name=name) for name in levels.ranks(piece[0]))
         elif piece.lastgroup != "mark":
             token.kind = piece.lastgroup if piece.lastgroup in MEASURES else "word"
             yield token
         elif piece[0] in _STOPS:
             yield Token("stop", "", piece[0], start, end)
+
+
+def _levels(token: Token, following: str) -> list[Token]:
+    listed: list[Token] = []
+    for names in levels.levels(token.text, following):
+        listed += [
+            replace(token, kind="and", name="and", text="、"),
+            *(replace(token, kind="site", name=n) for n in names),
+        ]
+    return listed[1:] or [token]
 
 
 def _meant(lexicon: Lexicon, entry: Entry, token: Token) -> list[Token]:
@@ -140,9 +176,9 @@ def _word(lexicon: Lexicon, source: Source, token: Token, entry: Entry | None) -
         return [replace(token, kind="abbreviation", name=written if written in lexicon.abbreviations else written[:-1])]
     if entry := entry or lexicon.inflected(token.text):
         return _meant(lexicon, entry, token)
-    kinds = [] if source.is_query else [kind for endings, kind in _ENDINGS if token.text.endswith(endings)]
-    known = len(token.text) > 6 and token.text != "anatomy"
-    return [token, *(replace(token, kind="finding", name=kind) for kind in kinds if known)]
+    if source.is_query or len(token.text) < 8:
+        return [token]
+    return [token, *(replace(token, kind="finding", name=kind) for ends, kind in _ENDINGS if token.text.endswith(ends))]
 
 
 def _is_shouted(text: str, token: Token) -> bool:
@@ -150,22 +186,20 @@ def _is_shouted(text: str, token: Token) -> bool:
     return text[max(token.start - 12, 0) : token.end + 12].isupper()
 
 
-def _with_senses(lexicon: Lexicon, source: Source, sentence: list[Token]) -> list[Token]:
-    """An abbreviation takes the first of its senses that the sentence or the examination supports."""
-    if not has(sentence, {"abbreviation"}):
-        return sentence
+def _with_senses(lexicon: Lexicon, source: Source, sentence: list[Token], earlier: Iterable[str]) -> list[Token]:
+    """An ambiguous word takes the sense that its sentence supports, or the examination, or the text before it."""
     names = [token.name for token in sentence if token.kind in CONCEPTS]
-    names += [lexicon.home(token.name) for token in sentence if token.kind == "finding"]
-    near, wider = (
-        {outer for name in some if name for outer in lexicon.lineage(name)} for some in (names, source.exam_sites)
-    )
+    contexts = [
+        {outer for name in some for own in (name, lexicon.home(name)) if own for outer in lexicon.lineage(own)}
+        for some in (names, source.exam_sites, earlier)
+    ]
     settled: list[Token] = []
     for token in sentence:
         if token.kind != "abbreviation":
             settled.append(token)
             continue
         senses = lexicon.abbreviations[token.name]
-        fitting = [sense for known in (near, wider) for sense in senses if known.intersection(sense.usual)]
+        fitting = [sense for known in contexts for sense in senses if known.intersection(sense.usual)]
         fitting += [sense for sense in senses if sense.kind != "abbreviation" or not sense.usual]
         fitting += senses if source.is_query and len(senses) == 1 and source.text[token.start].isupper() else []
         settled += _meant(lexicon, fitting[0], token) if fitting else [replace(token, kind="word", name="")]
@@ -182,8 +216,9 @@ def _append(sentence: list[Token], token: Token) -> None:
         sentence.append(token)
 
 
+@lru_cache(maxsize=20_000)
 def parts_of(lexicon: Lexicon, term: str) -> list[Token]:
-    """The shorter terms and the words that a term is made of. None for a term of one word."""
+    """The shorter terms and the words that a term is made of. None for a term of one word. Do not change them."""
     words = lemmas(term)
     parts: list[Token] = []
     for start, end, entry in segments(lexicon, words, longest=len(words) - 1) if words[1:] else ():

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from opencc import OpenCC
 
-from encoders.language.levels import LEVELS
+from encoders.language.levels import LEVELS, RANKS
 from encoders.language.scales import SCALE, TNM
 
 HAN = "\u3400-\u9fff"
@@ -24,6 +24,7 @@ PIECE = re.compile(
         for name, pattern in {
             "placeholder": r"\[[a-z_]{2,20}\]",
             "levels": rf"(?=[ctl颈胸腰] ?\d){LEVELS}",
+            "ranks": rf"(?=[\d第]|[fstne][ieohl][rcifuxvgne])(?:{RANKS})",
             "tnm": rf"(?=[ycprmtn]{{1,3}}[\dix]|t?.?stage|分期)(?:{TNM})",
             "category": SCALE,
             "suv": rf"{_SUV}{_BEFORE_SUV}(?:{_COMPARED} ?)?{_NUMBER}(?: ?(?:[-~]|to) ?{_NUMBER})?",
@@ -40,7 +41,18 @@ _ENDING = re.compile(
     r"|[ie]?al|ical|ar|ary|[ie]?ous|(?<=o)(?:sis|tic)|ic|i?um|i?us|(?<!it)is|on|ia|[aeiy])$"
 )
 _PLAIN_TERM = re.compile(r"((?!.*\b(?:grade|type|stage)\b)[a-z ]+)|[^\x00-\u33ff\ua000-\uffff度]+")
-_PLURALS = (("ies", "y"), ("sses", "ss"), ("ches", "ch"), ("xes", "x"), ("oses", "osis"), ("ases", "asis"), ("ae", "a"))
+_PLURALS = (
+    ("ies", "y"),
+    ("sses", "ss"),
+    ("ches", "ch"),
+    ("xes", "x"),
+    ("oses", "osis"),
+    ("ases", "asis"),
+    ("ae", "a"),
+    ("nuses", "nus"),
+    ("ramina", "ramen"),
+)
+_LATIN_PLURALS = ("sci", "chi", "uli", "mbi", "oli", "ulci", "gyri")
 _PAIRS = frozenset({"bases", "diaphragms", "hemidiaphragms"})
 """Plurals that mean both sides, and so have entries of their own."""
 _SUFFIX = re.compile(r"(?<=[a-z]{4})(?:ations?|ated|ating|ments?|ing|ed|ies|ally|ly|al|ic|is|us|es|ae|(?<!s)s|[aeiy])$")
@@ -80,6 +92,8 @@ def lemma(word: str) -> str:
     word = word.removesuffix("'s")
     if len(word) <= 3 or word in _PAIRS:
         return word
+    if word.endswith(_LATIN_PLURALS):
+        return word[:-1] + "us"
     for plural, singular in _PLURALS:
         if word.endswith(plural) and not word.endswith(("eases", "cases", "phases")):
             word = word.removesuffix(plural) + singular
@@ -106,6 +120,7 @@ def is_abbreviation(term: str) -> bool:
     return term.isascii() and term.isalnum() and sum(map(str.isupper, term)) > 1 and len(lemmas(term)) == 1
 
 
+@lru_cache(maxsize=20_000)
 def lemmas(term: str) -> tuple[str, ...]:
     if plain := _PLAIN_TERM.fullmatch(term):
         # Nearly every term is such, and loading the lexicon is mostly this.

@@ -82,7 +82,7 @@ def classify(word: Candidate) -> tuple[str, int] | None:
 
 def _may_head(word: Candidate) -> bool:
     if word.in_body and (word.everyday or HEADINGS[word.spelling] == "exam"):
-        return word.capitals and word.lead == "line"
+        return word.capitals and (word.lead == "line" or bool(re.fullmatch(r"\w+[:：]\s?", word.before)))
     if word.lead not in ("space", "joined"):
         return True
     # In "no acute findings: ..." or "LUNG FINDINGS:" the word belongs to the phrase before it.

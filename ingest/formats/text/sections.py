@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 from ingest.formats.text.layout import LINE, Mark, find_marks
 from ingest.formats.vocabulary import BODY_HEADINGS, BOILERPLATE
@@ -26,7 +28,7 @@ _LONGEST_BOILERPLATE = 160
 
 
 def split_sections(text: Scrubbed) -> Report:
-    marks = find_marks(text)
+    marks = _without_wrapper(text, find_marks(text))
     sections: list[Section] = []
     for piece in _pieces(text, marks):
         last = sections[-1] if sections else None
@@ -38,6 +40,15 @@ def split_sections(text: Scrubbed) -> Report:
         whole = _trimmed(text, 0, len(text))
         sections = [Section("findings", sections[0].start, sections[-1].end) if sections else whole]
     return Report(text, tuple(sections))
+
+
+def _without_wrapper(text: str, marks: list[Mark]) -> list[Mark]:
+    """A whole report that was sent as the findings has that heading before its own first one."""
+    for index, (mark, following) in enumerate(pairwise(marks)):
+        opens_report = _SECTIONS.get(following.meaning) in ("history", "technique") and following.is_heading
+        if mark.meaning == "findings" and opens_report and not text[mark.end : following.start].strip():
+            return [*marks[:index], replace(mark, meaning="exam"), *marks[index + 1 :]]
+    return marks
 
 
 def _pieces(text: str, marks: list[Mark]) -> Iterator[Section]:
