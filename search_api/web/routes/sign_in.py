@@ -31,8 +31,8 @@ def _form(guest: Guest, then: str, problem: str = "") -> Response:
     nonce = guest.request.cookies.get(_FORM_COOKIE, "")
     nonce = nonce if nonce.isascii() and nonce.isalnum() else secrets.token_hex(16)
     values = {"then": own_path(then), "problem": problem, "nonce": nonce, "provider": guest.context.settings.oidc}
-    values["ended"] = "ended" in guest.request.query_params
-    return guest.set_cookie(guest.render("sign-in.html", 401 if problem else 200, **values), _FORM_COOKIE, nonce)
+    form = guest.render("sign-in.html", 401 if problem else 200, ended="ended" in guest.request.query_params, **values)
+    return guest.set_cookie(form, _FORM_COOKIE, nonce)
 
 
 def _enter(guest: Guest, then: str, opening: Callable[[], str]) -> Response:
