@@ -27,7 +27,7 @@ def history_of(report: Report) -> str:
 
 def _case(study: Study, position: int) -> Case:
     """`Case` lists all that is shown. A series' description is blanked, since it can name the diagnosis."""
-    view = hits.view(study, ())
+    view = hits.view(study, (), [])
     images = [image.model_copy(update={"description": ""}) for image in view.images]
     shown = {"history": history_of(study.report) if study.report else "", "images": images, "cover": study.cover}
     return Case.model_validate(dict(view) | shown | {"position": position})
