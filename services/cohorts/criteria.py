@@ -70,14 +70,14 @@ def criteria_of(language: Language, findings: FindingFilters, field: str = "find
             try:
                 phrase = language.read_phrase(text)
             except BadQuery as error:
-                raise BadQuery(f"filters.{field}.{name}", str(error)) from None
+                raise BadQuery("filters." + field + "." + name, str(error)) from None
             criteria.append(Criterion(f"{field}.{name}", text, phrase, _condition(name, phrase, findings)))
             own = _patterns(criteria[-1].condition)
             patterns += len(own)
             tags += sum(len(each.forbids) + sum(map(len, each.needs)) for each in own)
             if patterns > MAX_PATTERNS or tags > MAX_TAGS:
                 raise BadQuery(
-                    f"filters.{field}",
+                    "filters." + field,
                     "Together, the phrases can be met in more than {limit} ways, or by more than {terms:,} terms. "
                     "Split the cohort.",
                     limit=MAX_PATTERNS,
