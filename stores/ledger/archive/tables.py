@@ -5,6 +5,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Date, Double, Index, Integer
 from stores.ledger.tables import Serial, part_of, table
 from stores.ledger.tags import Tags
 
+_FILTERED = "department valid_until has_report patient_id exam_month study_date modalities body_parts sex age rules id"
 _STANDING = text("ended_by IS NULL")
 
 studies = table(
@@ -31,6 +32,8 @@ studies = table(
     Column("exam_month", Text),
     Column("masked_day", Integer),
     Index("ix_studies_exam_month", "exam_month", "study_date"),
+    # A large count reads this, and not the rows, which hold whole reports.
+    Index("ix_studies_facts", *_FILTERED.split()),
     Index("ix_studies_rules", "rules", sqlite_where=_STANDING, postgresql_where=_STANDING),
 )
 

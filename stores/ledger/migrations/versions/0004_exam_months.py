@@ -14,6 +14,8 @@ def upgrade() -> None:
     op.add_column("studies", sa.Column("exam_month", sa.Text(), nullable=True))
     op.add_column("studies", sa.Column("masked_day", sa.Integer(), nullable=True))
     op.create_index("ix_studies_exam_month", "studies", ["exam_month", "study_date"])
+    facts = "department valid_until has_report patient_id exam_month study_date modalities body_parts sex age rules id"
+    op.create_index("ix_studies_facts", "studies", facts.split())
     op.create_table(
         "refused_rows",
         sa.Column("item_id", sa.Text(), nullable=False),
