@@ -72,7 +72,11 @@ def tour(page: Page, language: Language) -> None:
     search(page, text=language.query)
     save(page, "search", language)
 
-    search(page, present=language.affirmed, negated=language.denied)
+    page.click("nav a[href='/cohorts']")
+    page.fill("#present", language.affirmed)
+    page.fill("#negated", language.denied)
+    page.click(".builder button.primary")
+    page.wait_for_selector(".card")
     save(page, "cohort", language)
 
     search(page, text=language.follow_up)

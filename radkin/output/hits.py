@@ -22,7 +22,18 @@ def _plain(text: str) -> str:
 
 
 def _clause(clause: Clause) -> str:
-    return ("" if clause.wanted else "without ") + _plain(clause.label_en)
+    ranges = {
+        "{} mm": (clause.min_mm, clause.max_mm),
+        "SUV {}": (clause.min_suv, clause.max_suv),
+        "{}%": (clause.min_percent, clause.max_percent),
+    }
+    limits = [
+        form.format(" ".join(f"{word} {end:g}" for word, end in (("from", low), ("to", high)) if end is not None))
+        for form, (low, high) in ranges.items()
+        if (low, high) != (None, None)
+    ]
+    said = filter(None, (_plain(clause.label_en), clause.category, *limits))
+    return ("" if clause.wanted else "without ") + ", ".join(said)
 
 
 def _print_hit(console: Console, number: int, hit: Hit) -> None:

@@ -66,11 +66,13 @@ def _condition(name: str, phrase: Phrase, options: FindingFilters) -> Condition:
 def criteria_of(language: Language, findings: FindingFilters, field: str = "findings") -> list[Criterion]:
     criteria, patterns, tags = [], 0, 0
     for name in PHRASE_LISTS:
-        for text in dict.fromkeys(getattr(findings, name)):
+        given = getattr(findings, name)
+        for text in dict.fromkeys(given):
             try:
                 phrase = language.read_phrase(text)
             except BadQuery as error:
-                raise BadQuery("filters." + field + "." + name, str(error)) from None
+                refusal = BadQuery("filters." + field + "." + name, str(error))
+                raise refusal.at_entry(given.index(text) + 1, len(given)) from None
             criteria.append(Criterion(f"{field}.{name}", text, phrase, _condition(name, phrase, findings)))
             own = _patterns(criteria[-1].condition)
             patterns += len(own)

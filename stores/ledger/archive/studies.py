@@ -233,7 +233,7 @@ def counted_page(
     counts = (select(each).select_from(members).correlate(None).scalar_subquery() for each in totals)
     rows = db.execute(_newest_first(members, one_per_patient).add_columns(*counts).offset(offset).limit(limit)).all()
     if not rows:
-        return [], size(db, study_filter) if offset else Size(0, 0)
+        return [], size(db, study_filter) if offset or not limit else Size(0, 0)
     return [row.id for row in rows], Size(*rows[0][1:])
 
 

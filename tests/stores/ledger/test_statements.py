@@ -118,6 +118,8 @@ def test_the_ledger_selects_what_the_reference_matcher_does(any_site):
             ids, size = studies.counted_page(db, wanted, 0, 100)
             assert set(ids) == studies.among(db, archive, wanted) == expected, wanted
             assert size == (len(expected), len({archive[each][0].patient_id for each in expected}))
+            if number % 8 == 0:
+                assert studies.counted_page(db, wanted, 0, 0) == studies.counted_page(db, wanted, 99, 9) == ([], size)
             for related in wanted.related:
                 nearest = studies.nearest_related(db, ids, related)
                 assert set(nearest) == expected
