@@ -1,15 +1,17 @@
 """Reads a study for the worklists, and names the rules by which it does."""
 
 import hashlib
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 from encoders.language import Language
+from encoders.report_checks import check_report
 from ingest.worklists.examinations import examination
 from ingest.worklists.marks import digest
 from ingest.worklists.recommendations import recommendations
 from ingest.worklists.tracking import Entries
-from schemas.records.statements import Reading
+from schemas.errors import BadQuery, Misconfigured
+from schemas.records.statements import Phrase, Reading
 from schemas.records.study import Study
 from schemas.settings import Settings
 
@@ -17,19 +19,35 @@ from schemas.settings import Settings
 @cache
 def _source() -> str:
     """The rules' own source is hashed, so that no change to them can leave stored entries as they were."""
-    packages = (files(name) for name in ("encoders.recommendations", "ingest.worklists"))
+    packages = (files(name) for name in ("encoders.recommendations", "encoders.report_checks", "ingest.worklists"))
     own = sorted((file for package in packages for file in package.iterdir() if file.is_file()), key=str)
     shared = (files("encoders") / "sentences.py", files("ingest.dicom") / "codes.toml")
     return hashlib.sha256(b"".join(file.read_bytes() for file in (*own, *shared))).hexdigest()
 
 
 def worklist_rules(settings: Settings) -> str:
-    return digest(_source(), float(settings.follow_up_default_months))
+    lists = (sorted(settings.critical_findings), sorted(settings.important_findings))
+    return digest(_source(), float(settings.follow_up_default_months), lists)
+
+
+@lru_cache(maxsize=4)
+def _phrases(language: Language, entries: tuple[str, ...]) -> list[Phrase]:
+    phrases = []
+    for entry in sorted(entries):
+        try:
+            phrases.append(language.read_phrase(entry))
+        except BadQuery as error:
+            raise Misconfigured(
+                "“{entry}” in critical_findings or important_findings cannot be read. {why}", entry=entry, why=str(error)
+            ) from None
+    return phrases
 
 
 def entries_of(settings: Settings, language: Language, study: Study, reading: Reading | None) -> Entries:
     findings = reading.extracted.findings if reading else ()
-    exam, months = examination(study, findings), settings.follow_up_default_months
-    if not study.report:
-        return Entries(exam, (), (), months, worklist_rules(settings))
-    return Entries(exam, recommendations(study.report, findings, exam), (), months, worklist_rules(settings))
+    exam, months, rules = examination(study, findings), settings.follow_up_default_months, worklist_rules(settings)
+    if not (study.report and reading):
+        return Entries(exam, (), (), months, rules)
+    critical, important = (_phrases(language, each) for each in (settings.critical_findings, settings.important_findings))
+    flags = check_report(study.report, study.facts.sex, reading, critical, important)
+    return Entries(exam, recommendations(study.report, findings, exam), flags, months, rules)

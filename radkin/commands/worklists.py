@@ -82,3 +82,57 @@ def reopen(entry: EntryId) -> None:
 
         follow_up.reopen(context, operator(), entry)
     print("Opened again.")
+
+
+@flags.callback()
+def flag_list(
+    invocation: typer.Context,
+    kind: Annotated[str | None, typer.Option(help="Only this kind: side, sex, omission or critical.")] = None,
+    dismissed: Annotated[bool, typer.Option("--dismissed", help="List the dismissed flags instead.")] = False,
+    department: Department = None,
+    month: Month = None,
+    limit: Limit = 25,
+    offset: Offset = 0,
+    as_json: AsJson = False,
+) -> None:
+    """List the reports that a person should look at again, or dismiss a flag."""
+    if invocation.invoked_subcommand:
+        return
+    query = _query(
+        FlagQuery, kind=kind, dismissed=dismissed, department=department, month=month, limit=limit, offset=offset
+    )
+    with open_context() as context:
+        from radkin.output.worklists import print_flags
+        from services.worklists import quality
+
+        print_flags(quality.flags(context, operator(), query), as_json)
+
+
+@flags.command("summary")
+def flag_summary(department: Department = None, as_json: AsJson = False) -> None:
+    """Count the flags, and give the share of reports that have each kind, by month."""
+    with open_context() as context:
+        from radkin.output.worklists import print_quality_summary
+        from services.worklists import quality
+
+        print_quality_summary(quality.summary(context, operator(), department), as_json)
+
+
+@flags.command()
+def dismiss(entry: EntryId, reason: Annotated[str, typer.Option(help="Why it needs nothing more.")] = "") -> None:
+    """Take a flag off the list."""
+    with open_context() as context:
+        from services.worklists import quality
+
+        quality.dismiss(context, operator(), entry, reason)
+    print("Dismissed.")
+
+
+@flags.command("reopen")
+def reopen_flag(entry: EntryId) -> None:
+    """Undo the dismissal of a flag."""
+    with open_context() as context:
+        from services.worklists import quality
+
+        quality.reopen(context, operator(), entry)
+    print("Opened again.")

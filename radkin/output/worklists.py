@@ -47,3 +47,19 @@ def print_follow_up_summary(summary: FollowUpSummary, as_json: bool) -> None:
         f"{m.month}  {m.done / m.of:>4.0%} completed ({m.done:,} of {m.of:,})" for m in summary.completion if m.of
     ]
     _print(summary, lines, as_json)
+
+
+def print_flags(found: Flags, as_json: bool) -> None:
+    lines = []
+    for flag in found.flags:
+        dismissal = f"  dismissed by {flag.dismissed.by}: {flag.dismissed.reason}" if flag.dismissed else ""
+        lines.append(f"{flag.id}  {flag.kind}  {_study(flag.study)}{dismissal}")
+        lines += [f"    {sentence.text}" for sentence in flag.sentences]
+    _print(found, lines + [_MORE] * found.more, as_json)
+
+
+def print_quality_summary(summary: QualitySummary, as_json: bool) -> None:
+    rows = [["", "reports", *summary.open]]
+    rows += [[name, "", *(f"{n:,}" for n in getattr(summary, name).values())] for name in ("open", "dismissed")]
+    rows += [[m.month, f"{m.reports:,}", *(f"{n / m.reports:.1%}" for n in m.flagged.values())] for m in summary.months]
+    _print(summary, [f"{row[0]:<10}" + "".join(f"{cell:>10}" for cell in row[1:]) for row in rows], as_json)

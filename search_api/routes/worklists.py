@@ -35,3 +35,27 @@ def close_follow_up(entry_id: str, request: Closing, context: TheContext, caller
 def reopen_follow_up(entry_id: str, context: TheContext, caller: TheCaller) -> None:
     """Undo the closing of a follow-up."""
     follow_up.reopen(context, caller, entry_id)
+
+
+@router.get("/report-flags")
+def report_flags(query: Annotated[FlagQuery, Query()], context: TheContext, caller: TheCaller) -> Flags:
+    """Doubts about reports, with their sentences. They are prompts for a person, and some are mistaken."""
+    return quality.flags(context, caller, query)
+
+
+@router.get("/report-flags/summary")
+def report_flag_summary(context: TheContext, caller: TheCaller, department: Text | None = None) -> QualitySummary:
+    """How many flags there are of each kind, and how many reports of each month have one."""
+    return quality.summary(context, caller, department)
+
+
+@router.post("/report-flags/{flag_id}/dismiss", status_code=204, responses=problems(404))
+def dismiss_flag(flag_id: str, context: TheContext, caller: TheCaller, request: Closing | None = None) -> None:
+    """Take a flag off the list, with a reason if wanted."""
+    quality.dismiss(context, caller, flag_id, request.reason if request else "")
+
+
+@router.post("/report-flags/{flag_id}/reopen", status_code=204, responses=problems(404))
+def reopen_flag(flag_id: str, context: TheContext, caller: TheCaller) -> None:
+    """Undo the dismissal of a flag."""
+    quality.reopen(context, caller, flag_id)

@@ -1,0 +1,87 @@
+"""Doubts about reports, within scope and audited."""
+
+from typing import get_args
+
+from sqlalchemy import Connection
+
+from runtime.context import Context
+from schemas.api.access import Caller
+from schemas.api.worklists import Flag, FlagQuery, FlagRate, Flags, QualitySummary, Quotation
+from schemas.errors import NotFound
+from schemas.records.report_flags import FlagKind, Quote
+from schemas.records.study import Study
+from services.access.authorization import scope
+from services.audit.log import record_access
+from services.search import hits
+from services.worklists import closing
+from services.worklists.scope import listed_scope, notices_of
+from stores.ledger.archive import studies
+from stores.ledger.worklists import report_flags
+from stores.ledger.worklists.report_flags import FlagRow
+
+KINDS: tuple[FlagKind, ...] = get_args(FlagKind)
+
+
+def _quotation(study: Study, quote: Quote) -> Quotation:
+    assert study.report
+    words = (quote.words[0] - quote.start, quote.words[1] - quote.start) if quote.words else None
+    return Quotation(text=study.report.text[quote.start : quote.end], start=quote.start, words=words)
+
+
+def flags(context: Context, caller: Caller, query: FlagQuery) -> Flags:
+    within, notices = listed_scope(context.settings, caller, query.department), notices_of(context)
+    with context.ledger.read() as db:
+        page = report_flags.page(db, within, query.kind, query.month, query.dismissed, query.offset, query.limit + 1)
+        rows = page[: query.limit]
+        origins, closures = studies.get(db, {row.study_id for row in rows}), closing.shown(context, db, rows)
+    record_access(context, caller, "quality list", list(origins), {"kind": query.kind})
+    found = [
+        Flag(
+            id=row.id,
+            kind=row.kind,
+            concept=row.flag.concept or None,
+            sentences=[_quotation(origins[row.study_id].study, q) for q in (row.flag.first, row.flag.second) if q],
+            dismissed=closures.get(row.closure_id),
+            study=hits.hit(origins[row.study_id].study),
+        )
+        for row in rows
+    ]
+    return Flags(flags=found, more=len(page) > query.limit, notices=notices)
+
+
+def summary(context: Context, caller: Caller, department: str | None = None) -> QualitySummary:
+    """It names no study, so it may be sent outside."""
+    within, notices = listed_scope(context.settings, caller, department), notices_of(context)
+    with context.ledger.read() as db:
+        tallies, reports = report_flags.tallies(db, within), report_flags.reports_by_month(db, within)
+    record_access(context, caller, "quality counts")
+    flagged = {(each.month, each.kind): each.studies for each in tallies}
+    return QualitySummary(
+        open={kind: sum(each.flags - each.dismissed for each in tallies if each.kind == kind) for kind in KINDS},
+        dismissed={kind: sum(each.dismissed for each in tallies if each.kind == kind) for kind in KINDS},
+        months=[
+            FlagRate(month=month, reports=n, flagged={kind: flagged.get((month, kind), 0) for kind in KINDS})
+            for month, n in sorted(reports.items())
+        ],
+        notices=notices,
+    )
+
+
+def _flag(context: Context, db: Connection, caller: Caller, flag_id: str) -> FlagRow:
+    granted, row = scope(context.settings, caller), report_flags.get(db, flag_id) if flag_id.isprintable() else None
+    if not (row and studies.among(db, [row.study_id], granted)):
+        raise NotFound("There is no such entry. Its report may have been corrected: load the list again.")
+    return row
+
+
+def dismiss(context: Context, caller: Caller, flag_id: str, reason: str = "") -> None:
+    with context.ledger.read() as db:
+        study_id = _flag(context, db, caller, flag_id).study_id
+    kept = closing.kept_reason(context, study_id, reason, required=False)
+    with context.ledger.write() as db:
+        closing.decide(context, db, caller, "dismiss flag", _flag(context, db, caller, flag_id), kept)
+
+
+def reopen(context: Context, caller: Caller, flag_id: str) -> None:
+    with context.ledger.write() as db:
+        closing.decide(context, db, caller, "reopen flag", _flag(context, db, caller, flag_id), None)
