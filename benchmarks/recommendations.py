@@ -1,6 +1,6 @@
 """Measure how recommendations of further imaging are read.
 
-RADKIN_TEST_DATA=... python -m benchmarks.recommendations [--show]
+RADKIN_TEST_DATA=... python -m benchmarks.recommendations [--show] [FILE]...
 """
 
 import argparse
@@ -38,13 +38,14 @@ def _score(labels: list[Record], read: list[Recommendation]) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--show", action="store_true", help="Print where the reading and the labels differ.")
-    show, language = parser.parse_args().show, load_language()
-    for name in FILES:
+    parser.add_argument("files", nargs="*", default=FILES, help="Labelled reports, in JSON Lines.")
+    arguments, language = parser.parse_args(), load_language()
+    for name in arguments.files:
         total = Counter[str]()
         for record in records(name):
             text, read = _read(language, record)
             total += (score := _score(record["follow_up"], read))
-            if show and (
+            if arguments.show and (
                 score["extra"] or any(score[f] < score["labels"] for f in ("modality", "months", "conditional"))
             ):
                 readings = [(text[r.start : r.end], r.modalities, r.months, r.conditional) for r in read]

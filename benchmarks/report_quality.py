@@ -38,11 +38,16 @@ def _swapped(text: str) -> str:
 def _planted_sides(record: Record, rng: random.Random) -> Iterator[tuple[str, Record]]:
     """Plants go by words alone, so that they do not depend on what the checks can read."""
     findings, impression = record["findings"].lower(), record["impression"]
+    if not impression and len(set(_SIDE.findall(findings))) == 1 and not re.search("[双两]", findings):
+        clause = rng.choice([each for each in re.split("[，。；]", findings) if _SIDE.search(each)])
+        yield "a clause made the impression", record | {"impression": _swapped(clause)}
     if not findings or len(sides := {side.lower() for side in _SIDE.findall(impression)}) == 0:
         return
     if len(sides) == 1 and sides == set(_SIDE.findall(findings)):
         yield "the only side swapped", record | {"impression": _swapped(impression)}
-    phrases = {found[0] + word[0] for found in _SIDE.finditer(impression) if (word := _NEXT.match(impression, found.end()))}
+    phrases = {
+        found[0] + word[0] for found in _SIDE.finditer(impression) if (word := _NEXT.match(impression, found.end()))
+    }
     repeated = sorted(each for each in phrases if each.lower() in findings and _swapped(each).lower() not in findings)
     if repeated:
         phrase = rng.choice(repeated)
@@ -64,7 +69,9 @@ def _show(label: str, report: Report, flag: ReportFlag) -> None:
 
 def _measure(language: Language, name: str, show: list[str]) -> Counter[str]:
     lists, rng, counts = WorklistSettings(), random.Random(0), Counter[str]()
-    critical, important = ([*map(language.read_phrase, each)] for each in (lists.critical_findings, lists.important_findings))
+    critical, important = (
+        [*map(language.read_phrase, each)] for each in (lists.critical_findings, lists.important_findings)
+    )
     for record in records(name):
         reading, sex = language.read(report := report_of(record)), _SEXES.get(record.get("sex", ""))
         flags, text = check_report(report, sex, reading, critical, important), ReportText(report)

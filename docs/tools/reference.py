@@ -56,6 +56,7 @@ SECTIONS = {
     "metrics_port": "Metrics and load",
     "folders": "Receiving studies",
     "listeners": "Sources on the network",
+    "follow_up_grace_days": "Follow-up and report quality",
     "departments": "Processing studies",
     "retention_days": "Retention and exclusion",
 }

@@ -9,19 +9,26 @@ from schemas.records.report_flags import Quote, ReportFlag
 from schemas.records.statements import Phrase, Reading, met_by
 
 _HARMLESS = re.compile(r"\b(?:heal(?:ed|ing)|calcified|granulom\w+|benign|protocol)\b|陈旧|愈合|良性|钙化结节")
-_KNOWN = re.compile(r"\b(?:old|(?<!on )chronic|remote|known|again|redemonstrat\w+|unchanged|stable)\b|慢性|已知|同前|相仿")
-_REFERS_UP = re.compile(r"\b(?:as (?:described |detailed |discussed )?above|see (?:above|findings|body))|[见如同]上|上述|详见")
+_KNOWN = re.compile(
+    r"\b(?:old|(?<!on )chronic|remote|known|again|redemonstrat\w+|unchanged|stable)\b|慢性|已知|同前|相仿"
+)
+_REFERS_UP = re.compile(
+    r"\b(?:as (?:described |detailed |discussed )?above|see (?:above|findings|body))|[见如同]上|上述|详见"
+)
 _TOLD = re.compile(
-    r"\b(?:(?:discussed|reviewed|shared)\b[^.]{0,60}\bwith|communicat(?:ed|ion)\b[^.]{0,60}\b(?:to|by|at|dr|findings?|results?)|"
+    r"\b(?:(?:discussed|reviewed|shared)\b[^.]{0,60}\bwith|"
+    r"communicat(?:ed|ion)\b[^.]{0,60}\b(?:to|by|at|dr|findings?|results?)|"
     r"(?:findings?|results?) (?:\w+ ){0,3}(?:communicated|discussed)|(?:called|relayed|conveyed|reported|given|faxed)"
-    r"(?: \w+){0,3} to (?:and )?(?:the )?(?:dr|\[name|\w* ?(?:physician|clinician|team|nurse|doctor|provider|resident|e[dr]\b))|"
+    r"(?: \w+){0,3} to (?:and )?(?:the )?(?:dr|\[name|"
+    r"\w* ?(?:physician|clinician|team|nurse|doctor|provider|resident|e[dr]\b))|"
     r"(?:tele)?phon(?:ed?|ically)|notif(?:ied|ication)|informed(?! consent)|paged|alerted|contacted|spoke|made aware|"
-    r"is aware|read.?back|acknowledged|verbal(?:ly)?)|电话|通知|告知|沟通|汇报|上报|[已并]报|联系(?:临床|.{0,4}医)|接[收报]人"
+    r"is aware|read.?back|acknowledged|verbal(?:ly)?)|"
+    "电话|通知|告知|沟通|汇报|上报|[已并]报|联系(?:临床|.{0,4}医)|接[收报]人"
 )
 _NOT_TOLD = re.compile(
     r"\b(?:not|unable|failed|unsuccessful|attempt\w*|should|will|please|to be)\b|[未请待应]|无法|无人|建议"
 )
-_CLAUSE = re.compile(r"[,;]| with (?=an? |new|acute)")
+_CLAUSE_END = re.compile(r"[\n。,;]|(?<!\bdr)\. ")
 
 
 def _met(text: ReportText, reading: Reading, phrases: Sequence[Phrase]) -> Iterator[Finding]:
@@ -30,17 +37,22 @@ def _met(text: ReportText, reading: Reading, phrases: Sequence[Phrase]) -> Itera
     met = (each for phrase in phrases for each in met_by(phrase.affirmed, stated, ["present"]) or ())
     for each in sorted(met, key=lambda each: (each.finding is None, each.start)):
         is_words = each.finding is None
-        finding = Finding("", each.start, each.end, each.section) if is_words else reading.extracted.findings[each.finding or 0]
+        finding = (
+            Finding("", each.start, each.end, each.section)
+            if is_words
+            else reading.extracted.findings[each.finding or 0]
+        )
         # Only its own clause counts: "stable cardiomegaly, small pneumothorax".
-        clause = _CLAUSE.split(text.folded[each.start : finding.start])[-1]
-        clause += _CLAUSE.split(text.folded[finding.start : each.end])[0]
+        clause = text.clause(finding)
         is_news = finding.trend in ("new", "larger") or not (finding.trend or _KNOWN.search(clause))
         if is_news and not _HARMLESS.search(clause):
             yield finding
 
 
 def _flag(text: ReportText, finding: Finding, impression: Quote | None = None) -> ReportFlag:
-    return ReportFlag("omission" if impression else "critical", finding.concept, text.quote(finding.start, finding.end), impression)
+    return ReportFlag(
+        "omission" if impression else "critical", finding.concept, text.quote(finding.start, finding.end), impression
+    )
 
 
 def _distinct(findings: Sequence[Finding]) -> list[Finding]:
@@ -65,7 +77,9 @@ def omissions(text: ReportText, reading: Reading, phrases: Sequence[Phrase]) -> 
         is_named = text.folded[finding.start : finding.end] in words
         return is_named or any(are_alike(finding, each) for each in diagnoses) or any(at_its_place)
 
-    described = _distinct([each for each in _met(text, reading, phrases) if each.section == "findings" and each.concept])
+    described = _distinct(
+        [each for each in _met(text, reading, phrases) if each.section == "findings" and each.concept]
+    )
     whole = Quote(impression[0].start, impression[-1].end)
     return [_flag(text, each, whole) for each in described if not is_summed_up(each)]
 
@@ -73,7 +87,9 @@ def omissions(text: ReportText, reading: Reading, phrases: Sequence[Phrase]) -> 
 def uncommunicated(text: ReportText, reading: Reading, phrases: Sequence[Phrase]) -> list[ReportFlag]:
     critical = sorted(_met(text, reading, phrases), key=lambda each: each.section != "impression")
     # The whole text, since a line such as "Communicated to: ..." may stand outside every section.
-    clauses = (clause for line in re.split(r"[\n。]|(?<!\bdr)\. ", text.folded) for clause in _CLAUSE.split(line))
-    if not critical or any((told := _TOLD.search(each)) and not _NOT_TOLD.search(each, 0, told.start()) for each in clauses):
+    clauses = _CLAUSE_END.split(text.folded)
+    if not critical or any(
+        (told := _TOLD.search(each)) and not _NOT_TOLD.search(each, 0, told.start()) for each in clauses
+    ):
         return []
     return [_flag(text, each) for each in _distinct(critical)]

@@ -33,7 +33,8 @@ _EXPLAINED = re.compile(
     r"sex(?:ual)? development|m[uü]e?llerian duct|ambiguous genitalia|两性畸形|性发育异常|变性手术|跨性别|雄激素不敏感"
 )
 _OF_SOMEONE_ELSE = re.compile(
-    r"\b(?:in utero|pre-?natal|antenatal|maternal|mother|father|sister|brother|aunt|uncle|family|partner|wife|husband)\b"
+    r"\b(?:in utero|pre-?natal|antenatal|maternal|mother|father|"
+    r"sister|brother|aunt|uncle|family|partner|wife|husband)\b"
     r"|母亲|父亲|家族"
 )
 _OF_A_BIRTH = re.compile(r"\b(?:born|birth|deliver\w+|neonat\w+|newborn|growth re\w+)\b|出生|分娩|新生儿|宫内")

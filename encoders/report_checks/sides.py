@@ -71,11 +71,10 @@ def _by_findings(text: ReportText, findings: Sequence[Finding]) -> Iterator[Repo
         for name in ("findings", "impression")
     )
     for each in summary:
-        if each.side in _OTHER and (other := _opposite(each, described, summary)):
-            # Where one sentence names both sides, the reader may have given a finding the wrong one.
-            around = text.quote(other.start, other.end)
-            if each.side not in {found.lastgroup for found in _SIDE.finditer(text.folded, around.start, around.end)}:
-                yield _flag(text, other, each)
+        other = _opposite(each, described, summary) if each.side in _OTHER else None
+        # Where one clause names both sides, the reader may have given a finding the wrong one.
+        if other and each.side not in {found.lastgroup for found in _SIDE.finditer(text.clause(other))}:
+            yield _flag(text, other, each)
 
 
 def _by_next_word(text: ReportText) -> Iterator[ReportFlag]:

@@ -1,5 +1,6 @@
 """A report as the checks look at it, and when two of its findings may be one."""
 
+import re
 from bisect import bisect_right
 
 from encoders.sentences import Sentence, folded, sentences
@@ -10,6 +11,7 @@ from schemas.records.study import Report
 MOST_COMPARED = 300
 """Findings of a section that are compared in pairs. No real report has as many, and cost grows with the square."""
 
+_CLAUSE_END = re.compile(r"[,;]| with (?=an? |new|acute)")
 _NOT_AN_ORGAN = frozenset({"head", "chest", "abdomen", "pelvis", "bone", "joint", "artery", "vein", "soft tissue"})
 
 
@@ -25,6 +27,11 @@ class ReportText:
         """These words in their sentence."""
         around = self.sentences[max(bisect_right(self._starts, start) - 1, 0)] if self.sentences else None
         return Quote(min(around.start, start), max(around.end, end), (start, end)) if around else Quote(start, end)
+
+    def clause(self, finding: Finding) -> str:
+        around = self.quote(finding.start, finding.end)
+        before, rest = self.folded[around.start : finding.start], self.folded[finding.start : around.end]
+        return _CLAUSE_END.split(before)[-1] + _CLAUSE_END.split(rest)[0]
 
 
 def is_affirmed(finding: Finding) -> bool:

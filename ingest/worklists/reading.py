@@ -38,7 +38,9 @@ def _phrases(language: Language, entries: tuple[str, ...]) -> list[Phrase]:
             phrases.append(language.read_phrase(entry))
         except BadQuery as error:
             raise Misconfigured(
-                "“{entry}” in critical_findings or important_findings cannot be read. {why}", entry=entry, why=str(error)
+                "“{entry}” in critical_findings or important_findings cannot be read. {why}",
+                entry=entry,
+                why=str(error),
             ) from None
     return phrases
 
@@ -48,6 +50,8 @@ def entries_of(settings: Settings, language: Language, study: Study, reading: Re
     exam, months, rules = examination(study, findings), settings.follow_up_default_months, worklist_rules(settings)
     if not (study.report and reading):
         return Entries(exam, (), (), months, rules)
-    critical, important = (_phrases(language, each) for each in (settings.critical_findings, settings.important_findings))
+    critical, important = (
+        _phrases(language, each) for each in (settings.critical_findings, settings.important_findings)
+    )
     flags = check_report(study.report, study.facts.sex, reading, critical, important)
     return Entries(exam, recommendations(study.report, findings, exam), flags, months, rules)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from radkin.commands.status import AsJson
 from radkin.startup import open_context, operator
-from schemas.api.worklists import WorklistQuery
+from schemas.api.worklists import FlagQuery, WorklistQuery
 from schemas.errors import BadQuery
 
 M = TypeVar("M", bound=BaseModel)
@@ -15,6 +15,8 @@ M = TypeVar("M", bound=BaseModel)
 app = typer.Typer()
 follow_ups = typer.Typer(invoke_without_command=True)
 app.add_typer(follow_ups, name="follow-up")
+flags = typer.Typer(invoke_without_command=True)
+app.add_typer(flags, name="quality")
 
 Department = Annotated[str | None, typer.Option(help="Only studies of this department.")]
 Month = Annotated[str | None, typer.Option(help="Only studies of this real month, as YYYY-MM.")]

@@ -3,7 +3,7 @@
 from radkin.output.hits import print_notices
 from schemas.api.notices import Answer
 from schemas.api.search import Hit
-from schemas.api.worklists import FollowUpSummary, Worklist, WorklistEntry
+from schemas.api.worklists import Flags, FollowUpSummary, QualitySummary, Worklist, WorklistEntry
 
 _MORE = "There are more: use --offset."
 

@@ -72,7 +72,7 @@ class Quotation(BaseModel):
 class Flag(BaseModel):
     id: str
     kind: FlagKind
-    concept: str
+    concept: str | None = Field(description="The finding or the organ, where the lexicon names it.")
     sentences: list[Quotation]
     dismissed: Closure | None
     study: Hit

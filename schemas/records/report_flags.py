@@ -19,7 +19,7 @@ class Quote:
 class ReportFlag:
     kind: FlagKind
     concept: str
-    """The finding, or the organ that contradicts the patient's sex."""
+    """The finding, or the organ that contradicts the patient's sex. It is empty where only words were compared."""
     first: Quote
     second: Quote | None = None
     """What the impression says, where that is the other half of the doubt."""

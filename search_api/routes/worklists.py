@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from schemas.api.search import Text
-from schemas.api.worklists import Closing, FollowUpSummary, Worklist, WorklistQuery
+from schemas.api.worklists import Closing, FlagQuery, Flags, FollowUpSummary, QualitySummary, Worklist, WorklistQuery
 from search_api.routes.dependencies import TheCaller, TheContext
 from search_api.routes.error_responses import problems
-from services.worklists import follow_up
+from services.worklists import follow_up, quality
 
 router = APIRouter(prefix="/v1", tags=["worklists"], responses=problems(401, 503))
 
