@@ -34,6 +34,8 @@ nav:
       - 使用指南: user/guide.zh.md
       - Cohorts: user/cohorts.md
       - 队列: user/cohorts.zh.md
+      - Follow-up and report quality: user/worklists.md
+      - 随访与报告质量: user/worklists.zh.md
   - For administrators:
       - Overview: admin/index.md
       - Set up:
