@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Literal
 
 from schemas.periods import Period
 from schemas.records.statements import Condition, Statement
 from schemas.records.study import Sex
+
+Unknown = Literal["date", "modality", "body_part", "sex", "age"]
 
 FOREVER = 253402300799
 """The `valid_until` of a study that nothing has ended: the last second of the year 9999."""
@@ -24,6 +27,8 @@ class StudyFilter:
     sex: Sex | None = None
     age_min: int | None = None
     age_max: int | None = None
+    unknown: tuple[Unknown, ...] = ()
+    """The facts that a study must lack."""
     period: Period | None = None
     """Only the ledger knows real months."""
     shown_from: date | None = None
@@ -44,7 +49,7 @@ class StudyFilter:
     @property
     def needs_ledger(self) -> bool:
         """Whether it asks something that the index does not know."""
-        return bool(self.findings or self.first_among or self.related or self.period)
+        return bool(self.findings or self.first_among or self.related or self.period or self.unknown)
 
     @property
     def is_empty(self) -> bool:
@@ -69,3 +74,8 @@ def qualified(statement: Statement) -> Statement:
 def delimited(*terms: str) -> str:
     """A list as `|CT|MR|`, for LIKE: Milvus Lite filters on that fifteen times as fast as on an array."""
     return "|" + "".join(f"{''.join(c for c in term if c.isascii() and c.isalnum())}|" for term in terms)
+
+
+def terms_of(text: str) -> list[str]:
+    """The reverse of `delimited`."""
+    return [term for term in text.split("|") if term]

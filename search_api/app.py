@@ -27,7 +27,19 @@ from search_api.middleware.no_store import NoStoreHeaders
 from search_api.middleware.rate_limit import RateLimit, TokenBuckets
 from search_api.middleware.refusal_audit import RefusalAudit
 from search_api.middleware.request_log import RequestLog
-from search_api.routes import admin, cohorts, feeds, health, identity, models, research, review, search, worklists
+from search_api.routes import (
+    admin,
+    cohorts,
+    counts,
+    feeds,
+    health,
+    identity,
+    models,
+    research,
+    review,
+    search,
+    worklists,
+)
 from search_api.routes.error_responses import Described
 from search_api.web.error_pages import ErrorPages
 from search_api.web.security_headers import SecurityHeaders
@@ -99,7 +111,8 @@ def create_app(context: Context) -> FastAPI:
     app.state.context, app.state.ready = context, threading.Event()
     app.state.health_threads = ReservedThreads(4, context.settings.queue_seconds)
     api = [
-        each.router for each in (search, cohorts, research, worklists, identity, feeds, admin, review, models, health)
+        each.router
+        for each in (search, cohorts, counts, research, worklists, identity, feeds, admin, review, models, health)
     ]
     routes = [*app.routes, *(route for router in api + web.ROUTERS for route in router.routes)]
     for router in api:

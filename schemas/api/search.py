@@ -4,13 +4,23 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from schemas.api.follow_up import FollowUp
 from schemas.api.notices import Answer
 from schemas.messages import Message
 from schemas.records.findings import Assertion, Clause, Finding, Side
 from schemas.records.study import SectionName, Sex
+from schemas.study_filter import Unknown
 
 MAX_QUERY_CHARACTERS = 20_000
 MAX_LIMIT = 100
@@ -88,6 +98,7 @@ class Filters(Request):
     age_max: Age | None = Field(None, description="Up to 89, since every greater age is stored as 90.")
     date_from: date | None = Field(None, description=_REAL_DATE)
     date_to: date | None = Field(None, description=_REAL_DATE)
+    unknown: list[Unknown] = Field([], max_length=5, description="Only studies that lack each of these facts.")
     patient_id: Text | None = Field(None, description="A pseudonym, as hits give it.")
     findings: FindingFilters = FindingFilters()
     followed_by: OtherStudy | None = Field(None, description="The patient has such a study later.")
@@ -99,13 +110,19 @@ class Filters(Request):
         given = {"followed_by": self.followed_by, "preceded_by": self.preceded_by}
         return {name: other for name, other in given.items() if other}
 
-    @model_validator(mode="after")
-    def _ranges_run_upward(self) -> Self:
-        if self.age_min is not None and self.age_max is not None and self.age_min > self.age_max:
+    @field_validator("age_max")
+    @classmethod
+    def _ages_run_upward(cls, highest: int | None, given: ValidationInfo) -> int | None:
+        if highest is not None and (given.data.get("age_min") or 0) > highest:
             raise ValueError(Message("The lowest age is above the highest."))
-        if self.date_from and self.date_to and self.date_from > self.date_to:
+        return highest
+
+    @field_validator("date_to")
+    @classmethod
+    def _dates_run_upward(cls, last: date | None, given: ValidationInfo) -> date | None:
+        if last and (given.data.get("date_from") or date.min) > last:
             raise ValueError(Message("The first date is after the last."))
-        return self
+        return last
 
 
 class Region(Request):

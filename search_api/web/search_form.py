@@ -9,7 +9,7 @@ from schemas.api.search import SearchRequest
 from search_api.web import cohort_form
 from search_api.web.page import Page, validated
 
-LISTS = ("departments", "modalities", "body_parts")
+LISTS = ("departments", "modalities", "body_parts", "unknown")
 VALUES = ("sex", "age_min", "age_max", "date_from", "date_to", "patient_id")
 FILTERS = (*LISTS, *VALUES, *cohort_form.CONDITIONS)
 _BOX = ("x", "y", "width", "height", "image")
@@ -31,6 +31,7 @@ class SearchForm(cohort_form.CohortFields, BaseModel, extra="forbid"):
     departments: list[str] = []
     modalities: list[str] = []
     body_parts: list[str] = []
+    unknown: list[str] = []
     sex: str = ""
     age_min: str = ""
     age_max: str = ""

@@ -70,6 +70,7 @@ def study_filter_of(context: Context, db: Connection, caller: Caller, filters: F
         sex=filters.sex,
         age_min=filters.age_min,
         age_max=filters.age_max,
+        unknown=tuple(filters.unknown),
         patient_id=filters.patient_id and patients.current_id(db, filters.patient_id),
         except_studies=_excluded(db, filters.except_studies),
         related=tuple(_related(language, granted, *other) for other in filters.other_studies.items()),

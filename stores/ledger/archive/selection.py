@@ -12,11 +12,24 @@ from stores.ledger.archive.statements import Plan
 from stores.ledger.archive.tables import studies
 from stores.ledger.tags import ByDialect
 
+_LACKS = {
+    "date": studies.c.exam_month.is_(None),
+    "modality": studies.c.modalities == delimited(),
+    "body_part": studies.c.body_parts == delimited(),
+    "sex": studies.c.sex.is_(None),
+    "age": studies.c.age.is_(None),
+}
+
 
 def conditions(study_filter: StudyFilter, by_id: bool = False) -> list[ColumnElement[bool]]:
     """`by_id` says that the query names its few studies in some other way."""
     is_few = by_id or study_filter.patient_id is not None
     return _conditions(study_filter, Plan.FEW_STUDIES if is_few else Plan.FROM_TAGS)
+
+
+def counting_conditions(study_filter: StudyFilter) -> list[ColumnElement[bool]]:
+    """For a query that walks the index of months, which has every fact."""
+    return _conditions(study_filter, Plan.MANY_STUDIES if study_filter.patient_id is None else Plan.FEW_STUDIES)
 
 
 def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[bool]]:
@@ -37,6 +50,7 @@ def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[boo
     found += [] if s.age_min is None else [c.age >= s.age_min]
     found += [] if s.age_max is None else [c.age <= s.age_max]
     found += [in_period(s.period)] if s.period else []
+    found += [_LACKS[fact] for fact in s.unknown]
     if s.findings:
         found += [c.has_report, statements.met(s.findings, plan)]
         found += [c.rules.startswith(s.lexicon)] if statements.excludes(s.findings) else []

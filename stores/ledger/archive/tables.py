@@ -7,6 +7,7 @@ from stores.ledger.tags import Tags
 
 _FILTERED = "department valid_until has_report patient_id exam_month study_date modalities body_parts sex age rules id"
 _STANDING = text("ended_by IS NULL")
+_COUNTED_BY = ("valid_until", "department", "modalities", "body_parts", "sex", "age")
 
 studies = table(
     "studies",
@@ -31,9 +32,10 @@ studies = table(
     Column("reading", Text),
     Column("exam_month", Text),
     Column("masked_day", Integer),
-    Index("ix_studies_exam_month", "exam_month", "study_date"),
     # A large count reads this, and not the rows, which hold whole reports.
     Index("ix_studies_facts", *_FILTERED.split()),
+    # The same, for a period and for a trend.
+    Index("ix_studies_exam_month", "exam_month", "study_date", *_COUNTED_BY, "has_report", "patient_id", "id"),
     Index("ix_studies_rules", "rules", sqlite_where=_STANDING, postgresql_where=_STANDING),
 )
 

@@ -18,7 +18,11 @@ from tests.search_api.web.test_guards import browser_of, post
     ("filters", "english", "chinese"),
     [
         ({"age_min": -1}, "Lowest age: It must be at least 0.", "年龄下限：不能小于 0。"),
-        ({"age_min": 9, "age_max": 0}, "The lowest age is above the highest.", "年龄下限大于上限。"),
+        (
+            {"age_min": 9, "age_max": 0},
+            "Highest age: The lowest age is above the highest.",
+            "年龄上限：年龄下限大于上限。",
+        ),
         ({"sex": "?"}, "Sex: It must be one of these: 'F', 'M', 'O'.", "性别：须为以下之一：'F', 'M', 'O'。"),
         ({"body_parts": ["CHEST", "\0"]}, "Body part: Entry 2: It must not hold a NUL character.", "第 2 项：不能"),
     ],

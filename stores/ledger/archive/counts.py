@@ -1,0 +1,76 @@
+"""The studies in a filter, counted by their facts. A fact is given as text, and is empty where a study lacks it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import (
+    CTE,
+    ColumnElement,
+    Connection,
+    Select,
+    Text,
+    cast,
+    column,
+    func,
+    literal,
+    select,
+    union_all,
+    values,
+)
+
+from schemas.study_filter import StudyFilter
+from stores.ledger.archive.selection import counting_conditions
+from stores.ledger.archive.studies import Size
+from stores.ledger.archive.tables import studies
+
+Fact = Literal["exam_month", "department", "modalities", "body_parts", "sex", "age"]
+
+
+class Grouping(NamedTuple):
+    fact: Fact
+    keys: Mapping[str, Collection[str]]
+    """The groups that a study counts in, by the value of its fact."""
+
+
+def _as_text(fact: ColumnElement[Any]) -> ColumnElement[str]:
+    return func.coalesce(cast(fact, Text), "")
+
+
+def by_values(db: Connection, study_filter: StudyFilter, facts: Sequence[Fact]) -> dict[tuple[str, ...], int]:
+    """How many studies have each combination of these facts."""
+    columns = [studies.c[fact] for fact in facts]
+    query = select(*map(_as_text, columns), func.count()).select_from(studies)
+    rows = db.execute(query.where(*counting_conditions(study_filter)).group_by(*columns))
+    return {tuple(row[:-1]): row[-1] for row in rows}
+
+
+def _grouped(members: CTE, number: int, grouping: Grouping) -> Select[Any]:
+    sizes, fact = (func.count(), func.count(members.c.patient_id.distinct())), members.c[grouping.fact]
+    pairs = [(value, key) for value, keys in grouping.keys.items() for key in keys]
+    if all(list(keys) == [value] for value, keys in grouping.keys.items()):
+        return select(literal(number), _as_text(fact), *sizes).group_by(fact)
+    # Written into the statement, since there may be more pairs than a statement may have parameters.
+    keyed = values(column("value", Text), column("key", Text), literal_binds=True).data(pairs).cte(f"keyed_{number}")
+    joined = members.join(keyed, keyed.c.value == _as_text(fact))
+    return select(literal(number), keyed.c.key, *sizes).select_from(joined).group_by(keyed.c.key)
+
+
+def in_groups(
+    db: Connection, study_filter: StudyFilter, groupings: Sequence[Grouping]
+) -> tuple[Size, list[dict[str, Size]]]:
+    """The size of the whole, and of each grouping's groups that hold a study. The studies are selected only once."""
+    facts = (studies.c[fact] for fact in dict.fromkeys(each.fact for each in groupings))
+    members = select(studies.c.patient_id, *facts).where(*counting_conditions(study_filter)).cte("members")
+    whole = select(literal(-1), literal(""), func.count(), func.count(members.c.patient_id.distinct()))
+    parts = (_grouped(members, number, each) for number, each in enumerate(groupings) if any(each.keys.values()))
+    found = defaultdict[int, dict[str, Size]](dict)
+    for number, key, *size in db.execute(union_all(whole, *parts)):
+        found[number][key] = Size(*size)
+    return found[-1][""], [found[number] for number in range(len(groupings))]
+
+
+def first_reports(db: Connection, study_filter: StudyFilter, limit: int) -> list[str]:
+    """By id. Ids are keyed hashes, so this is a fair sample, and the same one each time."""
+    query = select(studies.c.id).where(studies.c.has_report, *counting_conditions(study_filter))
+    return list(db.scalars(query.order_by(studies.c.id + "").limit(limit)))
