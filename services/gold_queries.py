@@ -69,11 +69,14 @@ def _store(vault: Vault, db: Connection, stored: StoredQuery, category: str) -> 
     return number
 
 
-def _current_study_id(settings: Settings, db: Connection, caller: Caller, study_id: str, field: str) -> str:
+def _current_study_id(
+    settings: Settings, db: Connection, caller: Caller, study_id: str, field: str, among: Sequence[str] = ()
+) -> str:
     try:
         return visible_study(settings, db, caller, study_id).id
     except NotFound:
-        raise BadQuery(field, "One of the studies does not exist. Give study ids as searches show them.") from None
+        unknown = BadQuery(field, "There is no such study. Give study ids as searches show them.")
+        raise unknown.at_entry(among.index(study_id) + 1, len(among)) if among else unknown from None
 
 
 def _checked(context: Context, caller: Caller, query: GoldQuery) -> tuple[StoredQuery, list[str]]:
@@ -81,7 +84,9 @@ def _checked(context: Context, caller: Caller, query: GoldQuery) -> tuple[Stored
     with context.ledger.read() as db:
         study_filter_of(context, db, caller, filters)
         like = query.like and _current_study_id(context.settings, db, caller, query.like, "like")
-        expected = [_current_study_id(context.settings, db, caller, each, "expected") for each in query.expected]
+        expected = [
+            _current_study_id(context.settings, db, caller, each, "expected", query.expected) for each in query.expected
+        ]
     if filters.patient_id:
         raise BadQuery("filters.patient_id", "A gold query is not filtered to one patient.")
     text = query.text and _scrubbed(context, query.text)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from radkin.startup import open_context, operator
 from schemas.api.models import GoldQuery
 from schemas.errors import BadQuery
+from schemas.messages import plain_fault
 
 app = typer.Typer(help="List or change the test queries that a new model must pass.", invoke_without_command=True)
 
@@ -26,7 +27,8 @@ def _query(fields: Any, folder: Path, place: str) -> GoldQuery:
         return GoldQuery.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise BadQuery(".".join(map(str, fault["loc"])) or "query", f"{place}{fault['msg']}.") from None
+        key = ".".join(map(str, fault["loc"]))
+        raise BadQuery("query", f"{place}{key}{': ' if key else ''}{plain_fault(fault)}") from None
     except (OSError, ValueError):
         raise BadQuery("image", f"{place}The image's file cannot be read.") from None
 

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from radkin.startup import open_context, operator
 from schemas.errors import BadQuery
+from schemas.messages import plain_fault
 from schemas.settings import Source
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def ingest(
     try:
         source = Source(name="ingest", department=department, issuer=issuer, encoding=encoding, day_first=day_first)
     except ValidationError as error:
-        raise BadQuery("encoding", error.errors()[0]["msg"]) from None
+        raise BadQuery("encoding", plain_fault(error.errors()[0])) from None
     with open_context(may_begin=True) as context:
         from radkin.output.ingest_progress import ingest_paths
         from radkin.output.journal import publish_new_opt_outs

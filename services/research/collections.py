@@ -160,7 +160,8 @@ def _all_current(settings: Settings, db: Connection, caller: Caller, study_ids: 
     current: dict[str, str] = {}
     for some in chunks(dict.fromkeys(study_ids), 100):
         if len(found := current_ids(settings, db, caller, some)) < len(some):
-            raise NotFound("There is no such study.")
+            unknown = next(each for each in some if each not in found)
+            raise NotFound("There is no such study.").at_entry(study_ids.index(unknown) + 1, len(study_ids))
         current |= found
     return list(dict.fromkeys(current.values()))
 

@@ -9,8 +9,8 @@ from schemas.api.search import SearchRequest
 from schemas.errors import MODEL_DOWN, BadQuery, ModelUnavailable
 from search_api.web.i18n import gettext
 from search_api.web.page import validated
-from tests.feed import ADMIN
-from tests.search_api.callers import client_of
+from tests.feed import ADMIN, dicom, ingest, row, studies_of
+from tests.search_api.callers import NO_STUDY, client_of
 from tests.search_api.web.test_guards import browser_of, post
 
 
@@ -47,6 +47,27 @@ def test_a_page_gives_the_label_and_the_entry(filters, english, chinese):
 )
 def test_a_command_gives_its_option(words, field, start):
     assert as_typed(BadQuery(field, "No."), typer.main.get_command(app), words.split()) == f"{start}No."
+
+
+@pytest.fixture(scope="module")
+def site(open_site):
+    with open_site() as site:
+        ingest(site, row())
+        yield site
+
+
+def test_the_api_gives_the_number_of_a_faulty_entry_or_file(site):
+    api, ids = client_of(site, ADMIN), [studies_of(site, "ACC1001")[0].study_id, NO_STUDY]
+    collection = api.post("/v1/collections", json={"name": "Mine"}).json()["id"]
+    answers = [
+        api.post(f"/v1/collections/{collection}/studies", json={"study_ids": ids}),
+        api.post("/v1/gold", json={"queries": [{"text": "effusion", "expected": ids}]}),
+        api.post("/v1/search", json={"filters": {"findings": {"present": ["effusion", "?"]}}}),
+    ]
+    for answer in answers:
+        assert "Entry 2: " in answer.text
+    files = [("file", dicom()), ("file", b"words")]
+    assert "File 2: " in api.post("/v1/search/image", files=files).text
 
 
 def test_a_model_that_cannot_be_fetched_is_not_a_store_that_is_down(site, monkeypatch):
