@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from schemas.errors import BadQuery, RadkinError, Unavailable, outage
 from schemas.messages import Message, located, plain_fault
 
 _LABELS = {
@@ -56,3 +57,11 @@ def labelled(fault: Mapping[str, Any]) -> str:
     if not field or field in _WHOLES:
         return reason
     return located(_LABELS.get(field) or Message(field.replace("_", " ").capitalize()), reason)
+
+
+def told(error: RadkinError) -> str:
+    """What a page says of an error. A faulty phrase of a cohort comes after the label of its box."""
+    if isinstance(error, BadQuery) and error.field.startswith("filters.findings."):
+        label = _LABELS.get(error.field.rpartition(".")[2])
+        return located(label, error) if label else str(error)
+    return outage(error) if isinstance(error, Unavailable) else str(error)

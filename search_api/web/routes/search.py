@@ -7,9 +7,10 @@ from starlette.datastructures import UploadFile
 
 from ingest.imaging.render import Picture
 from schemas.api.search import MAX_RANKED, CountedClause, SearchRequest
-from schemas.errors import BadQuery, NotFound, TooSlow, Unavailable, outage
+from schemas.errors import BadQuery, NotFound, TooSlow, Unavailable
 from search_api.routes.search import Png
 from search_api.web import cohort_form, search_form
+from search_api.web.field_labels import told
 from search_api.web.page import Page, ThePage
 from search_api.web.search_form import SearchForm
 from services import studies
@@ -90,7 +91,7 @@ def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "lis
         found = _found(page, form, form.request(), number)
     except (BadQuery, NotFound, TooSlow, Unavailable) as error:
         status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
-        problem = outage(error) if isinstance(error, Unavailable) else str(error)
+        problem = told(error)
         return page.render("unanswered.html", status, **shown, problem=problem)
     return page.render("results.html", **shown, **found)
 

@@ -68,6 +68,7 @@ def test_the_api_gives_the_number_of_a_faulty_entry_or_file(site):
         assert "Entry 2: " in answer.text
     files = [("file", dicom()), ("file", b"words")]
     assert "File 2: " in api.post("/v1/search/image", files=files).text
+    assert "It denies: Entry 2: " in post(browser_of(site, ADMIN), "/search", negated=["effusion", "?"]).text
 
 
 def test_a_model_that_cannot_be_fetched_is_not_a_store_that_is_down(site, monkeypatch):
