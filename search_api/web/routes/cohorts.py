@@ -11,6 +11,7 @@ from schemas.api.samples import SampleRequest
 from schemas.api.search import Hit, Reason, SearchRequest
 from schemas.errors import BadQuery
 from search_api.web import cohort_form, search_form
+from search_api.web.field_labels import told
 from search_api.web.page import Page, ThePage
 from search_api.web.routes import search
 from search_api.web.search_form import SearchForm
@@ -52,7 +53,7 @@ def _counted(page: Page, form: SearchForm, offset: int, limit: int) -> dict[str,
         request = form.without("text", "like", "upload").request().model_copy(update={"offset": offset, "limit": limit})
         answer = service.search(page.context, page.caller, request)
     except BadQuery as error:
-        return {"answer": None, "problem": str(error)}
+        return {"answer": None, "problem": told(error)}
     return {"answer": answer, "problem": "", "understood": cohort_form.understood(page, answer.understood)}
 
 

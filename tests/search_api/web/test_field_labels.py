@@ -61,7 +61,7 @@ def test_the_api_gives_the_number_of_a_faulty_entry_or_file(site):
     collection = api.post("/v1/collections", json={"name": "Mine"}).json()["id"]
     answers = [
         api.post(f"/v1/collections/{collection}/studies", json={"study_ids": ids}),
-        api.post("/v1/gold", json={"queries": [{"text": "effusion", "expected": ids}]}),
+        api.post("/v1/gold", json=[{"text": "effusion", "expected": ids}]),
         api.post("/v1/search", json={"filters": {"findings": {"present": ["effusion", "?"]}}}),
     ]
     for answer in answers:
