@@ -21,6 +21,7 @@ class AnatomicalContext:
         """As in "L4-5: ..." and "At L4-5, ...". They hold to the end of the paragraph, or until others are named."""
         self.topic: tuple[str, ...] = ()
         """The one organ that the paragraph was last about."""
+        self._first_topic: tuple[str, ...] = ()
         self.described = Place()
         """That organ with its side, if it was the subject: "The left kidney measures 11 cm"."""
         self._listing = False
@@ -50,6 +51,10 @@ class AnatomicalContext:
             self._subject = self._subject if heading.heads or heading.han or heading.place.side else ()
         self._current = Place(self._subject)
         self._opened = self._listing = False
+        if self._first_topic and self.topic:
+            # "The small bowel is dilated, while the colon is not" was about the small bowel.
+            self.topic = self._first_topic
+        self._first_topic = ()
 
     def around(self, phrase: Phrase) -> Place:
         """余实质 returns to the subject. A sentence inherits the last site only if it names a part, or says 内."""
@@ -77,6 +82,7 @@ class AnatomicalContext:
             is_subject = is_subject and not has(phrase.tokens[:2], {"verb", "finding", "negation"})
             self.described = Place(named, place.side) if is_subject else Place()
             self.topic = named if len(named) == 1 and not (listed and named != self.topic) else ()
+            self._first_topic = self._first_topic or (self.topic if phrase.is_statement else ())
         within = any(self._lexicon.is_a(organ, known) for organ in organs for known in self._organs(self._current))
         if within and self._opened and any(head.stance == "absent" for head in phrase.heads):
             # 导管不扩张 is an aside: what follows is in the organ, not in its duct.

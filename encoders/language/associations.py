@@ -11,7 +11,7 @@ from encoders.language.tokens import Token
 from schemas.records.findings import ABNORMALITY, NORMAL
 
 _REACH = 4
-_ADJECTIVES = ("ing", "ed", "ic", "al", "ous", "ive", "ar", "ory", "ary", "ant", "ent", "oid")
+_ADJECTIVES = ("ing", "ed", "ic", "al", "ous", "ive", "ar", "ory", "ary", "oid")
 
 
 def is_adjective(token: Token) -> bool:
@@ -26,6 +26,9 @@ def link(lexicon: Lexicon, mentions: list[Mention], sentence: list[Token]) -> No
                 for one, other in ((earlier, later), (later, earlier)):
                     if one.agrees_with(other.head) and not lexicon.is_a(one.head.name, other.head.name):
                         one.associated.append(other.head)
+    for mention in mentions:
+        if mention.explains and len(places := mention.explains.places) == 1 and not mention.phrase.has_organ:
+            mention.nearby.insert(0, Place((), places[0].side))
     for earlier, later in pairwise(mentions):
         _pass_side(lexicon, earlier, later)
     # "Bulging and facet arthropathy narrow the canal at L4-5" gives the level last.

@@ -15,20 +15,17 @@ from encoders.language.query_parser import affirm_questions, finding_clause, kee
 from encoders.language.relations import RelationExtractor
 from encoders.language.report_parser import marked_sentences
 from encoders.language.statements import restrictions
-from encoders.language.tokens import CONTENT, Source, Token, has, parts_of
-from encoders.language.words import fold, is_han, root
+from encoders.language.tokens import CONTENT, Source, Token, has
+from encoders.language.wordings import Group, site_groups, word_groups, wordings_of
+from encoders.language.words import fold, is_han
 from schemas.errors import BadQuery
-from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding
+from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Side
 from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase, Range, Without
 
 MAX_PHRASE = 300
 MAX_PARTS = 12
-_MOST_WORDINGS = 8
 _SHORTEST_PREFIX = 3
 _QUALITIES = frozenset({"descriptor", "modifier", "feature", "finding", "severity", "trend", "category"})
-_VAGUE = frozenset({ABNORMALITY, "lesion"})
-
-Group = tuple[str, ...]
 
 
 def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
@@ -61,7 +58,10 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
     clauses = [clause for part in parts for clause in part.clauses()]
     for token in unknown:
         typed = text[token.start : token.end]
-        clauses.append(Clause("words", token.start, token.end, typed, typed, token.stance != "absent"))
+        either = any(part.is_alternative and part.mention.said == [token] for part in parts)
+        clauses.append(
+            Clause("words", token.start, token.end, typed, typed, token.stance != "absent", or_previous=either)
+        )
     return Phrase(
         affirmed=_joined(parts, denied=False),
         denied=_joined(parts, denied=True),
@@ -112,19 +112,33 @@ class _Part:
         last = next((token.kind for token in reversed(before) if token.kind in ("or", "and", "with", "comma")), "")
         in_list = (last == "comma" or (before and before[-1].text == "、")) and joiners == ["or"]
         self.is_alternative = last == "or" or bool(in_list) or mention.phrase.joiner == "or"
+        self._is_either = any({one.kind, other.kind} <= {*SITES, "side"} for one, other in self._alternatives())
+        """Its places are joined by "or"."""
+        denied = (token for token in mention.attributes if token.stance == "absent" != mention.head.stance)
+        self._excluded = [token for token in denied if token.kind in _QUALITIES]
 
     def clauses(self) -> Iterator[Clause]:
-        for finding in self._findings:
-            if self._has_head or finding.sites or finding.side or self.mention.attributes:
-                yield finding_clause(self._lexicon, self.mention, finding).stated
+        mention = self.mention
+        for index, finding in enumerate(self._findings):
+            if self._has_head or finding.sites or finding.side or mention.attributes:
+                hedged = finding.assertion if finding.assertion in ("uncertain", "historical") else None
+                yield replace(
+                    finding_clause(self._lexicon, mention, finding).stated,
+                    certainty="probable" if finding.probable else hedged,
+                    or_previous=self._is_either if index else self.is_alternative,
+                )
+        for token in self._excluded:
+            entry = self._lexicon.entries.get(token.name)
+            labels = (entry.name, entry.label_zh) if entry else (token.name, token.name)
+            yield Clause("words", token.start, token.end, *labels, wanted=False)
 
     def condition(self, *, denied: bool, as_stated: bool = False) -> Condition:
         """`as_stated` is for a phrase that only denies, such as "gallbladder not seen": it asks for that denial."""
         conditions = []
-        either = any({one.kind, other.kind} <= {*SITES, "side"} for one, other in self._alternatives())
+        either = self._is_either
         for finding in self._findings:
-            sides = ("left", "right") if finding.side == "bilateral" else (finding.side,)
-            each = [self._at(replace(finding, side=side), denied=denied, as_stated=as_stated) for side in sides]  # type: ignore[arg-type]
+            sides: tuple[Side | None, ...] = ("left", "right") if finding.side == "bilateral" else (finding.side,)
+            each = [self._at(replace(finding, side=side), denied=denied, as_stated=as_stated) for side in sides]
             conditions.append(_any(each) if either and not denied else _all(each))
         return _any(conditions) if either and not denied else _all(conditions)
 
@@ -147,11 +161,10 @@ class _Part:
             return self._denial(finding, sites, side, as_stated=as_stated)
         places = [group for site in sites for group in self._site_groups(site, sites)]
         rest = [*side, *self._qualities(finding), *self._words()]
-        forbids = [token for token in mention.attributes if token.stance == "absent" != mention.head.stance]
         limits = limits_of(mention).items()
         shape = Pattern(
             needs=(),
-            forbids=tuple(tags.quality(token.name) for token in forbids if token.kind in _QUALITIES),
+            forbids=tuple(tags.quality(token.name) for token in self._excluded),
             ranges=tuple(Range(name, low, high) for name, (low, high) in limits),
             assertion=("present" if as_stated else None) if denied else stated,
         )
@@ -165,7 +178,7 @@ class _Part:
         needs = [[(tags.concept(finding.concept),), *extra]]
         if mention.head.name != finding.concept or lexicon.base(finding.concept) != finding.concept:
             needs.append([(tags.concept(lexicon.base(mention.head.name)),), *places])
-        needs += [[*wording, *extra] for wording in _wordings(lexicon, finding.concept, mention.head.text)]
+        needs += [[*wording, *extra] for wording in wordings_of(lexicon, finding.concept, mention.head.text)]
         return _any([replace(shape, needs=tuple(dict.fromkeys([*some, *rest]))) for some in needs])
 
     def _denial(self, finding: Finding, sites: list[str], side: list[Group], *, as_stated: bool) -> Condition:
@@ -179,27 +192,8 @@ class _Part:
         return Pattern(needs, assertion="absent" if as_stated else None)
 
     def _site_groups(self, site: str, sites: Sequence[str]) -> list[Group]:
-        """The site, or else all the words of its name: "the neck of the left femur" is a femoral neck."""
-        lexicon, own = self._lexicon, tags.site(site)
-        organs = [other for other in sites if lexicon.is_organ(other) and lexicon.ancestors[other]]
-        if site in tags.IMPLIED_PARTS and organs:
-            return [(own, tags.WHOLE_ORGAN)]
         typed = next((token.text for token in self.mention.said if token.name == site and not token.han), site)
-        parts = [part for part in parts_of(lexicon, typed if " " in typed else site) if part.kind in CONTENT]
-        outer = [
-            tags.site(name) for name in lexicon.ancestors[site] if lexicon.is_organ(name) and lexicon.ancestors[name]
-        ]
-        if len(parts) < 2 or has(parts, {"severity", "side", "trend", "normal"}) or lexicon.is_level(site):
-            return [(own,)]
-        if not outer or any(part.name == site for part in parts):
-            return [(own,)]
-        words = [
-            (own, tags.position(part.name))
-            if part.kind == "modifier"
-            else (own, *_groups(part)[0], *tags.wanted_words(part.text)[:1])
-            for part in parts
-        ]
-        return [(own, *outer), *(tuple(dict.fromkeys(group)) for group in words)]
+        return site_groups(self._lexicon, site, typed, sites)
 
     def _qualities(self, finding: Finding) -> list[Group]:
         """Severities, and the categories of one scale, are alternatives however they are joined."""
@@ -227,62 +221,8 @@ class _Part:
         said = [
             token for token in said if token.text[-1] == "*" or not implied.issuperset(tags.wanted_words(token.text))
         ]
-        groups = {id(token): _word_groups(self._lexicon, token.text) for token in said}
+        groups = {id(token): word_groups(self._lexicon, token.text) for token in said}
         for one, other in self._alternatives():
             if id(one) in groups and id(other) in groups:
                 groups[id(other)] = [first + second for first in groups.pop(id(one)) for second in groups[id(other)]]
         return [group for some in groups.values() for group in some]
-
-
-def _word_groups(lexicon: Lexicon, text: str) -> list[Group]:
-    """A prefix also stands for the entries that have such a term, so that it finds them in either language."""
-    if not text.endswith("*"):
-        return [(word,) for word in tags.wanted_words(text)]
-    prefix = text[:-1]
-    terms = {term[0]: name for term, name in lexicon.terms.items() if len(term) == 1 and term[0].startswith(prefix)}
-    entries = [lexicon.entries[name] for name in dict.fromkeys(terms.values())]
-    named = [
-        (tags.concept if entry.kind in HEADS else tags.site)(entry.name)
-        for entry in entries
-        if entry.kind in HEADS | SITES
-    ]
-    roots = {root(word) for word in (prefix, *terms) if not root(word).startswith(prefix)}
-    return [(f"w:{text}", *(f"w:{bare}" for bare in sorted(roots)), *named[:MAX_PHRASE])]
-
-
-def _groups(part: Token) -> list[Group]:
-    if part.kind == "word":
-        return [(word,) for word in tags.wanted_words(part.text)]
-    return [((tags.site if part.kind in SITES else tags.quality)(part.name),)]
-
-
-def _wordings(lexicon: Lexicon, concept: str, typed: str) -> list[list[Group]]:
-    """A finding's terms, each as its parts, which a report may give in any order: "the foramen is narrowed".
-
-    The parts must mean the whole. Multiple sclerosis is no kind of sclerosis, so sclerotic lesions do not count.
-    """
-    # "Non-Hodgkin lymphoma" has every part of "Hodgkin lymphoma".
-    if any(lexicon.knows(f"non-{term}") for term in lexicon.entries[concept].terms):
-        return []
-    wordings: dict[frozenset[Group], list[Group]] = {}
-    kinds, home = set(lexicon.ancestors[concept]), lexicon.home(concept)
-    for term in (typed, *lexicon.entries[concept].terms):
-        cut = parts_of(lexicon, term)
-        parts = [part for part in cut if part.kind in CONTENT]
-        heads = [part for part in parts if part.kind in HEADS]
-        head = next((part for part in reversed(heads) if part.name in kinds - _VAGUE or part.name == concept), None)
-        if len(parts) < 2 or has(cut, {"negation", "not", "normal", "doubt"}) or (head and head.name == concept):
-            continue
-        # The letter of "type A" is read as an article, and the other parts fit any type.
-        if any(part.text == "a" for part in cut):
-            continue
-        if any(part.kind == "word" and is_han(part.text) and len(part.text) == 1 for part in parts):
-            continue
-        placed = not home or any(part.kind in SITES and lexicon.is_a(part.name, home) for part in parts)
-        if has(parts, {"word"}) if not heads else head and (placed or has(parts, {"word"})):
-            rest = sorted((part for part in parts if part is not head), key=lambda part: part.kind != "word")
-            groups: list[Group] = [(tags.concept(head.name),)] if head else []
-            groups += [group for part in rest for group in _groups(part)]
-            wordings.setdefault(frozenset(groups), groups)
-    shortest = [groups for key, groups in wordings.items() if not any(other < key for other in wordings)]
-    return shortest[:_MOST_WORDINGS]

@@ -1,6 +1,6 @@
 """Resolves words that have two senses. 增大 said of a nodule is a trend; said of the heart, it is a finding."""
 
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from encoders.language.lexicon_files import HEADS
 from encoders.language.lexicon_index import Lexicon
@@ -15,6 +15,9 @@ _PARTS = {"base", "basal", "apex", "apical", "head", "neck", "基底", "基底�
 """By themselves, these are the lung's, or the head and the neck."""
 _FORMERLY = ("previously", "formerly", "prior", "previous", "from", "原", "此前", "前次", "上次", "由")
 _SHOWS = ("示", "显示", "提示", "shows", "show", "showed", "demonstrates", "demonstrate", "reveals", "reveal")
+_TOWARDS = ("to", "toward", "towards", "向")
+_STAGES = ("t1", "t2", "t3", "t4")
+_DONE = ("postoperative change", "device", "biopsy")
 _LARGE = ("large", "big", "大", "较大")
 
 
@@ -25,8 +28,15 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
             _settle_bound(sentence, index)
         elif token.text in ("前", "后"):
             _settle_before_or_after(sentence, index)
-        elif token.name == "scan":
+        elif token.name in ("scan", "radiograph"):
             _settle_title(sentence, index)
+        elif token.kind == "side" and any(other.text in _TOWARDS for other in sentence[max(index - 2, 0) : index]):
+            _settle_direction(sentence, index)
+        elif token.text in _STAGES:
+            _settle_stage(lexicon, sentence, index)
+        elif token.text == "protocol":
+            for other in behind(sentence, index):
+                other.stance = "question" if other.kind in HEADS else other.stance
         elif token.name == "recommend":
             _settle_advice(lexicon, sentence, index)
         elif token.kind == "category":
@@ -56,6 +66,29 @@ def _settle_before_or_after(sentence: list[Token], index: int) -> None:
         sentence[index].kind = "filler"
 
 
+def _settle_direction(sentence: list[Token], index: int) -> None:
+    """What is displaced "to the right" is not on the right. Of a "left to right shift", the last side counts."""
+    before, after = behind(sentence, index), ahead(sentence, index)
+    sides = [token for token in before[-2:] if token.kind == "side"]
+    if sides:
+        sides[0].kind = "word"
+    elif has(before, {"side"}) and not has(after[:2], {"site", "zone", "tissue"}):
+        sentence[index].kind = "word"
+
+
+def _settle_stage(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
+    """T3 is a vertebra and T2 a sequence, but not in "T3 rectal cancer"."""
+    near = [token for token in sentence[max(index - 2, 0) : index + 3] if token.kind == "finding"]
+    cancers = [token for token in near if lexicon.is_a(token.name, "cancer") and lexicon.home(token.name)]
+    following = [token.kind for token in sentence[index + 1 : index + 2]]
+    if (
+        cancers
+        and not lexicon.is_a(cancers[0].name, "metastasis")
+        and following in ([], ["finding"], ["comma"], ["category"])
+    ):
+        sentence[index].kind, sentence[index].name = "category", sentence[index].text.upper()
+
+
 def _settle_title(sentence: list[Token], index: int) -> None:
     """The pelvis of 骨盆正位显示股骨颈骨折 and "CT of the pelvis shows" is only what was examined."""
     before, after = behind(sentence, index), ahead(sentence, index)
@@ -69,9 +102,7 @@ def _settle_title(sentence: list[Token], index: int) -> None:
 def _settle_advice(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
     """An operation that is recommended has not been done."""
     for token in ahead(sentence, index) or behind(sentence, index):
-        if token.kind == "finding" and any(
-            lexicon.is_a(token.name, kind) for kind in ("postoperative change", "device")
-        ):
+        if token.kind == "finding" and any(lexicon.is_a(token.name, kind) for kind in _DONE):
             token.stance = "question"
 
 
@@ -88,6 +119,8 @@ def _settle_part(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
     owners = behind(sentence, index)[-1:]
     if after and after[0].text == "of":
         owners += [other for other in after[1:7] if other.kind == "site"][:1]
+        if any(other.text == "gland" for other in after[1:4]):
+            token.kind = "word"
     elif token.text in ("basal", "apical"):
         owners += after[:1]
     for owner in owners:
@@ -154,6 +187,17 @@ def _settle_landmark(sentence: list[Token], index: int) -> None:
         beside = before[-1:] if has(before[:-1], {"site"}) else []
     else:
         beside = list(takewhile(lambda other: other.kind in _OF_A_LANDMARK, after))
+        # "Below the renal arteries the aorta is wide"
+        beside = beside[
+            : next(
+                (
+                    at
+                    for at, (one, other) in enumerate(pairwise(beside), 1)
+                    if one.kind == "site" and other.kind == "article"
+                ),
+                None,
+            )
+        ]
         beside += before[-1:] if has(before[-1:], {"size"}) and not token.han else []
     for other in beside:
         if other.kind in ("site", "zone", "size") or (other.kind == "side" and not token.han):

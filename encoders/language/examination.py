@@ -12,12 +12,9 @@ from encoders.language.words import lemmas
 from schemas.records.study import Report
 
 LIMB_PARTS = ("shoulder", "elbow", "wrist", "hand", "hip", "knee", "ankle", "foot")
+_EXAMINED_ALONE = ("heart", "breast", "thyroid", "scrotum", "head")
 _LIMBS = ("upper limb", "lower limb")
-_TITLE = re.compile(
-    r"(?:[a-z ]{4,12}:)?[^\n.:。,]{0,50}?(?:\b(?:ct|cta|mri?|mra|x-?rays?|radiographs?"
-    r"|views?|ultrasound|sonogram|doppler|mammogram)\b"
-    r"|(?<![a-z])(?:ct|mr|dr|x[光线])|磁共振|超声|彩超|侧位|正位)[^\n.:。,]{0,50}"
-)
+_FIRST_LINE = re.compile(r"(?:[a-z ]{4,12}:)?[^\n.:。]{3,100}")
 _LONGEST_TITLE = 200
 
 
@@ -33,8 +30,12 @@ def examination_of(lexicon: Lexicon, report: Report, source: Source, body_parts:
     """By the report's title or technique, or else by the study's body parts."""
     spans = [(part.start, part.end) for part in report.sections if part.name == "technique"][:2]
     opening = next((part for part in report.sections if part.name == "findings"), None)
-    if opening and (title := _TITLE.match(source.folded, opening.start, opening.end)):
-        spans.append(title.span())
+    if opening and (line := _FIRST_LINE.match(source.folded, opening.start, opening.end)):
+        words = [token for sentence in sentences(lexicon, source, line.span()) for token in sentence]
+        is_title = (
+            any(token.name in ("scan", "radiograph") for token in words) or report.text[slice(*line.span())].isupper()
+        )
+        spans += [line.span()] if is_title and not has(words, {"finding", "verb"}) else []
     for start, end in spans:
         for sentence in sentences(lexicon, source, (start, min(end, start + _LONGEST_TITLE))):
             named = takewhile(lambda token: token.text not in ("for", "to"), sentence)
@@ -58,6 +59,9 @@ def completed(lexicon: Lexicon, exam: Examination, tokens: Iterable[Token]) -> E
             sides.add(token.name)
     counts.update(outer for site in exam.sites for outer in lexicon.lineage(site))
     sites = exam.sites
+    if not sites:
+        organ = max(_EXAMINED_ALONE, key=counts.__getitem__)
+        sites = (organ,) if counts[organ] >= max(4, 0.75 * organs) else ()
     if all(site in (*_LIMBS, "spine") for site in sites):
         part = max((*LIMB_PARTS, *SPINE_REGIONS), key=counts.__getitem__)
         if counts[part] >= max(2, 0.4 * organs) and (part in LIMB_PARTS or counts[part] >= 3 * _others(counts, part)):
@@ -86,6 +90,13 @@ def implied_sites(lexicon: Lexicon, exam: Examination, sites: Sequence[str]) -> 
     if len(exam.sites) != 1:
         return ()
     (examined,) = exam.sites
+    # The aorta of an abdominal CT is the abdominal aorta.
+    adjectives = [lemmas(term) for term in lexicon.entries[examined].terms[:4] if not lexicon.ancestors[examined]]
+    named = (lexicon.terms.get(words + lemmas(organ)) for organ in organs for words in adjectives)
+    if parts := tuple(
+        name for name in named if name and lexicon.is_a(name, examined) and lexicon.entries[name].kind == "site"
+    ):
+        return parts
     if not organs:
         return (examined,)
     outer = {name for organ in organs for name in lexicon.lineage(organ)}

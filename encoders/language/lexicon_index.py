@@ -1,5 +1,7 @@
 """The lexicon in memory: which entry a run of words means, and how the entries are related."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +20,8 @@ _PLAIN_WORD = "not only"
 """The name of the entry that holds ordinary words."""
 _OTHER_WORDS = ("ness", "ity", "ate")
 """A thickness is no thickening, and what is separate is no separation."""
+_CATEGORY = re.compile(r"[A-Z][\w-]+ \d[A-Z]?")
+_RARE = 6
 _VERB_FORMS = ("ed", "ing")
 
 
@@ -79,8 +83,12 @@ class Lexicon:
         return {pair for term in names for pair in pairwise(term)}
 
     @cached_property
-    def _vocabulary(self) -> set[str]:
-        return {word for term in self.terms for word in term}
+    def _vocabulary(self) -> Counter[str]:
+        return Counter(word for term in self.terms for word in term)
+
+    def is_rare(self, word: str) -> bool:
+        """Few terms have this English word or this Chinese one, so it says nearly as much as such a term."""
+        return len(word) > 2 if is_han(word) else self._vocabulary[word] <= _RARE
 
     @cached_property
     def _by_root(self) -> dict[str, str]:
@@ -226,7 +234,7 @@ class Lexicon:
 
     def _add_rule(self, rule: Entry) -> None:
         named = (*rule.parents, *rule.usual, *filter(None, [rule.home, rule.kind == "definition" and rule.name]))
-        if not rule.parents or not all(name in self.entries for name in named):
+        if not rule.parents or not all(name in self.entries or _CATEGORY.fullmatch(name) for name in named):
             raise rule.fault("say what this stands for, by the names of entries.")
         if rule.kind == "definition":
             self._signs.setdefault(rule.parents[0], []).append(rule)

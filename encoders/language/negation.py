@@ -1,6 +1,6 @@
 """Marks tokens as negated, uncertain or historical. A cue covers a list, up to a contrast or a new statement."""
 
-from encoders.language.lexicon_files import HEADS
+from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.tokens import CONTENT, JOINERS, Stance, Token, ahead, behind, has
 
 _FORWARD: dict[str, Stance] = {"negation": "absent", "doubt": "uncertain", "past": "historical", "question": "question"}
@@ -114,8 +114,6 @@ def _looks_back(sentence: list[Token], index: int) -> bool:
     """A cue with nothing after it speaks of what came before: "B is not seen", "B: no", B可能."""
     cue, after = sentence[index], ahead(sentence, index)
     following = sentence[index + 1 + len(after) :][:1]
-    if any(token.name == "scan" for token in after[:1]):
-        return False
     if not has(after, CONTENT):
         return (
             not following
@@ -167,6 +165,8 @@ def _ends_scope(sentence: list[Token], index: int, cue: Token, stance: Stance, n
         return joiner.kind == "comma" and (cue.han or _is_statement(after))
     if joiner.kind == "and":
         return _is_statement(after) or (not cue.han and has(after[:1], _PARTICULARS - {"side"}))
+    if any(token.name == "such as" for token in sentence[index + 1 : index + 2]):
+        return False
     if named and has(sentence[index + 1 : index + 2], {"doubt", "link"}):
         return True
     if not after or not (named or cue.han):
@@ -210,6 +210,9 @@ def _mark_back(sentence: list[Token], index: int, stance: Stance) -> None:
         joiner = sentence[index]
         is_aside = joiner.text == "however" and not part
         if not listed and not has(part, CONTENT) and (joiner.kind in ("comma", "colon") or is_aside):
+            continue
+        if joiner.text == "which" and not has(part, HEADS | SITES):
+            # "The nodule, which was seen before, has resolved."
             continue
         before = behind(sentence, index)
         listed = listed or joiner.kind in ("and", "or")

@@ -24,10 +24,14 @@ _LOOKS = {
     "anechoic area": "anechoic",
 }
 """Findings that mean only a lesion with this descriptor."""
-_MASS = "space-occupying lesion"
-"""Said by itself, 占位 is a mass, although a mass is also a kind of it."""
-_NOT_BONE = ("ligament", "tendon", "muscle", "nerve", "intervertebral disc", "spinal canal")
+_MASSES = ("space-occupying lesion", "tumor")
+"""Said by itself, each is a mass. Not all of their kinds are."""
+_NOT_BONE = ("ligament", "tendon", "muscle", "nerve", "intervertebral disc", "spinal canal", "spinal cord")
 """These make the spine or the bone that is named with them a mere address."""
+_SCORED_IN = {
+    **{"BI-RADS": "breast", "TI-RADS": "thyroid", "Lung-RADS": "lung", "LI-RADS": "liver", "PI-RADS": "prostate"},
+    **{"O-RADS": "adnexa", "VI-RADS": "bladder", "Bosniak": "kidney", "Fazekas": "white matter"},
+}
 _WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified"}
 
 
@@ -40,20 +44,22 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
         if not any(map(lexicon.is_organ, sites)):
             # A region says too little to be the finding's site, and the paragraph's organ is only a hint.
             named = [site for site in implied if lexicon.ancestors[site] and head.name != NORMAL]
-            sites, implied = (*sites, *named), (*implied, *mention.topic)
+            sites, implied = (*sites, *named), (*implied, *(_scored(categories) or mention.topic))
         sites = lexicon.most_exact(sites)
         concept, broader = _classify(lexicon, head.name, sites)
         sites = lexicon.most_exact((*sites, lexicon.home(concept)) if lexicon.home(concept) else sites)
         around = dict.fromkeys(
             outer for site in (*sites, *implied, *mention.reaches) for outer in lexicon.lineage(site)
         )
+        if not around.keys().isdisjoint(_NOT_BONE):
+            around.pop("bone", None)
         if "lesion" in (concept, *broader):
             broader += tuple(name for name, look in _LOOKS.items() if look in descriptors and name != concept)
-        broader += ("mass",) if concept == _MASS else ()
+        broader += ("mass",) if concept in _MASSES else ()
         if head.kind != "word":
-            soft = not around.keys().isdisjoint(_NOT_BONE)
-            there = tuple(site for site in around if not (soft and site == "bone"))
-            broader = _with_diagnoses(lexicon, (concept, *broader), _affirmed(lexicon, mention), there)
+            broader = _with_diagnoses(
+                lexicon, (concept, *broader), [*_affirmed(lexicon, mention), *categories], tuple(around)
+            )
         side = place.side or borrowed_side(lexicon, sites, mention.nearby) or implied_side(lexicon, exam, tuple(around))
         yield Finding(
             concept=concept,
@@ -78,6 +84,10 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
             associated=tuple(dict.fromkeys(token.name for token in mention.associated)),
             words=() if plain else tuple(dict.fromkeys(token.text for token in mention.said if token.is_unknown)),
         )
+
+
+def _scored(categories: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(_SCORED_IN[scale] for scale in map(scales.scale_of, categories[:1]) if scale in _SCORED_IN)
 
 
 def _at_level(lexicon: Lexicon, mention: Mention, sites: tuple[str, ...]) -> tuple[str, ...]:

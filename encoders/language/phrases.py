@@ -7,6 +7,8 @@ from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.tokens import CONTENT, JOINERS, MEASURES, Token, ahead, has
 
 ATTRIBUTES = MEASURES | {"descriptor", "modifier", "severity", "trend", "category", "bound"}
+OWN = frozenset({"severity", "trend", "size"})
+"""The attributes that set two findings of one name apart."""
 _PLACING = HEADS | SITES | {"side"}
 _MAY_START = frozenset({"negation", "doubt", "side", "site", "severity", "verb", "finding", "filler"})
 
@@ -53,6 +55,12 @@ class Phrase:
     def ends_in_place(self) -> bool:
         """As in "nodules in the liver", which "and spleen" can extend."""
         return _ends_in_place(self.tokens)
+
+    @property
+    def is_only_seen(self) -> bool:
+        """It ends in "are again noted", and says nothing more."""
+        said = [token.kind for token in self.tokens if token.kind in CONTENT | {"verb", "seen"}]
+        return not self.han and said[-2:] == ["verb", "seen"] and "negation" not in self.kinds
 
     @property
     def locates(self) -> bool:

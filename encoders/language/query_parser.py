@@ -89,6 +89,7 @@ def _prose(tokens: list[Token], clauses: list[ExpandedClause], folded: str) -> f
     findings = sum(bool(clause.base) and clause.stated.wanted for clause in clauses)
     words = sum(clause.stated.kind == "words" for clause in clauses)
     narrates = has(tokens[1:], {"verb", "seen"}) or folded.rstrip().endswith((".", "。"))
+    words += sum(token.kind == "modifier" for token in tokens) // 2
     sentence = 0.7 if narrates and sum(token.kind in CONTENT for token in tokens) > 4 else 0.0
     return min(1.0, max(sentence, 0.8 * words / (findings + 1.5) + 0.15 * max(findings - 2, 0)))
 

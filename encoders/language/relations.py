@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from encoders.language.anatomical_context import AnatomicalContext
 from encoders.language.associations import is_adjective, link
 from encoders.language.disambiguation import is_lesion
+from encoders.language.heads import Heads
 from encoders.language.lexicon_files import SITES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention, listed_places, plurality
-from encoders.language.phrases import Phrase, Place, split_phrases
+from encoders.language.phrases import OWN, Phrase, Place, split_phrases
 from encoders.language.sides import shares_side
 from encoders.language.tokens import CONTENT, MEASURES, Source, Token, has
 from schemas.records.findings import ABNORMALITY, NORMAL
 
-_OWN = {"severity", "trend", "size"}
 _TELLING = {"word", "descriptor", "modifier", "tissue", *MEASURES}
 _LISTS = ("and", "or")
 
@@ -34,6 +34,7 @@ class RelationExtractor:
         self._lexicon = lexicon
         self._is_lesion = partial(is_lesion, lexicon)
         self._is_query = source.is_query
+        self._heads = Heads(lexicon, is_query=source.is_query)
         self._context = AnatomicalContext(lexicon)
         self._hosts: list[Mention] = []
         """The mentions that a phrase would describe if it has no finding of its own."""
@@ -53,7 +54,7 @@ class RelationExtractor:
         waiting: list[Phrase] = []
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
             self._context.enter(phrase)
-            heads = self._heads(phrase)
+            heads = self._heads.of(phrase, self._hosts, self._previous)
             if not heads and self._is_query and self._stands_alone(phrase, following):
                 self._remark([*waiting, phrase])
                 waiting, self._hosts = [], []
@@ -80,7 +81,7 @@ class RelationExtractor:
     def _is_another(self, part: Phrase, phrase: Phrase) -> bool:
         """As in "small right and large left effusions", and "a 7 mm and a 5 mm nodule"."""
         sized = not self._is_query and has(part.tokens, {"size"}) and has(phrase.tokens, {"size"})
-        return sized or bool(part.place and has(part.tokens, _OWN) and has(phrase.tokens, _OWN))
+        return sized or bool(part.place and has(part.tokens, OWN) and has(phrase.tokens, OWN))
 
     def _stands_alone(self, phrase: Phrase, following: Phrase | None) -> bool:
         """In "effusion or tracheomalacia", the unknown word is a finding. In "retrocaval or hilar nodes" it is not."""
@@ -126,66 +127,6 @@ class RelationExtractor:
             mention.nearby.insert(0, self._context.described)
         mention.attach(tokens)
 
-    def _heads(self, phrase: Phrase) -> list[Token]:
-        """Without the empty noun of "metastatic lesion" or "abnormal enhancement"."""
-        heads = list({head.name: head for head in phrase.heads}.values())
-        empty = {ABNORMALITY} if len(heads) > 1 else set()
-        if any(head.name != "lesion" and self._is_lesion(head) for head in heads if head.name not in empty):
-            empty.add("lesion")
-        if not phrase.has_organ:
-            empty.add("reduction")
-        empty.update(name for head in heads if head.kind == "finding" for name in self._lexicon.ancestors[head.name])
-        heads = [head for head in heads if head.name not in empty]
-        if any(self._lexicon.is_a(head.name, "device") for head in heads) and self._is_query:
-            # 支架置入术后 asks for a stent.
-            heads = [head for head in heads if head.name not in ("postoperative change", "implant")] or heads
-        if "normal" in phrase.kinds:
-            heads = [head for head in heads if head.stance == "absent" or not self._is_called_normal(head, phrase)]
-        return heads or self._unwritten_head(phrase)
-
-    def _is_called_normal(self, head: Token, phrase: Phrase) -> bool:
-        """ "The amniotic fluid is normal" names no finding. A stent that is patent is still there."""
-        if not self._is_lesion(head):
-            return True
-        said = [token for token in phrase.tokens if token.kind in CONTENT]
-        beside = any(token.kind == "normal" for token in said[max(said.index(head) - 1, 0) :][:3])
-        lasting = any(self._lexicon.is_a(head.name, kind) for kind in ("device", "postoperative change", "lesion"))
-        return beside and not lasting and head.name == "effusion"
-
-    def _unwritten_head(self, phrase: Phrase) -> list[Token]:
-        """An implied finding: a normal statement, another like the last one, or a lesion that is only described."""
-        has_subject = phrase.has_organ or phrase.joiner in ("start", "colon") or self._is_query
-        host = self._hosts[0].head if self._hosts else None
-        if "descriptor" in phrase.kinds and not (phrase.leads_to_finding or "normal" in phrase.kinds):
-            # 考虑恶性, and "the liver is diffusely hypodense"
-            said = [token for token in phrase.tokens if token.kind == "descriptor"]
-            looks = [name for token in said for name in self._lexicon.lineage(token.name)]
-            sites = [name for site in phrase.place.sites for name in self._lexicon.lineage(site)]
-            for name in self._lexicon.amounts_to(looks, sites):
-                return [replace(said[-1], kind="finding", name=name)]
-        for token in phrase.tokens:
-            if token.kind == "normal" and token.stance == "present" and has_subject:
-                return [replace(token, name=NORMAL)]
-            if host and self._is_lesion(host) and (token.kind == "member" or self._is_other_side(token, phrase)):
-                return [replace(token, kind="finding", name=host.name)]
-            if token.kind == "descriptor" and self._is_look_of_lesion(token, phrase):
-                return [replace(token, kind="finding", name="lesion")]
-        shadows = (two for one, two in pairwise(phrase.tokens) if one.kind == "descriptor" and two.text == "影")
-        return [replace(token, kind="finding", name="opacity") for token in shadows][:1]
-
-    def _is_look_of_lesion(self, token: Token, phrase: Phrase) -> bool:
-        """As in 可见一强回声 and "high signal in the pons"."""
-        located = has(phrase.tokens, {"seen"} if token.han and not self._is_query else {"site"})
-        located = located or ("信号" in token.text and phrase.has_organ)
-        return located and not phrase.leads_to_finding and self._lexicon.is_a(token.name, "altered signal")
-
-    def _is_other_side(self, token: Token, phrase: Phrase) -> bool:
-        """As in "larger on the left and smaller on the right": a finding of its own, with its own attributes."""
-        if token.kind != "side" or phrase.has_organ or not self._previous or not has(phrase.tokens, _OWN):
-            return False
-        sides = {place.side for place in self._previous[-1].places} - {None, phrase.place.side}
-        return bool(sides) and self._previous[-1].head.stance != "absent" and not phrase.leads_to_finding
-
     def _mention(self, heads: list[Token], phrase: Phrase, waiting: list[Phrase]) -> None:
         parts = [*waiting, phrase]
         places = listed_places(self._lexicon, parts)
@@ -203,6 +144,7 @@ class RelationExtractor:
                 return
         setting, explained = self._setting(phrase), self._explained(phrase)
         mentions = [Mention(head, phrase, list(places), [], *span, setting) for head in heads]
+        self._share_home(mentions)
         for mention in mentions:
             mention.add(attributes + [feature for feature in features if feature is not mention.head])
             mention.add([] if self._is_query else plurality(mention.head))
@@ -227,6 +169,14 @@ class RelationExtractor:
         self._previous, self._listed = mentions, []
         self.mentions += mentions
 
+    def _share_home(self, mentions: list[Mention]) -> None:
+        """The adhesions of 胸膜增厚粘连 are pleural, and the calcification of "calcified adenopathy" is in nodes."""
+        housed = next((mention for mention in mentions if self._lexicon.home(mention.head.name)), None)
+        for mention in mentions if housed else ():
+            if housed and not self._lexicon.home(mention.head.name):
+                mention.reaches += (self._lexicon.home(housed.head.name),)
+                mention.setting = mention.setting if mention.phrase.has_organ else self._where(housed)
+
     def _describes_host(self, named: list[Token], phrase: Phrase) -> bool:
         """In 结节，边缘毛糙，大小约2cm the size is still the nodule's."""
         lexicon, hosts = self._lexicon, self._hosts
@@ -247,9 +197,26 @@ class RelationExtractor:
     def _explained(self, phrase: Phrase) -> Mention | None:
         """The finding that "consistent with" or 考虑 gives a diagnosis for, in this sentence or the one before."""
         hedged = any(head.probable or head.stance == "uncertain" for head in phrase.heads)
-        if self._is_query or not self._hosts or not (hedged or phrase.joiner == "link"):
+        if self._is_query or not self._hosts:
             return None
         host = self._hosts[-1]
+        if not self._previous:
+            # A diagnosis explains what the sentence before it was chiefly about.
+            alike = [each for each in self.mentions[-MAX_PLACES:] if each.sentence == host.sentence]
+            stated = [
+                each
+                for each in alike
+                if each.head.stance == "present" and each.head.name != NORMAL and not each.describes
+            ]
+            host = next(
+                (each for each in stated if self._lexicon.is_a(each.head.name, "lesion")), (stated or [host])[0]
+            )
+        bare = phrase.kinds <= {"article", "finding", "descriptor"} and phrase.tokens[0].name == "a"
+        if bare and phrase.joiner == "comma" and self._previous and self._sentence[1] == phrase.tokens[-1].end:
+            # "The nodule measures 2 HU, an adenoma."
+            return host if self._lexicon.is_a(host.head.name, "lesion") else None
+        if not (hedged or phrase.joiner == "link"):
+            return None
         opens = phrase.joiner == "link" or has(phrase.tokens[:3], {"doubt"})
         refers = (
             self._previous or phrase.han or phrase.joiner == "link" or has(phrase.tokens[:1], {"article", "filler"})
@@ -300,7 +267,7 @@ class RelationExtractor:
         if last and explains and not phrase.place and self._lexicon.is_a(last.head.name, "lymphadenopathy"):
             # Enlarged nodes that may be metastases are metastases in nodes.
             return [Place((*place.sites, "lymph node"), place.side) for place in last.places or [Place()]]
-        several = self._listed or (last.places if last and last.head.stance != "absent" else [])
+        several = self._listed or (self._where(last) if last and last.places and last.head.stance != "absent" else [])
         if phrase.han and several[1:] and not phrase.place and (explains or phrase.joiner != "comma" or self._listed):
             return several
         if phrase.han or (phrase.place.sites and not phrase.has_organ):
@@ -322,7 +289,12 @@ class RelationExtractor:
         places = mention.places or mention.setting or [Place()]
         if not home or self._is_query or mention.head.stance == "absent":
             return places
-        return [place if place.sites else Place((home,), place.side) for place in places]
+        return [
+            place
+            if any(self._lexicon.is_a(site, home) for site in place.sites)
+            else Place((*place.sites, home), place.side)
+            for place in places
+        ]
 
     def _share_back(self, phrase: Phrase, places: list[Place]) -> None:
         """In "atelectasis or scarring at the left base", both are at the left base."""
@@ -338,7 +310,12 @@ class RelationExtractor:
         if not self._previous:
             return self._extend_across_sentences(phrase)
         last, place = self._hosts[-1], phrase.place
-        if place and phrase.joiner in (*_LISTS, "comma") and last.phrase.ends_in_place and not phrase.is_statement:
+        if place and phrase.kinds & {"negation", "normal"} and last.head.stance != "absent":
+            # "On the right, none on the left"
+            return False
+        # "Cysts in the liver and kidneys are seen" has one verb for both.
+        is_item = not phrase.is_statement or (phrase.is_only_seen and not last.phrase.is_statement)
+        if place and phrase.joiner in (*_LISTS, "comma") and last.phrase.ends_in_place and is_item:
             for host in self._hosts:
                 earlier = host.places[-1] if host.places else Place()
                 side = earlier.side if shares_side(self._lexicon, place.sites, earlier.sites) else None

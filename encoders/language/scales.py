@@ -70,6 +70,9 @@ def categories(written: str) -> list[str]:
         ]
     scale = _scale(parts["system"] or "", parts["short"] or "", parts["suffix"] or "")
     first, last = (f"{scale} {_step(step)}" for step in (parts["first"], parts["last"] or parts["first"]))
+    if "/" in written and last == f"{scale} 5" and scale != "BI-RADS":
+        # PI-RADS 3/5 is 3 out of 5.
+        return [first]
     if bound := parts["bound"]:
         upward = bound in ("≥", ">=", ">", "大于等于", "大于", "at least", "over", "above")
         return beyond(
@@ -107,6 +110,7 @@ def beyond(category: str, *, upward: bool, strict: bool = False) -> list[str]:
     """The categories from this one up, or down. "Incomplete", which is 0 on the RADS, is on neither side."""
     scale = scale_of(category)
     steps = _STEPS.get(scale, _RADS[1:] if scale.endswith("RADS") and scale != "CAD-RADS" else _OTHER_STEPS)
+    steps = tuple(step for step in steps if step[0] != "6" or scale == "BI-RADS" or not scale.endswith("RADS"))
     names = [f"{scale} {step}" if " " in category else scale + step for step in steps]
     own = [index for index, name in enumerate(names) if category in lineage(name)]
     if not own:

@@ -10,6 +10,7 @@ from encoders.language.words import is_han
 _TERM, _LONE_CHARACTER, _UNKNOWN, _SHARED = 100, 115, 150, 60
 """What each costs. The cheapest cut is taken."""
 _JOINERS = frozenset({"and", "or", "/", "&", ",", "、", "及", "和", "与", "或"})
+_POSITIONS = "内外上中下前后"
 _LONGEST_PART = 4
 _MOST_SHARED = 3
 
@@ -92,7 +93,13 @@ def _shared(
     """The beginning that the second name borrows from the first, and the ending that the first borrows."""
 
     def site_ends(words: Sequence[str]) -> list[int]:
-        return [end for end, entry in lexicon.terms_at(words, 0) if entry.kind in SITES]
+        """Not of a class of sites: the 血管 of 肝血管瘤 does not make a 肝管 of the liver."""
+        found = lexicon.terms_at(words, 0)
+        return [
+            end
+            for end, entry in found
+            if entry.kind in SITES and (lexicon.is_organ(entry.name) or not is_han(words[0]) or words[0] in _POSITIONS)
+        ]
 
     for length in range(len(before), 0, -1):
         first = before[-length:]

@@ -10,7 +10,10 @@ _UNPAIRED = (
     *("uterus", "prostate", "heart", "aorta", "mediastinum", "trachea", "midline structures", "spinal canal"),
 )
 """The left of the liver is its own, and has nothing to do with the left kidney that was named before it."""
-_SYSTEMS = ("urinary tract", "upper limb", "lower limb", "breast", "adnexa", "scrotum", "carotid artery")
+_SYSTEMS = (
+    *({"urinary tract", "perinephric space"}, {"upper limb"}, {"lower limb"}, {"breast", "axilla"}),
+    *({"adnexa"}, {"scrotum"}, {"carotid artery", "vertebral artery"}),
+)
 """What one sentence says of their parts, it says of one side."""
 
 
@@ -33,4 +36,5 @@ def borrowed_side(lexicon: Lexicon, sites: Sequence[str], nearby: Iterable[Place
 
 
 def in_one_system(lexicon: Lexicon, own: set[str], others: Sequence[str]) -> bool:
-    return any(system in own and lexicon.is_a(other, system) for system in _SYSTEMS for other in others)
+    around = {outer for other in others for outer in lexicon.lineage(other)}
+    return any(system & own and system & around for system in _SYSTEMS)

@@ -73,6 +73,6 @@ def _name_the_parts(lexicon: Lexicon, sentence: list[Token]) -> None:
             if before.kind in ("and", "comma", "side"):
                 continue
             name = lexicon.terms.get(lemmas(before.text) + lemmas(home)[-1:])
-            if not name or not lexicon.is_a(name, home):
+            if not name or lexicon.entries[name].kind not in SITES or not lexicon.is_a(name, home):
                 break
             sentence[at] = replace(before, kind=lexicon.entries[name].kind, name=name)

@@ -17,6 +17,8 @@ from schemas.records.study import Report
 
 _CLOSING = re.compile(r"[^\w\n]{0,3}?[.。;；!?]")
 _MOST_MERGED = 8
+_SMALL_MM, _LARGE_MM = 10, 50
+"""A lesion of such a size counts as small or large, unless the report calls it otherwise."""
 _LOBES = {"上肺": "upper lobe", "中肺": "middle lobe", "下肺": "lower lobe"}
 """The words for a zone of the lung by which Chinese reports also mean its lobe."""
 
@@ -83,6 +85,8 @@ def restrictions(finding: Finding, mention: Mention) -> set[str]:
 
 
 def _qualities(lexicon: Lexicon, finding: Finding, mention: Mention) -> Iterator[str]:
+    if finding.size_mm and not finding.severity and "lesion" in (finding.concept, *finding.broader):
+        yield from ["mild"] if finding.size_mm < _SMALL_MM else ["severe"] if finding.size_mm >= _LARGE_MM else []
     yield from filter(None, (finding.trend, *finding.descriptors))
     yield from (name for category in finding.categories for name in scales.lineage(category))
     yield from (name for other in finding.associated for name in lexicon.lineage(other) if name != ABNORMALITY)

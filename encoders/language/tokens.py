@@ -21,6 +21,8 @@ MAX_SENTENCE = 150
 JOINERS = frozenset({"contrast", "link", "with", "and", "or", "comma", "colon"})
 MEASURES = frozenset({"size", "suv", "percent"})
 CONTENT = CONCEPTS | MEASURES | {"word", "side", "severity", "trend", "normal", "category"}
+_RELATIVE_SIDES = ("ipsilateral", "contralateral")
+_OPPOSITE = {"left": "right", "right": "left"}
 _REMEMBERED = 12
 _STATEMENT_IN_BRACKETS = re.compile(rf"\([^)]{{0,20}}[为见有][{HAN}]{{3}}")
 _RUNS_ON = JOINERS - {"colon"} | {"preposition", "article", "verb"}
@@ -72,9 +74,21 @@ def sentences(lexicon: Lexicon, source: Source, span: tuple[int, int]) -> Iterat
     wrapped, found = wraps(source.text, source.folded, span), PIECE.finditer(source.folded, *span)
     pieces = [piece for piece in found if piece.lastgroup != "placeholder" and piece.start() not in wrapped]
     earlier: deque[str] = deque(maxlen=_REMEMBERED)
+    side = ""
     for sentence in _cut(source, _tokens(lexicon, source, pieces)):
+        side = _with_relative_sides(sentence, side)
         yield _with_senses(lexicon, source, sentence, earlier) if has(sentence, {"abbreviation"}) else sentence
         earlier += [token.name for token in sentence if token.kind in ("site", "finding")]
+
+
+def _with_relative_sides(sentence: list[Token], side: str) -> str:
+    """Names the side that "ipsilateral" and 对侧 mean. Returns the side that was named last."""
+    for token in sentence:
+        if token.kind == "side":
+            side = token.name
+        elif token.name in _RELATIVE_SIDES and side in _OPPOSITE:
+            token.kind, token.name = "side", side if token.name == "ipsilateral" else _OPPOSITE[side]
+    return side
 
 
 def _cut(source: Source, tokens: Iterable[Token]) -> Iterator[list[Token]]:
@@ -125,7 +139,10 @@ def _tokens(lexicon: Lexicon, source: Source, pieces: list[re.Match[str]]) -> It
         start, end = piece.start(), max(pieces[words[last - 1][1]].end(), piece.end())
         token = Token("word", "", folded[start:end], start, end)
         if entry and (term := lexicon.ambiguous.get(tuple(word for word, _ in words[first:last]))):
-            yield replace(token, kind="abbreviation", name=term)
+            written = source.text[start:end]
+            yield replace(
+                token, kind="abbreviation", name=written.upper() if written.upper() in lexicon.abbreviations else term
+            )
         elif piece.lastgroup == "word" and last == first + 1:
             yield from _word(lexicon, source, token, entry)
         elif entry:

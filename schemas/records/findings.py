@@ -90,6 +90,10 @@ class Clause:
     max_suv: float | None = None
     min_percent: float | None = None
     max_percent: float | None = None
+    certainty: Literal["probable", "uncertain", "historical"] | None = None
+    """In a cohort's phrase that asks for one: "history of stroke"."""
+    or_previous: bool = False
+    """In a cohort's phrase, "or" joins it to the clause before."""
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,15 @@ _NEGATIONS = {"en": "no ", "zh": "无"}
 # One says 右侧胸腔, but 右肺 and 右上叶.
 _NEEDLESS_SIDE = re.compile("(?<=^[左右双])侧(?=.$|.+叶$)")
 _MOST_LABELS = 200
+_CERTAINTY = {"probable": "likely", "uncertain": "possible", "historical": "history of"}
+"""The entries of the lexicon that say so."""
 _WITHOUT_DETAIL: dict[str, dict[str, Any]] = {
     "place": {"side": None, "sites": ()},
     "kind": {"severity": None, "descriptors": ()},
     "category": {"category": None, "categories": ()},
     "size": {"min_mm": None, "max_mm": None},
+    "uptake": {"min_suv": None, "max_suv": None},
+    "percent": {"min_percent": None, "max_percent": None},
     "trend": {"trend": None},
 }
 
@@ -48,34 +52,43 @@ def _place(language: Language, locale: Locale, finding: Clause | Finding) -> str
     return _NEEDLESS_SIDE.sub("", place)
 
 
-def _size(low: float | None, high: float | None) -> str:
-    """The reader marks a strict bound by a hundredth of a millimetre."""
+def _range(low: float | None, high: float | None, form: str) -> str:
+    """The reader marks a strict bound by a hundredth."""
     if low and high:
-        return f"{round(low, 1):g}-{round(high, 1):g} mm"
+        return form.format(f"{low:g}" if low == high else f"{round(low, 1):g}-{round(high, 1):g}")
     if not (bound := low or high):
         return ""
     strict = abs(bound - round(bound, 1)) > 0.005
-    return f"{('≥>' if low else '≤<')[strict]} {round(bound, 1):g} mm"
+    return form.format(f"{('≥>' if low else '≤<')[strict]} {round(bound, 1):g}")
 
 
 def chip(language: Language, locale: Locale, clause: Clause) -> Chip:
     typed = " ".join(typed for typed, _ in clause.corrections)
+    joiner = _JOINERS[locale][0].lstrip() if clause.or_previous else ""
     if clause.kind != "finding":
-        return Chip(clause.label_zh if locale == "zh" else clause.label_en, {}, clause.wanted, typed)
+        return Chip(joiner + (clause.label_zh if locale == "zh" else clause.label_en), {}, clause.wanted, typed)
     details = {
         "place": _place(language, locale, clause),
         "kind": _words(language, locale, clause.severity, *clause.descriptors),
         "category": clause.category or "",
-        "size": _size(clause.min_mm, clause.max_mm),
+        "size": _range(clause.min_mm, clause.max_mm, "{} mm"),
+        "uptake": _range(clause.min_suv, clause.max_suv, "SUV {}"),
+        "percent": _range(clause.min_percent, clause.max_percent, "{}%"),
+        "certainty": _words(language, locale, _CERTAINTY.get(clause.certainty or "")),
         "trend": _words(language, locale, clause.trend),
     }
     stated = {name: words for name, words in details.items() if words}
-    return Chip(_words(language, locale, clause.concept), stated, clause.wanted, typed)
+    return Chip(joiner + _words(language, locale, clause.concept), stated, clause.wanted, typed)
 
 
 def _particulars(finding: Finding) -> frozenset[object]:
     parts = (finding.concept, finding.side, *finding.sites, finding.size_mm, finding.category, finding.trend)
-    return frozenset({finding.assertion, *filter(None, parts)})
+    return frozenset({finding.assertion, *filter(None, parts), *_limits(finding)})
+
+
+def _limits(finding: Finding) -> tuple[str, ...]:
+    """ "No displaced fracture" must not be shown as no fracture."""
+    return finding.descriptors[:2] if finding.assertion == "absent" else ()
 
 
 def finding_labels(language: Language, locale: Locale, findings: Sequence[Finding]) -> dict[str, list[str]]:
@@ -86,7 +99,8 @@ def finding_labels(language: Language, locale: Locale, findings: Sequence[Findin
     for particulars, finding in distinct.items():
         if not any(particulars < other for other in distinct):
             size = f"{finding.size_mm:g} mm" if finding.size_mm else ""
-            parts = (_words(language, locale, finding.concept), _place(language, locale, finding), size)
+            name = _words(language, locale, "likely" if finding.probable else None, *_limits(finding), finding.concept)
+            parts = (name, _place(language, locale, finding), size)
             trend = _words(language, locale, finding.trend)
             labels[finding.assertion][" · ".join(filter(None, (*parts, finding.category, trend)))] = None
     return {assertion: list(group) for assertion, group in labels.items() if group}
@@ -102,7 +116,7 @@ def _meanings(language: Language, text: str) -> list[Clause]:
 def _spelt(language: Language, locale: Locale, clause: Clause) -> str:
     shown = chip(language, locale, clause)
     order = (*(shown.details.get(name) for name in ("place", "kind")), shown.label)
-    order += tuple(shown.details.get(name) for name in ("category", "size", "trend"))
+    order += tuple(shown.details.get(name) for name in ("category", "size", "uptake", "percent", "trend"))
     words = ("" if locale == "zh" else " ").join(filter(None, order))
     words = f'"{words}"' if clause.kind == "phrase" else words
     return words if clause.wanted else _NEGATIONS[locale] + words

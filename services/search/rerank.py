@@ -19,6 +19,8 @@ _FULL_BM25 = 1.5
 _MAX_PASTED_CLAUSES = 12
 """Comparing findings is most of the time that ranking takes."""
 _USUAL_TERMS, _BREVITY = 55, 0.35
+_NARRATED = 0.7
+"""A query with this much prose is a sentence, such as a caption, more than a list of conditions."""
 _DOUBT = 0.2
 _ENOUGH_FIT = 0.2
 _ENOUGH_WORDS = 0.45
@@ -55,7 +57,7 @@ class Reranker:
         self._shares = [
             (1 - query.prose) * one + query.prose * other for one, other in zip(_TERSE, _PROSE, strict=True)
         ]
-        self._strict = not query.pasted and wanted <= 3 and words <= 2
+        self._strict = not query.pasted and wanted <= 3 and words <= (2 if query.prose < _NARRATED else 1)
         """A few findings and little else: a report that contradicts one of them is no match."""
         self._document_frequency = Counter[str]()
         self._candidates: dict[str, _Candidate] = {}

@@ -43,10 +43,15 @@ def split_sections(text: Scrubbed) -> Report:
 
 
 def _without_wrapper(text: str, marks: list[Mark]) -> list[Mark]:
-    """A whole report that was sent as the findings has that heading before its own first one."""
+    """A whole report that was sent as the findings has that heading before its title, or its own first heading."""
+    last_findings = max((mark.start for mark in marks if mark.meaning == "findings"), default=0)
     for index, (mark, following) in enumerate(pairwise(marks)):
         opens_report = _SECTIONS.get(following.meaning) in ("history", "technique") and following.is_heading
-        if mark.meaning == "findings" and opens_report and not text[mark.end : following.start].strip():
+        between = text[mark.end : following.start].strip()
+        is_title = not between or (
+            between.isupper() and not re.search(r"[.\n]", between) and last_findings > mark.start
+        )
+        if mark.meaning == "findings" and opens_report and is_title:
             return [*marks[:index], replace(mark, meaning="exam"), *marks[index + 1 :]]
     return marks
 
@@ -56,7 +61,7 @@ def _pieces(text: str, marks: list[Mark]) -> Iterator[Section]:
     last = {mark.meaning: mark.start for mark in marks}
     has_findings = "findings" in last
     name: SectionName | None = None
-    heading, position, in_body = "", 0, False
+    heading, position, in_body, interrupts = "", 0, False, False
     for mark in [*marks, None]:
         for line in _clinical_lines(text, position, mark.start if mark else len(text)):
             ends_sentence = text.endswith(_STOPS, line.start, line.end)
@@ -67,8 +72,12 @@ def _pieces(text: str, marks: list[Mark]) -> Iterator[Section]:
             is_last = ends_sentence or heading == "exam" or before_gap
             if not has_findings and name in ("history", "technique") and is_last:
                 name = "impression" if in_body else None
+            elif name in ("history", "technique") and is_last and interrupts:
+                name = "findings"
         if mark and mark.is_heading:
+            interrupts = (interrupts or name == "findings") and mark.start > last.get("findings", len(text))
             heading, name = mark.meaning, _section(mark, name, last)
+            interrupts = interrupts and name != "impression"
             in_body = in_body or heading in BODY_HEADINGS
             position = mark.start if heading in _KEPT_HEADINGS else mark.end
         elif mark:

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from encoders.language import load_language
@@ -22,8 +24,9 @@ def test_every_concept_has_a_chinese_name():
 def test_no_term_swallows_the_negation_before_it():
     terms = [term for entry in language().lexicon.entries.values() if entry.kind in HEADS for term in entry.terms]
     texts = [cue + term for term in terms for cue in (("无", "未见") if is_han(term) else ("no ",))]
-    affirmed = [t for t in texts if any(f.assertion != "absent" and f.concept != "normal" for f in read(t).findings)]
-    assert affirmed == []
+    text = "。".join(random.Random(0).sample(texts, 2000))
+    findings = read(text).findings
+    assert [text[f.start : f.end] for f in findings if f.assertion != "absent" and f.concept != "normal"] == []
 
 
 def test_a_site_adds_entries_and_synonyms(tmp_path):

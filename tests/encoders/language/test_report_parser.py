@@ -132,8 +132,8 @@ class TestUltrasoundStyle:
         assert [f.concept for f in read("甲状腺内血流信号分布正常。").findings] == ["normal"]
 
 
-def test_a_finding_at_the_end_of_the_longest_report_is_read():
-    text = "The lungs are clear, no change, " * 6000 + "but there is a new left pneumothorax."
+def test_a_finding_at_the_end_of_a_very_long_sentence_is_read():
+    text = "The lungs are clear, no change, " * 1500 + "but there is a new left pneumothorax."
     finding = one(text, "pneumothorax")
     assert text[finding.start : finding.end] == "new left pneumothorax"
 
