@@ -36,6 +36,9 @@ def search(
     limit: Annotated[int, typer.Option(help="How many hits to show, up to 100.")] = 10,
     offset: Annotated[int, typer.Option(help="How many hits to skip.")] = 0,
     all_studies: Annotated[bool, typer.Option("--all-studies", help="Allow several hits for a patient.")] = False,
+    typed_filters: Annotated[
+        bool, typer.Option(help="Read a modality, age, sex or period in the words as a filter.")
+    ] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print what the API would answer.")] = False,
     department: Annotated[list[str] | None, _filter(about="Only studies of this department. May be repeated.")] = None,
     modality: Annotated[list[str] | None, _filter(about="Only this modality, such as CT or MR.")] = None,
@@ -83,7 +86,7 @@ def search(
     try:
         request = SearchRequest.model_validate(
             {"text": text, "like": like, "match": match, "limit": limit, "offset": offset}
-            | {"one_per_patient": False if all_studies else None}
+            | {"one_per_patient": False if all_studies else None, "typed_filters": typed_filters}
             | {"filters": {**filters, **bounds, "patient_id": patient_id, **cohort}}
         )
         to_draw = None if sample is None else SampleRequest(filters=request.filters, size=sample)

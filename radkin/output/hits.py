@@ -68,6 +68,10 @@ def print_response(response: SearchResponse, offset: int = 0) -> None:
     console = Console()
     if asked := [clause for clause in response.understood if not isinstance(clause, CountedClause)]:
         console.print(Text(f"Understood as: {'; '.join(map(_clause, asked))}"[:_EXCERPT], "dim"))
+    for typed in response.typed_filters:
+        values = ((name, ", ".join(each) if isinstance(each, list) else each) for name, each in typed.filters.items())
+        meaning = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values)
+        console.print(Text(f"Filter from “{_plain(typed.text)}”: {meaning}", "dim"))
     counted = (clause for clause in response.understood if isinstance(clause, CountedClause))
     for (field, _, as_text), clauses in groupby(counted, lambda each: (each.field, each.phrase, each.as_text)):
         words = f" (only as text: {_plain(', '.join(as_text))})" if as_text else ""

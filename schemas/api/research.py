@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
+from schemas.api.notices import Answer
 from schemas.api.search import MAX_RANKED, Hit, ImageLink, Request, SearchRequest, Text
 from schemas.messages import Message
 from schemas.records.study import Sex
@@ -150,6 +151,6 @@ class SavedSearch(SearchToSave):
     looked_at: datetime
 
 
-class News(BaseModel):
+class News(Answer):
     hits: list[Hit] = Field(description="Found now, and at no earlier look.")
     more: int = Field(description="How many more are new. The next look gives them.")

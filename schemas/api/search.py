@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -152,6 +152,17 @@ class SearchRequest(Request):
     one_per_patient: bool | None = Field(
         None, description="By default true, but false for a cohort or when filtered to one patient."
     )
+    typed_filters: bool = Field(True, description="Whether a modality, age, sex or period in `text` becomes a filter.")
+
+
+class TypedFilter(BaseModel):
+    """Words of `text` that were read as a filter. The offsets count its characters."""
+
+    kind: str = Field(description="modality, age, sex or period.")
+    text: str
+    start: int
+    end: int
+    filters: dict[str, Any] = Field(description="The fields of `filters` that they stand for.")
 
 
 class Evidence(BaseModel):
@@ -219,6 +230,7 @@ class Hit(BaseModel):
 class SearchResponse(Answer):
     hits: list[Hit]
     understood: list[CountedClause | Clause] = Field([], description="How the text was read, and then the filters.")
+    typed_filters: list[TypedFilter] = Field([], description="The words of the text that became filters.")
     total: int | None = Field(None, description="The exact size of a cohort.")
     studies: int | None = Field(None, description="A cohort's studies. That is `total`, unless `one_per_patient`.")
     patients: int | None = Field(None, description="A cohort's patients.")

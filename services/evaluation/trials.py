@@ -22,7 +22,7 @@ from schemas.messages import Message
 from schemas.study_filter import StudyFilter
 from services import gold_queries
 from services.models import dataset
-from services.search import query_encoding, service
+from services.search import query_encoding, service, typed_filters
 from services.search.candidates import Retriever
 from services.search.fusion import one_per_patient
 from services.search.plan import rank
@@ -47,6 +47,7 @@ def _run_gold(context: Context, query: gold_queries.StoredQuery, expected: set[s
     # Two expected studies may be of one patient.
     request = query.request.model_copy(update={"limit": DEPTH, "one_per_patient": False})
     try:
+        request, _ = typed_filters.applied(context, _CALLER, request)
         hits = service.ranked(context, _CALLER, request, files, version).hits
     except (BadQuery, NotFound):
         # Its study has gone, or the lexicon no longer takes its words. Both versions miss alike.

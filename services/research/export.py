@@ -23,7 +23,7 @@ from services.cohorts.columns import reason_cells, reason_columns
 from services.cohorts.criteria import Criterion
 from services.cohorts.reasons import Explainer
 from services.research import collections
-from services.search import service
+from services.search import service, typed_filters
 from services.search.filters import study_filter_of
 from services.search.query_encoding import Upload
 from stores.ledger.archive import studies
@@ -173,9 +173,10 @@ def _facts(study: Study) -> list[object]:
 def of_search(
     context: Context, caller: Caller, request: SearchRequest, kind: Format, files: Sequence[Upload] = ()
 ) -> Download:
+    details = request.model_dump(mode="json", exclude_defaults=True)
+    request, _ = typed_filters.applied(context, caller, request)
     whole = "limit" not in request.model_fields_set and not service.is_ranked(request, files)
     found = service.listing(context, caller, request, MAX_EXPORT + 1 if whole else request.limit, files)
-    details = request.model_dump(mode="json", exclude_defaults=True)
     with context.ledger.read() as db:
         explainer = Explainer(context.language, request.filters, study_filter_of(context, db, caller, request.filters))
     return _Export(context, caller, found, details, explainer=explainer).stream(kind)

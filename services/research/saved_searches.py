@@ -1,40 +1,88 @@
 """Saved searches. A study is new if no earlier look found it, so an old study that arrives late is new too."""
 
+import time
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from runtime.context import Context
 from schemas.api.access import Caller
+from schemas.api.notices import Notice
 from schemas.api.research import MAX_EXPORT, News, SavedSearch, SearchToSave
-from schemas.api.search import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchRequest
+from schemas.api.search import MAX_LIMIT, MAX_QUERY_CHARACTERS, MAX_RANKED, SearchRequest
 from schemas.errors import BadQuery, NotFound
+from schemas.messages import Message
 from services.access.authorization import require_reader
-from services.search import hits, service
+from services.search import ages, hits, service, typed_filters
 from services.user_text import scrubbed
 from stores.ledger.database import chunks
 from stores.ledger.research import saved_searches
 
 MAX_SAVED = 200
+_MOST_ARRIVALS = 10_000
+_MORE_TO_CHECK = Notice(code="cut", text=Message("More new studies wait to be checked. Look again for those."))
 
 
-def _found(context: Context, caller: Caller, request: SearchRequest) -> list[str]:
-    """A whole cohort, or the top of a ranking."""
-    return list(
-        service.listing(context, caller, request, MAX_LIMIT if service.is_ranked(request) else MAX_EXPORT).scores
-    )
+def _found(context: Context, caller: Caller, request: SearchRequest) -> service.Listing:
+    """A whole cohort, or the top of a ranking. Every study counts, also one of a patient who is listed already."""
+    request, _ = typed_filters.applied(context, caller, request.model_copy(update={"one_per_patient": False}))
+    return service.listing(context, caller, request, MAX_LIMIT if service.is_ranked(request) else MAX_EXPORT)
+
+
+def _says_what_matches(context: Context, caller: Caller, request: SearchRequest) -> bool:
+    """Typed words do. A search for similar cases matches anything somewhat, so only its best hits are news."""
+    text = typed_filters.applied(context, caller, request)[0].text
+    is_for_reports = not request.like and request.match in (None, "reports")
+    return bool(text and is_for_reports and not context.language.read_query(text).pasted)
+
+
+class _Unseen(NamedTuple):
+    study_ids: list[str]
+    notices: list[Notice]
+    checked_until: float | None
+    """When the last study that was checked was de-identified. None if an earlier one may have been missed."""
+
+
+def _among_arrivals(context: Context, caller: Caller, saved: SavedSearch) -> _Unseen:
+    """Where thousands match, a new match is seldom among the best, so the new studies are searched on their own."""
+    request = saved.search.model_copy(update={"one_per_patient": False, "limit": MAX_RANKED})
+    with context.ledger.read() as db:
+        arrivals = saved_searches.arrivals(db, saved.id, _MOST_ARRIVALS + 1)
+    found, until = list[str](), None
+    for number, chunk in enumerate(chunks(arrivals, MAX_RANKED)):
+        if len(found) > MAX_LIMIT or number * MAX_RANKED >= _MOST_ARRIVALS:
+            return _Unseen(found, [_MORE_TO_CHECK], until)
+        matching = service.search(context, caller, request, among=chunk).hits
+        with context.ledger.read() as db:
+            found += saved_searches.unseen(db, saved.id, [hit.study_id for hit in matching])
+        until = arrivals[chunk[-1]]
+    return _Unseen(found, [], until)
+
+
+def _unseen(context: Context, caller: Caller, search_id: str) -> _Unseen:
+    saved, began = get(context, caller, search_id), time.time()
+    found = _found(context, caller, saved.search)
+    with context.ledger.read() as db:
+        new = _Unseen(saved_searches.unseen(db, search_id, found.scores), list(found.notices), began)
+    if any(notice.code == "cut" for notice in found.notices) and _says_what_matches(context, caller, saved.search):
+        later = _among_arrivals(context, caller, saved)
+        notices = [*(notice for notice in found.notices if notice.code != "cut"), *later.notices]
+        new = _Unseen(list(dict.fromkeys([*new.study_ids, *later.study_ids])), notices, later.checked_until)
+    is_whole = all(notice.code != "incomplete" for notice in found.notices)
+    return new if is_whole else new._replace(checked_until=None)
+
+
+def _opened(context: Context, row: saved_searches.SavedRow) -> SavedSearch:
+    saved = context.vault.unseal(SearchToSave, row.sealed)
+    # An earlier release took age limits that are refused now.
+    search = saved.search.model_copy(update={"filters": ages.answerable(saved.search.filters)})
+    return SavedSearch(name=saved.name, search=search, id=row.id, looked_at=datetime.fromtimestamp(row.looked_at, UTC))
 
 
 def listed(context: Context, caller: Caller) -> list[SavedSearch]:
     require_reader(caller)
     with context.ledger.read() as db:
         rows = saved_searches.of_owner(db, caller.account)
-    return [
-        SavedSearch(
-            **dict(context.vault.unseal(SearchToSave, row.sealed)),
-            id=row.id,
-            looked_at=datetime.fromtimestamp(row.looked_at, UTC),
-        )
-        for row in rows
-    ]
+    return [_opened(context, row) for row in rows]
 
 
 def get(context: Context, caller: Caller, search_id: str) -> SavedSearch:
@@ -49,10 +97,10 @@ def save(context: Context, caller: Caller, given: SearchToSave) -> str:
         raise BadQuery("name", "You have {limit} saved searches. Delete one first.", limit=MAX_SAVED)
     text = given.search.text and scrubbed(context.settings, given.search.text, "search.text", MAX_QUERY_CHARACTERS)
     request = given.search.model_copy(update={"text": text, "offset": 0})
-    found = _found(context, caller, request)
+    began, found = time.time(), _found(context, caller, request).scores
     with context.ledger.write() as db:
         sealed = context.vault.seal(SearchToSave(name=given.name, search=request))
-        search_id = saved_searches.create(db, caller.account, request.like, sealed)
+        search_id = saved_searches.create(db, caller.account, request.like, sealed, began)
     for chunk in chunks(found, 5000):
         with context.ledger.write() as db:
             saved_searches.mark_seen(db, search_id, chunk)
@@ -60,19 +108,18 @@ def save(context: Context, caller: Caller, given: SearchToSave) -> str:
 
 
 def unseen(context: Context, caller: Caller, search_id: str) -> list[str]:
-    found = _found(context, caller, get(context, caller, search_id).search)
-    with context.ledger.read() as db:
-        seen = saved_searches.seen(db, search_id)
-    return [study_id for study_id in found if study_id not in seen]
+    return _unseen(context, caller, search_id).study_ids
 
 
 def look(context: Context, caller: Caller, search_id: str) -> News:
     """The new studies, which count as seen from now on."""
-    new = unseen(context, caller, search_id)
-    shown = hits.summaries(context, caller, new[:MAX_LIMIT])
+    new = _unseen(context, caller, search_id)
+    shown, more = hits.summaries(context, caller, new.study_ids[:MAX_LIMIT]), len(new.study_ids[MAX_LIMIT:])
     with context.ledger.write() as db:
         saved_searches.mark_seen(db, search_id, [hit.study_id for hit in shown])
-    return News(hits=shown, more=len(new[MAX_LIMIT:]))
+        if new.checked_until and not more:
+            saved_searches.watch_from(db, search_id, new.checked_until)
+    return News(hits=shown, more=more, notices=new.notices)
 
 
 def delete(context: Context, caller: Caller, search_id: str) -> None:

@@ -18,7 +18,7 @@ from schemas.study_filter import StudyFilter
 from services.access.authorization import scope, visible_study
 from services.audit.log import record_access
 from services.cohorts import criteria, outdated
-from services.search import completeness, hits, members, periods, query_encoding
+from services.search import completeness, hits, members, periods, query_encoding, typed_filters
 from services.search.candidates import Retriever
 from services.search.filters import study_filter_of
 from services.search.fusion import first_hits
@@ -42,25 +42,32 @@ def is_ranked(request: SearchRequest, files: Sequence[Upload] = ()) -> bool:
     return request.text is not None or bool(request.like or files)
 
 
-def search(context: Context, caller: Caller, request: SearchRequest, files: Sequence[Upload] = ()) -> SearchResponse:
-    """`files` are the query's images: DICOM, NIfTI, PNG or JPEG."""
+def search(
+    context: Context,
+    caller: Caller,
+    request: SearchRequest,
+    files: Sequence[Upload] = (),
+    among: Sequence[str] | None = None,
+) -> SearchResponse:
+    """`files` are the query's images: DICOM, NIfTI, PNG or JPEG. `among` limits a ranked search to those studies."""
     kinds = {"text": request.text, "image": files, "like": request.like}
     kind = "+".join(name for name, given in kinds.items() if given) or "cohort"
     outcome, began = "error", time.monotonic()
     try:
+        details = request.model_dump(mode="json", exclude_defaults=True) | ({"images": len(files)} if files else {})
+        request, typed = typed_filters.applied(context, caller, request)
         if is_ranked(request, files):
             unfinished = completeness.of_index(context)
-            response = ranked(context, caller, request, files, context.live_version())
+            response = ranked(context, caller, request, files, context.live_version(), among)
             unfinished = unfinished or completeness.of_index(context)
         else:
             unfinished = completeness.of_ledger(context)
             response = members.cohort(context, caller, request)
-        details = request.model_dump(mode="json", exclude_defaults=True) | ({"images": len(files)} if files else {})
         record_access(context, caller, "search", members.disclosed(response.hits), details)
         outcome = "ok"
         notices = [*unfinished, *_widened(caller, request), *response.notices]
         note = " ".join(notice.text for notice in notices) or (None if response.hits or request.offset else NOTHING)
-        return response.model_copy(update={"notices": notices, "note": note})
+        return response.model_copy(update={"notices": notices, "note": note, "typed_filters": typed})
     except RadkinError as error:
         outcome = error.code
         raise
@@ -80,6 +87,7 @@ def listing(
     context: Context, caller: Caller, request: SearchRequest, limit: int, files: Sequence[Upload] = ()
 ) -> Listing:
     """Up to `limit` studies, which may be more than a page of a search can hold."""
+    request, _ = typed_filters.applied(context, caller, request)
     if is_ranked(request, files):
         answer = search(context, caller, request.model_copy(update={"limit": limit}), files)
         cut = [_cut_at(limit)] if len(answer.hits) == limit else []
@@ -95,7 +103,12 @@ def listing(
 
 
 def ranked(
-    context: Context, caller: Caller, request: SearchRequest, files: Sequence[Upload], version: Version
+    context: Context,
+    caller: Caller,
+    request: SearchRequest,
+    files: Sequence[Upload],
+    version: Version,
+    among: Sequence[str] | None = None,
 ) -> SearchResponse:
     """This is not audited, and takes any kept version, because the regression check calls it too."""
     if (wanted := request.offset + request.limit) > MAX_RANKED:
@@ -112,6 +125,8 @@ def ranked(
     deadline = time.monotonic() + context.settings.search_seconds
     if like:
         study_filter = replace(study_filter, except_studies=(*study_filter.except_studies, like.id))
+    if among is not None:
+        study_filter = replace(study_filter, study_ids=tuple(among))
     retriever = Retriever(context, version, study_filter, wanted, by_patient, deadline)
     granted, match = scope(context.settings, caller), _match(request, files)
     found = first_hits(lambda depth: rank(replace(retriever, wanted=depth), granted, parts, match), wanted, by_patient)

@@ -3,7 +3,9 @@
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
+from schemas import messages
 from schemas.api.models import GoldOffer
+from schemas.api.notices import Notice
 from schemas.api.research import SearchToSave
 from schemas.api.search import MAX_LIMIT
 from schemas.errors import BadQuery
@@ -14,8 +16,9 @@ from search_api.web.routes.search import pictures_of, to_results
 from services import gold_queries
 from services.research import collections, saved_searches
 from services.research.export import of_search
-from services.search import drafts
+from services.search import drafts, typed_filters
 from services.search.cards import study_cards
+from services.search.service import is_ranked
 
 router = APIRouter()
 
@@ -23,14 +26,18 @@ router = APIRouter()
 class _Shown(BaseModel):
     study_ids: list[str]
     more: int
+    notices: list[tuple[str, str]] = []
+    """Each has its code, and its text as `messages.dumps` writes it."""
 
 
 @router.get("/search/{draft}/export")
 def export(draft: str, page: ThePage, kind: TheFormat = "csv") -> Response:
     """A whole cohort, or the best hits of a ranking."""
     form = drafts.load(page.context, page.caller, search_form.SearchForm, draft)
-    request = form.request().model_copy(update={"limit": MAX_LIMIT} if form.is_ranked else {})
-    return download(of_search(page.context, page.caller, request, kind, pictures_of(page, form)), kind)
+    request, pictures = form.request(), pictures_of(page, form)
+    if is_ranked(typed_filters.applied(page.context, page.caller, request)[0], pictures):
+        request = request.model_copy(update={"limit": MAX_LIMIT})
+    return download(of_search(page.context, page.caller, request, kind, pictures), kind)
 
 
 @router.post("/search/{draft}/mark")
@@ -64,7 +71,8 @@ def open_saved(search_id: str, page: ThePage) -> Response:
     news = saved_searches.look(page.context, page.caller, search_id)
     if not news.hits:
         return to_results(page, search_form.of_request(saved.search))
-    shown = _Shown(study_ids=[hit.study_id for hit in news.hits], more=news.more)
+    notices = [(notice.code, messages.dumps(notice.text)) for notice in news.notices]
+    shown = _Shown(study_ids=[hit.study_id for hit in news.hits], more=news.more, notices=notices)
     return page.redirect(f"/saved/{search_id}/news/{drafts.save(page.context, page.caller, shown)}")
 
 
@@ -74,7 +82,8 @@ def news(search_id: str, draft: str, page: ThePage) -> Response:
     shown = drafts.load(page.context, page.caller, _Shown, draft)
     found = study_cards(page.context, page.caller, shown.study_ids)
     names = collections.names(page.context, page.caller)
-    return page.render("news.html", saved=saved, cards=found, more=shown.more, collections=names)
+    notices = [Notice(code=code, text=messages.loads(text)) for code, text in shown.notices]
+    return page.render("news.html", saved=saved, cards=found, more=shown.more, notices=notices, collections=names)
 
 
 @router.post("/saved/{search_id}/delete")

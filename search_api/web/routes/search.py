@@ -9,7 +9,7 @@ from ingest.imaging.render import Picture
 from schemas.api.search import MAX_RANKED, CountedClause, SearchRequest
 from schemas.errors import BadQuery, NotFound, TooSlow, Unavailable
 from search_api.routes.search import Png
-from search_api.web import cohort_form, search_form
+from search_api.web import cohort_form, search_form, typed_chips
 from search_api.web.field_labels import told
 from search_api.web.page import Page, ThePage
 from search_api.web.search_form import SearchForm
@@ -17,7 +17,7 @@ from services import studies
 from services.access.authorization import departments_of
 from services.pictures import Upload
 from services.research import collections, saved_searches
-from services.search import chips, drafts, query_encoding, service
+from services.search import chips, drafts, query_encoding, service, typed_filters
 from services.search.cards import cards
 
 router = APIRouter()
@@ -62,19 +62,22 @@ def submit(page: ThePage) -> Response:
 
 def _found(page: Page, form: SearchForm, request: SearchRequest, number: int) -> dict[str, Any]:
     context, caller, offset, pictures = page.context, page.caller, (number - 1) * PAGE, pictures_of(page, form)
+    words = typed_filters.read(context, caller, form.text).rest
     # One more than a page says whether there is a next.
-    limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if form.is_ranked else PAGE + 1
+    is_ranked = words.strip() or form.like or pictures
+    limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if is_ranked else PAGE + 1
     answer = service.search(context, caller, request.model_copy(update={"offset": offset, "limit": limit}), pictures)
     clauses = [clause for clause in answer.understood if not isinstance(clause, CountedClause)]
-    pasted = bool(clauses) and context.language.read_query(form.text).pasted
+    pasted = bool(clauses) and context.language.read_query(words).pasted
     return {
-        "cards": cards(page.context, page.caller, answer.hits[:PAGE], pasted or not form.text.strip()),
+        "cards": cards(page.context, page.caller, answer.hits[:PAGE], pasted or not words.strip()),
         "first": offset + 1,
         "more": len(answer.hits) > PAGE,
         "total": answer.total,
         "notices": answer.notices,
         "chips": [chips.chip(context.language, page.locale, clause) for clause in clauses],
         "counted": cohort_form.understood(page, answer.understood),
+        "typed": [typed_chips.label(page, each) for each in answer.typed_filters],
         "pasted": pasted,
         "pictures": len(pictures),
         "region": request.region,
@@ -98,12 +101,17 @@ def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "lis
 
 @router.post("/search/{draft}/without")
 def relax(draft: str, page: ThePage) -> Response:
-    """`part` names fields of the search; or else a clause of its text by number, and perhaps a detail of that."""
+    """`part` names fields of the search; or a clause of its text by number, and perhaps a detail; or a typed filter."""
     form, (first, *rest) = drafts.load(page.context, page.caller, SearchForm, draft), page.field("part").split() or [""]
-    if first.isdecimal() and len(first) < 4:
-        text = chips.without(page.context.language, form.text, int(first), "".join(rest))
-        return to_results(page, form.model_copy(update={"text": text}))
-    return to_results(page, form.without(first, *rest))
+    words, typed = typed_filters.read(page.context, page.caller, form.text)
+    if first == "typed":
+        typed = [each for number, each in enumerate(typed) if str(number) not in rest]
+        words = " ".join(words.split())
+    elif first.isdecimal() and len(first) < 4:
+        words = chips.without(page.context.language, words, int(first), "".join(rest))
+    else:
+        return to_results(page, form.without(first, *rest))
+    return to_results(page, form.model_copy(update={"text": typed_filters.joined(words, typed) if typed else words}))
 
 
 @router.get("/uploads/{upload}/{number}")

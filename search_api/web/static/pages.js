@@ -163,6 +163,8 @@ async function filesOf({ items }) {
 const ask = document.getElementById("ask");
 if (ask) {
   const { text, file } = ask.elements;
+  // A reset leaves a hidden field as it is.
+  const askedRegion = document.querySelector(".sketch")?.dataset.region ?? "";
   const fit = () => {
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
@@ -173,6 +175,15 @@ if (ask) {
     else tell(ask.querySelector("output"), ask.dataset.noImages, { failed: true });
   };
   fit();
+  // Going back, a browser puts in what was typed last, though the hits below are those of the earlier search.
+  addEventListener("pageshow", ({ persisted }) => {
+    if (!persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+    setTimeout(() => {
+      ask.reset();
+      ask.elements.region.value = askedRegion;
+      fit();
+    });
+  });
   text.addEventListener("input", fit);
   text.addEventListener("keydown", (event) => {
     // Enter also confirms a word in a Chinese input method. Safari tells of that only by the key code.

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from stores.ledger.database import add
+from stores.ledger.archive.tables import studies
+from stores.ledger.database import LISTED, add, rows_for
+from stores.ledger.identity.tables import links, records
 from stores.ledger.research.tables import saved_searches, saved_seen
+
+_DAY = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -18,10 +22,10 @@ class SavedRow:
     sealed: bytes
 
 
-def create(db: Connection, owner: str, like: str | None, sealed: bytes) -> str:
+def create(db: Connection, owner: str, like: str | None, sealed: bytes, watched_from: float) -> str:
     """`like` is stored in the clear, so that a search for similar studies is deleted with its study."""
     row = {"id": (search_id := secrets.token_hex(8)), "owner": owner, "study_id": like, "sealed": sealed}
-    db.execute(saved_searches.insert(), row | {"looked_at": time.time()})
+    db.execute(saved_searches.insert(), row | {"looked_at": time.time(), "watched_from": watched_from})
     return search_id
 
 
@@ -31,8 +35,29 @@ def of_owner(db: Connection, owner: str) -> list[SavedRow]:
     return [SavedRow(*row) for row in db.execute(query)]
 
 
-def seen(db: Connection, search_id: str) -> set[str]:
-    return set(db.scalars(select(saved_seen.c.study_id).where(saved_seen.c.search_id == search_id)))
+def unseen(db: Connection, search_id: str, study_ids: Iterable[str]) -> list[str]:
+    """Those that were seen under none of their ids. A report's own id gives way to that of its images."""
+    seen = set(db.scalars(select(saved_seen.c.study_id).where(saved_seen.c.search_id == search_id)))
+    others = [study_id for study_id in study_ids if study_id not in seen]
+    earlier = select(links.c.study_id, records.c.study_id).join_from(links, records, records.c.id == links.c.record_id)
+    renamed = {now for now, was in rows_for(db, earlier.where(links.c.study_id.in_(LISTED)), others) if was in seen}
+    return [study_id for study_id in others if study_id not in renamed]
+
+
+def arrivals(db: Connection, search_id: str, limit: int) -> dict[str, float]:
+    """The studies that the search has yet to check, each with when it was de-identified, the earliest first.
+
+    One whose records are much older than that was only de-identified again.
+    """
+    since = select(saved_searches.c.watched_from).where(saved_searches.c.id == search_id).scalar_subquery()
+    its_records = select(links).join(records, records.c.id == links.c.record_id).where(links.c.study_id == studies.c.id)
+    has_arrived = its_records.where(records.c.arrived_at >= since - _DAY).exists()
+    query = select(studies.c.id, studies.c.derived_at).where(studies.c.derived_at >= since, has_arrived)
+    return {row.id: row.derived_at for row in db.execute(query.order_by(studies.c.derived_at).limit(limit))}
+
+
+def watch_from(db: Connection, search_id: str, at: float) -> None:
+    db.execute(saved_searches.update().where(saved_searches.c.id == search_id).values(watched_from=at))
 
 
 def mark_seen(db: Connection, search_id: str, study_ids: Iterable[str]) -> None:

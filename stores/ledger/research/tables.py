@@ -46,6 +46,8 @@ saved_searches = table(
     Column("study_id", Text, info=part_of("studies")),
     Column("looked_at", Double, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
+    # Studies that were de-identified from then on have not been checked.
+    Column("watched_from", Double),
 )
 
 saved_seen = table(

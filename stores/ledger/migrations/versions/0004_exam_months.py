@@ -23,3 +23,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("item_id"),
     )
     op.create_index("ix_refused_rows_fingerprint_key", "refused_rows", ["fingerprint_key"])
+    # A saved search has checked the studies that came before its last look.
+    op.add_column("saved_searches", sa.Column("watched_from", sa.Double(), nullable=True))
+    op.execute("UPDATE saved_searches SET watched_from = looked_at")

@@ -1,0 +1,32 @@
+"""Modalities in a typed query."""
+
+import re
+
+from services.search.typed_filters.rules import Fields, Rule, words
+
+_NAMES = {
+    ("PT",): r"PET(?:[-/ ]?CT)?s?",
+    ("CT",): r"CTs?|computed tomography",
+    ("MR",): r"MRI?s?|magnetic resonance(?: imaging)?|磁共振|核磁(?:共振)?",
+    ("US",): r"(?-i:US)|ultrasounds?|sonography|彩超|B超|超声(?!心动|内镜)",
+    ("MG",): r"mammograms?|mammography|钼靶",
+    ("CR", "DX"): r"x[- ]?rays?|radiographs?|radiography|plain films?|(?-i:DX|CR|DR)|X[线光](?:平?片)?|平片",
+}
+_NAME = "|".join(_NAMES.values())
+_NO_EXAMINATION = r" ?(?:guid|value|number|attenuation|density|angio|arthro|veno|compatib|值|引导|导向|血管)"
+# MR is mitral regurgitation too.
+_GRADED = re.compile(r"(?:trace|trivial|mild|moderate|severe|functional|[轻中重]度) ?$", re.IGNORECASE)
+
+
+def _fields(match: re.Match[str], _: object) -> Fields | None:
+    if re.match(_NO_EXAMINATION, match.string[match.end() :], re.IGNORECASE):
+        return None
+    if match[0].upper() == "MR" and _GRADED.search(match.string, 0, match.start()):
+        return None
+    named = re.findall(_NAME, match[0], re.IGNORECASE)
+    found = (codes for name in named for codes, names in _NAMES.items() if re.fullmatch(names, name, re.IGNORECASE))
+    return {"modalities": [code for codes in found for code in codes]}
+
+
+_LIST = rf"(?:{_NAME})(?: ?(?:or|and|/|、|或者?|和) ?(?:{_NAME}))*"
+RULES = [Rule("modality", words(rf"{_LIST}(?: (?:scan|exam|examination|image)s?| stud(?:y|ies)|检查)?"), _fields)]

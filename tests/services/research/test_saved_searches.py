@@ -1,0 +1,58 @@
+"""A saved search announces each new match once."""
+
+import pytest
+
+from schemas.api.research import SearchToSave
+from services.research import saved_searches
+from stores.ledger.research import saved_searches as stored
+from tests.feed import ADMIN, dicom, ingest, row, studies_of, table
+
+
+@pytest.fixture(scope="module")
+def site(open_site):
+    with open_site() as site:
+        yield site
+
+
+def save(site, **search):
+    return saved_searches.save(site, ADMIN, SearchToSave(name="Mine", search=search))
+
+
+def news(site, search_id):
+    return [hit.study_id for hit in saved_searches.look(site, ADMIN, search_id).hits]
+
+
+def id_of(site, accession):
+    return studies_of(site, accession)[0].study_id
+
+
+def test_a_listed_patients_new_study_is_news_and_its_late_images_are_not(site):
+    ingest(site, row("ACC1", "MRN1", "Hepatic cyst.", study_date="2024-06-01"))
+    cohort = {"filters": {"findings": {"present": ["hepatic cyst"]}}, "one_per_patient": True}
+    searches = [save(site, text="hepatic cyst"), save(site, text="hepatic cyst, 2024"), save(site, **cohort)]
+    ingest(site, row("ACC2", "MRN1", "Possibly new scar. Small hepatic cyst."))
+    alone = id_of(site, "ACC2")
+    assert [news(site, each) for each in searches] == [[alone]] * 3
+    ingest(site, dicom("ACC2", "MRN1"))
+    assert id_of(site, "ACC2") != alone
+    assert [news(site, each) for each in searches] == [[]] * 3
+
+
+def test_a_new_match_below_the_best_hits_is_news(site, monkeypatch):
+    monkeypatch.setattr(saved_searches, "MAX_LIMIT", 2)
+    ingest(site, table(*(row(f"ACC1{n}", f"MRN1{n}", "Left pneumothorax.") for n in range(4))))
+    search = save(site, text="left pneumothorax")
+    assert news(site, search) == []
+    weaker = [row(f"ACC2{n}", f"MRN2{n}", "Old scars. Possible pneumothorax.") for n in range(3)]
+    ingest(site, table(*weaker, row("ACC30", "MRN30", "No pneumothorax.")))
+    first, second, third = (saved_searches.look(site, ADMIN, search) for _ in range(3))
+    assert [(len(each.hits), each.more) for each in (first, second, third)] == [(2, 1), (1, 0), (0, 0)]
+    assert {hit.study_id for hit in first.hits + second.hits} == {id_of(site, f"ACC2{n}") for n in range(3)}
+
+
+def test_age_limits_that_an_earlier_release_saved_are_widened(site):
+    old = SearchToSave(name="Old", search={"text": "cyst", "filters": {"age_min": 91, "age_max": 95}})
+    with site.ledger.write() as db:
+        search_id = stored.create(db, ADMIN.account, None, site.vault.seal(old), 0)
+    filters = saved_searches.get(site, ADMIN, search_id).search.filters
+    assert (filters.age_min, filters.age_max, news(site, search_id)) == (90, None, [])
