@@ -82,10 +82,11 @@ def report_times(context: Context) -> None:
     for name, filters in COHORTS.items():
         request, seconds = SearchRequest.model_validate({"filters": filters, "limit": 20}), []
         for _ in range(3):
-            began = time.perf_counter()
+            began, used = time.perf_counter(), time.process_time()
             answer = service.search(context, READER, request)
-            seconds.append(time.perf_counter() - began)
-        print(f"{name:28}{answer.studies:8,} studies, median {1000 * statistics.median(seconds):5.0f} ms")
+            seconds.append((time.perf_counter() - began, time.process_time() - used))
+        waited, worked = (1000 * statistics.median(each) for each in zip(*seconds, strict=True))
+        print(f"{name:28}{answer.studies:8,} studies in {waited:5.0f} ms, with {worked:5.0f} ms of processor time")
 
 
 def main() -> None:
