@@ -24,9 +24,15 @@ def _score(labels: list[Record], read: list[Recommendation]) -> Counter[str]:
     """Each label is compared with the reading that is most like it, and no reading is used twice."""
     score = Counter(labelled=bool(labels), read=bool(read), both=bool(labels and read))
     left = [
-        {"modality": next(iter(r.modalities), None), "months": r.months, "conditional": r.conditional} for r in read
+        {
+            "modality": next(iter(r.modalities), None),
+            "months": r.months and round(r.months, 1),
+            "conditional": r.conditional,
+        }
+        for r in read
     ]
-    for label in labels:
+    for given in labels:
+        label = given | {"months": given["months"] and round(given["months"], 1)}
         nearest = max(left, key=lambda one: sum(one[field] == label[field] for field in one), default={})
         left = [one for one in left if one is not nearest]
         score.update(["labels", *(field for field in nearest if nearest[field] == label[field])])

@@ -22,6 +22,14 @@ class Asked:
     """To the one before it, as in "Alternatively, MRI"."""
 
 
+def _body(report: Report) -> list[Sentence]:
+    """A history that ends the report has run on into findings that lack a heading."""
+    last = report.sections[-1] if report.sections and report.sections[-1].name == "history" else None
+    found = sentences(report)
+    run_on = [sentence for sentence in found if last and sentence.start >= last.start][1:]
+    return [sentence for sentence in found if sentence.section in ("findings", "impression")] + run_on
+
+
 def _by_sentence(all_sentences: Sequence[Sentence], findings: Sequence[Finding]) -> dict[int, list[Finding]]:
     starts, found = [sentence.start for sentence in all_sentences], defaultdict(list)
     for finding in sorted(findings, key=lambda finding: (finding.assertion != "present", finding.start)):
@@ -51,7 +59,7 @@ def _reason(
 
 def read_recommendations(report: Report, findings: Sequence[Finding]) -> Iterator[Asked]:
     """In the report's order. One that the impression repeats comes twice."""
-    all_sentences = [sentence for sentence in sentences(report) if sentence.section in ("findings", "impression")]
+    all_sentences = _body(report)
     by_sentence, under_heading = _by_sentence(all_sentences, findings), False
     last_asked: int | None = None
     earlier: dict[str, list[Finding]] = defaultdict(list)

@@ -35,9 +35,9 @@ _ANOTHER_TIME_BEFORE = re.compile(
 )
 _ANOTHER_TIME_AFTER = re.compile(
     r"['s -]{0,3}(?:ago|earlier|previously|prior|old|of age|(?:of )?(?:stability|gestation)|ga\b|history|risk)"
-    r"|前|来|余|\d{1,2}[月日]"
+    r"|前|来|余|[板线征瓣形状围边]|\d{1,2}[月日]"
 )
-_STILL_A_WAIT = re.compile(r"(?:\bin(?: \d+ to)?|(?:recommend|schedul|return)\w* for|next) ?$")
+_STILL_A_WAIT = re.compile(r"(?:\bin(?: \d+ to)?|(?:recommend|schedul|return|book|arrang)\w* for|next) ?$")
 _UP_TO = re.compile(r"\b(?:within|up to|no later than|by)(?: the next)? $")
 _WEEKS_OF_PREGNANCY = 16
 

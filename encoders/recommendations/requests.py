@@ -43,11 +43,11 @@ def _is_wanted(text: str, mention: re.Match[str]) -> bool:
 
 
 def _is_an_order(text: str, wait: Interval) -> bool:
-    """ "CT in 6 months" and 半年后复查 need no verb. 术后3个月复查 is why the patient came."""
+    """ "CT in 6 months" and 半年后复查 need no verb. 肺癌术后3个月复查 is why the patient came."""
     before, words = text[: wait.start], text[wait.start : wait.end]
     if words.isascii():
         return "annual" in words or bool(wording.LEADS_TO_A_WAIT.search(before))
-    return not before.endswith(("术后", "疗后")) and bool(wording.FOLLOWS_A_WAIT.match(text, wait.end))
+    return not wording.TREATED.search(before) and bool(wording.FOLLOWS_A_WAIT.match(text, wait.end))
 
 
 def _asked_from(text: str, waits: list[Interval]) -> int | None:

@@ -5,7 +5,8 @@ import re
 
 def _any(english: str, chinese: str = "") -> str:
     """English matches whole words, also between Chinese characters. A line may break at a space or after a bar."""
-    whole = rf"(?<![a-z])(?:{' '.join(english.split()).replace('| ', '|')})(?![a-z])"
+    unwrapped = " ".join(re.sub(r"\|\n *", "|", english).split())
+    whole = rf"(?<![a-z])(?:{unwrapped})(?![a-z])"
     return f"{whole}|{''.join(chinese.split())}" if chinese else whole
 
 
@@ -62,17 +63,20 @@ EXAM = re.compile("|".join(f"(?P<{name}>{words})" for name, words in MODALITIES.
 SOME_IMAGING = re.compile(
     _any(
         r"""follow(?:ed)?[ -]?up|f/u|(?:re-?)?imag(?:ing|ed?)|surveillance|re-?scan\w*|re-?check|screening|
-        (?:repeat|interval|dedicated|contrast|enhanced|multiphas\w+) (?:\w+ )?(?:exam\w*|study|studies|scans?)|
-        additional (?:views|projections)|be (?:followed|repeated)""",
+        (?:scann?|examin)(?:ed?)? again|
+        (?:repeat|interval|dedicated|contrast|enhanced|multiphas\w+|further|another)
+        (?:\w+ )?(?:exam\w*|study|studies|scans?)|
+        additional (?:views|projections)|be (?:followed(?! (?:to the|from|into|through|along))|repeated)""",
         "复查|随访|随诊|追踪|追查|(?:动态|定期)观察|(?<![声理号度射])增强|强化(?:扫描|检查)|薄层|靶扫描|影像学?(?:检查|评估)",
     )
 )
 """Asks for imaging without naming a modality."""
 
-_AID = r"(?:could|would|may|might|can|will|should)(?: (?:also|then|further|better|best|be|likely|perhaps|help|to))*"
+_AID = r"(?:could|would|may|might|can|will|should|must|ought)(?: (?:also|then|further|better|best|be|help|to|\w+ly))*"
 ASKS_FOR_NEXT = re.compile(
     _any(
-        r"""recommend(?:s|ing|ations?)?|advise|consider(?:ation)?|obtain|arrange|schedule|please|needs?|requires?|
+        r"""recommend(?:s|ing|ations?)?|advise|consider(?:ation)?|obtain|arrange|schedule|book|recall(?:ed)?|propose|please|
+        needs?|requires?|
         warrants?|merits?|deserves?|(?:^ ?|(?<=, )|(?<=: )|(?<=we )|(?<=would )|(?<=and )|(?<=i )|(?<=then ))suggest|
         suggest(?= (?:an? )?(?:follow|repeat|further|short|dedicated|correlat|ct|mr|ultras))|continue|resume|return|
         should (?:have|undergo|get)|benefit from|due for|correlat(?:e|ion) with|
@@ -90,20 +94,29 @@ ASKS_FOR_EITHER = re.compile(
         worthwhile|of (?:\w+ )?(?:benefit|value|use|help)|considered|an option|in order)|more sensitive|
         (?:to|will) be (?:arranged|scheduled|obtained|performed)|{_AID} (?:obtained|performed|done|pursued|used|offered|
         undertaken|repeated|followed|(?:re-?)?(?:evaluat|assess|characteri[sz]|imag)\w*|confirm\w*|clarif\w+|help|
-        delineat\w+|defin\w+|exclude\w*|distinguish\w*|differentiat\w+|provide|add|allow|aid|assist)"""
+        delineat\w+|defin\w+|exclude\w*|distinguish\w*|differentiat\w+|provide|add|allow|aid|assist|settle|resolve this|sort|
+        answer|follow(?= in| at))|(?:is|are) to (?:be|have|return)|
+        (?:could|would|should|must|ought to|needs? to|is best|are best)(?: best)?(?: be)?
+        (?:best |better |further )?(?!confused|compared|associated|missed|obscured)\w+ed(?: out| up| off| further)?
+        (?:with|by|using)|(?:next|further) (?:step|test|investigation)|(?:study|test|modality) of choice|
+        mandatory|essential|desirable|(?:has|have) been (?:booked|arranged|ordered|scheduled|requested)"""
     )
 )
 """What stands on either side of it is asked for."""
 BEGINS_A_REQUEST = re.compile(
     r"^\W*(?:(?:routine|annual|short[ -]\w+|continued|interval|yearly) )*"
-    + _any(r"repeat|further (?:evaluation|assessment|characteri[sz]ation) (?:with|by)|follow[ -]?up (?=to |until )\w+")
+    + _any(
+        r"repeat|re-?scan|re-?image|further (?:evaluation|assessment|characteri[sz]ation) (?:with|by)|"
+        r"follow[ -]?up (?=to |until )\w+"
+    )
     + r"|(?:^|,) ?(?:随诊|随访|复查)+(?:观察)?(?:[a-z/]+|超声|彩超|胸片)?\W*$"
     + "|(?:抗炎|抗感染|抗结核|消炎)(?:治疗)?后复查"
 )
 """An order that needs no verb."""
 LEADS_TO_A_WAIT = re.compile(
-    r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|the next))?|^\W*) ?$"
+    r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|the next))?|^\W*|[:,](?: an?)?) ?$"
 )
+TREATED = re.compile("[癌瘤除折][^,]{0,4}[术疗]后$")
 FOLLOWS_A_WAIT = re.compile("(?:左右)?[之以]?[后内]|[^,]{0,8}(?:复查|随访|随诊|筛查)")
 DESCRIBES = re.compile(
     _any(
@@ -136,6 +149,7 @@ ALREADY_ASKED = re.compile(
 QUOTATION = re.compile(r'"[^"]{12,}(?:"|$)|“[^”]{6,}(?:”|$)')
 ENHANCED = re.compile(_any("contrast|enhanced|multiphas\\w+", "增强|强化|薄层|靶扫描"))
 """Asks for a CT or an MR, without saying which."""
+THE_SAME = re.compile(_any(r"repeat(?:ed)?|re-?scan\w*|re-?imag\w+|again|(?:further|another) (?:scan|study)"))
 
 PAST_BEFORE = _before(
     r"""(?:prior|previous|recent|earlier|last|outside|comparison|current|present|this|these|today's|same.day|initial|
@@ -172,7 +186,7 @@ CONDITION = re.compile(
         (?:already|previously))|unless|optional(?:ly)?|
         in (?:the )?(?:case|event)|depending (?:on|upon)|discretion|prn|
         (?:as|when|where) (?:clinically |deemed )?(?:indicated(?! (?:by|above|in|on))|warranted|needed|necessary|
-        appropriate|desired|required)|should (?:symptoms|there|the (?:patient|pain|symptoms)|pain|clinical|concern)|
+        appropriate|desired|required)|should (?:symptoms|there|the|this|these|they|s?he|it|pain|clinical|concern)|
         (?:high|increased)[ -]risk (?:patients?|individuals?)|(?:for|with) (?:persist\w+|continued|ongoing|worsening)
         (?:\w+ )?(?:symptoms|pain|concern)""",
         "必要时|不适随|需要时|有必要|如(?![上下前常图])|若|酌情|视[^,]{0,6}(?:情况|病情|而定)|有条件|条件允许|根据[^,]{0,4}(?:需要|情况)|高危(?:患者|人群|者)",
@@ -188,7 +202,7 @@ INSISTS = re.compile(_any(r"recommend\w*|advis\w+|should|strongly|urgent\w*|need
 ALTERNATIVELY = re.compile(r"\W*(?:alternatively|as an alternative|or\b|或|也可|亦可)")
 CLAUSE_END = re.compile(r";|,? \b(?:but|however|otherwise|although|whereas)\b|(?<=,) ?(?=但|否则)")
 NEXT_STEP = re.compile(
-    r",? (?:and )?(?<!if )\b(?:then|followed by|thereafter|subsequently|again)\b|, and (?=if )"
+    r",? (?:and )?(?<!if )\b(?:then|followed by|thereafter|subsequently|(?<!ed )(?<!scan )again)\b|, and (?=if )"
     r"|, (?=(?:with|or) .{0,40} if )"
     r"|,? ?(?=必要时|此后|之后每|以后每|随后|然后)|, ?(?=如(?![上下前常图])|若)"
 )

@@ -8,7 +8,7 @@ from schemas.records.findings import NORMAL, Finding
 from schemas.records.report_flags import Quote, ReportFlag
 from schemas.records.statements import Phrase, Reading, met_by
 
-_HARMLESS = re.compile(r"\b(?:heal(?:ed|ing)|calcified|granulom\w+|benign|protocol)\b|陈旧|愈合|良性|钙化结节")
+_HARMLESS = re.compile(r"\b(?:heal(?:ed|ing)|calcified|granulom\w+|benign|protocol|limited)\b|陈旧|愈合|良性|钙化结节")
 _KNOWN = re.compile(
     r"\b(?:old|(?<!on )chronic|remote|known|again|redemonstrat\w+|unchanged|stable)\b|慢性|已知|同前|相仿"
 )

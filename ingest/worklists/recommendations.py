@@ -25,7 +25,9 @@ def _placed(asked: Asked, exam: Examination) -> Recommendation:
     parts = parts or exam.body_parts[:1]
     side = side_in(request.exam) or (finding.side if finding and finding.side != "bilateral" else None) or exam.side
     modalities = request.modalities
-    if not modalities and wording.ENHANCED.search(request.exam):
+    if not modalities and wording.THE_SAME.search(request.exam):
+        modalities = exam.modalities[:1]
+    elif not modalities and wording.ENHANCED.search(request.exam):
         modalities = ("MR",) if "MR" in exam.modalities else ("CT", "MR")
     return Recommendation(
         sentence.start,
