@@ -1,6 +1,6 @@
 """Measure the checks of reports: planted conflicts of side and sex found, and untouched reports flagged.
 
-RADKIN_TEST_DATA=... python -m benchmarks.report_quality [--show KIND]...
+RADKIN_TEST_DATA=... python -m benchmarks.report_quality [--show KIND]... [FILE]...
 """
 
 import argparse
@@ -37,9 +37,11 @@ def _swapped(text: str) -> str:
 
 def _planted_sides(record: Record, rng: random.Random) -> Iterator[tuple[str, Record]]:
     """Plants go by words alone, so that they do not depend on what the checks can read."""
+    report = report_of(record)
+    record = {name: report.section(name) for name in ("history", "findings", "impression")}
     findings, impression = record["findings"].lower(), record["impression"]
-    if not impression and len(set(_SIDE.findall(findings))) == 1 and not re.search("[双两]", findings):
-        clause = rng.choice([each for each in re.split("[，。；]", findings) if _SIDE.search(each)])
+    if not impression and len(set(_SIDE.findall(findings))) == 1 and not re.search("[双两]|bilateral|both", findings):
+        clause = rng.choice([each for each in re.split(r"[，。；\n]|\. ", findings) if _SIDE.search(each)])
         yield "a clause made the impression", record | {"impression": _swapped(clause)}
     if not findings or len(sides := {side.lower() for side in _SIDE.findall(impression)}) == 0:
         return
@@ -102,9 +104,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     kinds = ["side", "sex", "omission", "critical", "missed"]
     parser.add_argument("--show", action="append", default=[], choices=kinds, help="Print these flags, or the misses.")
-    show, language, total = parser.parse_args().show, load_language(), Counter[str]()
-    for name in (*CORPORA, "whole_body/reports.jsonl"):
-        total += (counts := _measure(language, name, show))
+    parser.add_argument("files", nargs="*", default=[*CORPORA, "whole_body/reports.jsonl"], help="In JSON Lines.")
+    arguments, language, total = parser.parse_args(), load_language(), Counter[str]()
+    for name in arguments.files:
+        total += (counts := _measure(language, name, arguments.show))
         print(name, dict(sorted(counts.items())))
     print("all", dict(sorted(total.items())))
 

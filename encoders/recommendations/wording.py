@@ -75,7 +75,8 @@ SOME_IMAGING = re.compile(
 _AID = r"(?:could|would|may|might|can|will|should|must|ought)(?: (?:also|then|further|better|best|be|help|to|\w+ly))*"
 ASKS_FOR_NEXT = re.compile(
     _any(
-        r"""recommend(?:s|ing|ations?)?|advise|consider(?:ation)?|obtain|arrange|schedule|book|recall(?:ed)?|propose|please|
+        r"""recommend(?:s|ing|ations?)?|advise|consider(?:ation)?|obtain|arrange|schedule|book|
+        recall(?:ed)?|propose|please|
         needs?|requires?|
         warrants?|merits?|deserves?|(?:^ ?|(?<=, )|(?<=: )|(?<=we )|(?<=would )|(?<=and )|(?<=i )|(?<=then ))suggest|
         suggest(?= (?:an? )?(?:follow|repeat|further|short|dedicated|correlat|ct|mr|ultras))|continue|resume|return|
@@ -94,7 +95,8 @@ ASKS_FOR_EITHER = re.compile(
         worthwhile|of (?:\w+ )?(?:benefit|value|use|help)|considered|an option|in order)|more sensitive|
         (?:to|will) be (?:arranged|scheduled|obtained|performed)|{_AID} (?:obtained|performed|done|pursued|used|offered|
         undertaken|repeated|followed|(?:re-?)?(?:evaluat|assess|characteri[sz]|imag)\w*|confirm\w*|clarif\w+|help|
-        delineat\w+|defin\w+|exclude\w*|distinguish\w*|differentiat\w+|provide|add|allow|aid|assist|settle|resolve this|sort|
+        delineat\w+|defin\w+|exclude\w*|distinguish\w*|differentiat\w+|provide|add|allow|aid|assist|
+        settle|resolve this|sort|
         answer|follow(?= in| at))|(?:is|are) to (?:be|have|return)|
         (?:could|would|should|must|ought to|needs? to|is best|are best)(?: best)?(?: be)?
         (?:best |better |further )?(?!confused|compared|associated|missed|obscured)\w+ed(?: out| up| off| further)?
@@ -114,7 +116,8 @@ BEGINS_A_REQUEST = re.compile(
 )
 """An order that needs no verb."""
 LEADS_TO_A_WAIT = re.compile(
-    r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|the next))?|^\W*|[:,](?: an?)?) ?$"
+    r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|"
+    r"the next))?|^\W*|[:,](?: an?)?) ?$"
 )
 TREATED = re.compile("[癌瘤除折][^,]{0,4}[术疗]后$")
 FOLLOWS_A_WAIT = re.compile("(?:左右)?[之以]?[后内]|[^,]{0,8}(?:复查|随访|随诊|筛查)")
@@ -142,6 +145,7 @@ ALREADY_ASKED = re.compile(
     _any(
         r"""(?:was|were|had been|previously|as) (?:\w+ly )?(?:recommended|suggested|advised|requested)|
         (?:report|study|exam\w*)(?: [\w/-]+){0,5} (?:stated|said|(?<!is )(?<!are )(?:recommended|advised) (?:an?|that))|
+        (?:recommended|suggested|advised) (?:on|in|at) (?:the |a )?(?:recent|prior|previous|earlier|last|outside)|
         (?:prior|previous|earlier|last|outside) (?:report|recommendation)""",
         "(?:曾|此前|之前|前次|上次|外院|原报告)[^,]{0,6}建议|[按遵][^,]{0,6}(?:建议|医嘱)",
     )
@@ -156,13 +160,15 @@ PAST_BEFORE = _before(
     concurrent|baseline|preceding|old|compar(?:ed|ison) (?:to|with)|since|than|see|refer to)
     (?:(?!with|by|and|or|in|at|is|be|should|warrant|require|need|on|recommend|follow)[\w/-]+ ){0,2}[\w/-]{0}|
     prior|previous|recent|earlier|outside|current|this|since|than|see|
-    (?:seen|noted|described|identified|shown|visible|visuali[sz]ed|demonstrated|occult|evident|apparent|detected|limited)
+    (?:seen|noted|described|identified|shown|visible|visuali[sz]ed|demonstrated|occult|evident|
+        apparent|detected|limited)
     (?:on|by|at|with)(?: (?:the|an?|plain|chest))*|limitations? of|lost to|(?<!attention )(?<!ed )on(?: the| plain)?""",
     "(?:本次|此次|上次|前次|既往|以往|外院|对比|对照|比较|详见|参见|参考|原|较|与|同日)[^,及并或]{0,12}|[前旧老]",
 )
 PAST_AFTER = _after(
     r"""(?:(?:scan|study|exam\w*|of the \w+|chest|abdomen|head) )?(?:dated|from|of \[?\d+[/-]\d+|was|were|
-    performed|done|show\w+|shows?|demonstrat\w+|reveal\w*|findings?|features?|appearances?|evidence|criteria|report|signal|
+    performed|done|show\w+|shows?|demonstrat\w+|reveal\w*|findings?|features?|appearances?|evidence|
+        criteria|report|signal|
     guid\w+|suggests?|(?:is|are) (?:\w+ )?(?:negative|normal|limited|insensitive|unremarkable|inconclusive|equivocal)|
     abnormalit\w+|occult|stab\w+|(?:has|have) (?:limited|low|poor))""",
     "(?:平扫|增强|扫描|检查|片|图像)*(?:中|后?[提显]?示|所?见|未见|可见|表现|呈|引导|导引|报告|结果|上|值|征象|诊断|显示|不敏感|阴性|明显|后[^复随])|(?:复查|随访|随诊)(?:[提显]?示|所?见|未见)",

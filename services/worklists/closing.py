@@ -13,7 +13,6 @@ from runtime.context import Context
 from schemas.api.access import MAX_REASON, Caller
 from schemas.api.follow_up import Closure
 from schemas.errors import BadQuery
-from services.audit.log import record_change
 from stores.ledger.identity import records
 from stores.ledger.worklists import closures
 from stores.ledger.worklists.follow_ups import FollowUpRow
@@ -34,13 +33,12 @@ def kept_reason(context: Context, study_id: str, reason: str, required: bool) ->
     return study.scrubber(known.patient, known.exams, shift).scrub(reason.strip())
 
 
-def decide(context: Context, db: Connection, caller: Caller, action: str, entry: Entry, reason: str | None) -> None:
-    """Close it, or without a reason open it again. The reason stays out of the audit, which outlives an erasure."""
+def decide(context: Context, db: Connection, caller: Caller, entry: Entry, reason: str | None) -> None:
+    """Close it, or without a reason open it again. The reason is kept here alone, where an erasure finds it."""
     closures.delete(db, entry.closure_id)
     if reason is not None:
         closures.add(db, entry.study_id, entry.marks, caller.account, context.vault.seal_bytes(reason.encode()))
     tracking.follow_closures(context.vault, db, entry.study_id)
-    record_change(context, db, caller, action, [entry.study_id], {"entry": entry.id})
 
 
 def shown(context: Context, db: Connection, entries: Iterable[Entry]) -> dict[str | None, Closure]:

@@ -33,7 +33,7 @@ from schemas.records.follow_up import Recommendation
 from schemas.records.study import Report, Study
 from schemas.study_filter import StudyFilter
 from services.access.authorization import scope
-from services.audit.log import record_access
+from services.audit.log import record_access, record_change
 from services.search import hits
 from services.worklists import closing
 from services.worklists.overdue import Calendar, Lateness
@@ -59,8 +59,10 @@ class _Today:
         """Radkin cannot know whether a condition was met, so a conditional follow-up is never late."""
         if row.state != "open" or row.conditional or row.masked_day is None or row.opens_month > self.month:
             return "in time"
-        day = self._context.vault.unmask_day(row.study_id, row.exam_month, row.masked_day).toordinal()
         streams = feed_days.streams(row.department, row.modality)
+        if self._calendar.is_overdue_on_any_day(row.exam_month, row.least_days, row.most_days, streams):
+            return "overdue"
+        day = self._context.vault.unmask_day(row.study_id, row.exam_month, row.masked_day).toordinal()
         return self._calendar.lateness(day, row.least_days, row.most_days, streams)
 
     def selection(self, within: StudyFilter, show: Shown) -> Selection:
@@ -185,7 +187,8 @@ def _decide(context: Context, caller: Caller, action: str, entry_id: str, reason
         row = _entry(context, db, caller, entry_id)
         if row.state == "done":
             raise BadQuery("id", "This follow-up has been done.")
-        closing.decide(context, db, caller, action, row, reason)
+        closing.decide(context, db, caller, row, reason)
+        record_change(context, db, caller, action, [row.study_id], {"entry": row.id})
 
 
 def close(context: Context, caller: Caller, entry_id: str, reason: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from ingest.worklists.feed_days import WHOLE_FEED
+from schemas.periods import first_day
 
 Lateness = Literal["in time", "unconfirmed", "overdue"]
 
@@ -41,6 +42,7 @@ class Calendar:
         self._streams, self._today, self._grace = streams, today, grace_days
         self._newest = max((day for day in streams.get(WHOLE_FEED, ()) if day <= today), default=0)
         self._gaps: dict[str, list[tuple[int, int]]] = {}
+        self._months: dict[object, bool] = {}
 
     def _gaps_of(self, stream: str) -> list[tuple[int, int]]:
         if stream not in self._gaps:
@@ -54,3 +56,10 @@ class Calendar:
             return "in time"
         has_gap = any(began <= last and first <= ended for stream in streams for began, ended in self._gaps_of(stream))
         return "unconfirmed" if has_gap or self._newest <= last else "overdue"
+
+    def is_overdue_on_any_day(self, month: str, least_days: int, most_days: int, streams: tuple[str, ...]) -> bool:
+        """Whatever the study's day in its month. This settles most old entries without unmasking a day."""
+        if (key := (month, least_days, most_days, streams)) not in self._months:
+            first = first_day(month).toordinal()
+            self._months[key] = self.lateness(first, least_days, most_days + 30, streams) == "overdue"
+        return self._months[key]

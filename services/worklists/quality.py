@@ -11,7 +11,7 @@ from schemas.errors import NotFound
 from schemas.records.report_flags import FlagKind, Quote
 from schemas.records.study import Study
 from services.access.authorization import scope
-from services.audit.log import record_access
+from services.audit.log import record_access, record_change
 from services.search import hits
 from services.worklists import closing
 from services.worklists.scope import listed_scope, notices_of
@@ -74,14 +74,18 @@ def _flag(context: Context, db: Connection, caller: Caller, flag_id: str) -> Fla
     return row
 
 
+def _decide(context: Context, caller: Caller, action: str, flag_id: str, reason: str | None) -> None:
+    with context.ledger.write() as db:
+        row = _flag(context, db, caller, flag_id)
+        closing.decide(context, db, caller, row, reason)
+        record_change(context, db, caller, action, [row.study_id], {"entry": row.id})
+
+
 def dismiss(context: Context, caller: Caller, flag_id: str, reason: str = "") -> None:
     with context.ledger.read() as db:
         study_id = _flag(context, db, caller, flag_id).study_id
-    kept = closing.kept_reason(context, study_id, reason, required=False)
-    with context.ledger.write() as db:
-        closing.decide(context, db, caller, "dismiss flag", _flag(context, db, caller, flag_id), kept)
+    _decide(context, caller, "dismiss flag", flag_id, closing.kept_reason(context, study_id, reason, required=False))
 
 
 def reopen(context: Context, caller: Caller, flag_id: str) -> None:
-    with context.ledger.write() as db:
-        closing.decide(context, db, caller, "reopen flag", _flag(context, db, caller, flag_id), None)
+    _decide(context, caller, "reopen flag", flag_id, None)

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Connection,
     Executable,
     Row,
+    Select,
     Table,
     bindparam,
     create_engine,
@@ -213,6 +214,7 @@ def chunks(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
 
 # Building a statement costs more than running it, so those that run for every study are built once, with LISTED.
 AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
 
 LISTED: BindParameter[Any] = bindparam("listed", expanding=True)
 """Stands for a list of values, in `column.in_(LISTED)`."""

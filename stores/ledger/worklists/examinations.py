@@ -64,7 +64,8 @@ def awaits_reading(db: Connection, rules: str) -> bool:
 
 
 def feed_month(db: Connection, month: str) -> bytes | None:
-    return db.scalar(_FEED_MONTH, {"month": month})
+    sealed: bytes | None = db.scalar(_FEED_MONTH, {"month": month})
+    return sealed
 
 
 def set_feed_month(db: Connection, month: str, sealed: bytes) -> None:

@@ -1,17 +1,17 @@
 """Recommended follow-ups. A row's `state` is open, done or closed: whether it is overdue depends on the day."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, tuple_
 
 from schemas.records.follow_up import Recommendation
 from schemas.study_filter import StudyFilter
 from stores.ledger.archive.selection import conditions
 from stores.ledger.archive.tables import studies
-from stores.ledger.database import LISTED, AnyRow, add, rows_for, run_for
+from stores.ledger.database import LISTED, AnyRow, AnySelect, add, rows_for, run_for
 from stores.ledger.worklists.tables import examinations, follow_ups
 
 State = Literal["open", "done", "closed"]
@@ -21,8 +21,7 @@ _AT_ONCE = 200
 c = follow_ups.c
 
 
-@dataclass(frozen=True)
-class FollowUpRow:
+class FollowUpRow(NamedTuple):
     id: str
     study_id: str
     place: int
@@ -79,14 +78,12 @@ _OF_PATIENT = (
 
 
 def _rows(rows: Iterable[AnyRow]) -> list[FollowUpRow]:
-    return [FollowUpRow(*[*row[:-1], _RECOMMENDATION.validate_json(row.content)]) for row in rows]
+    return [FollowUpRow._make([*row[:-1], _RECOMMENDATION.validate_json(row.content)]) for row in rows]
 
 
 def save(db: Connection, rows: Sequence[FollowUpRow]) -> None:
-    plain = [field.name for field in fields(FollowUpRow)[:-1]]
-    contents = (_RECOMMENDATION.dump_json(row.recommendation).decode() for row in rows)
-    values = ({name: getattr(row, name) for name in plain} for row in rows)
-    add(db, follow_ups, [each | {"content": content} for each, content in zip(values, contents, strict=True)])
+    values = ((*row[:-1], _RECOMMENDATION.dump_json(row.recommendation).decode()) for row in rows)
+    add(db, follow_ups, [dict(zip(c.keys(), each, strict=True)) for each in values])
 
 
 def delete(db: Connection, study_ids: Iterable[str]) -> None:
@@ -111,10 +108,10 @@ def set_state(db: Connection, entry_id: str, state: State, done_by: str | None) 
 
 def of_study(db: Connection, study_id: str) -> list[Timing]:
     query = _TIMING.select_from(_JOINED).where(c.study_id == study_id).order_by(c.place)
-    return [Timing(*row) for row in db.execute(query)]
+    return [Timing._make(row) for row in db.execute(query)]
 
 
-def _selected(query: Select[Any], s: Selection) -> Select[Any]:
+def _selected(query: AnySelect, s: Selection) -> AnySelect:
     equal = ((c.state, s.state), (c.conditional, s.conditional), (c.exam_month, s.exam_month))
     found: list[ColumnElement[bool]] = [column == value for column, value in equal if value is not None]
     found += [c.opens_month <= s.opens_by] if s.opens_by else []
@@ -126,14 +123,14 @@ def in_order(db: Connection, selection: Selection, latest_first: bool) -> Iterat
     """By the month in which they are due. The index is read only as far as the caller goes."""
     key, order = tuple_(c.due_month, c.id), (c.due_month, c.id)
     query = first = _selected(_TIMING, selection).order_by(*(k.desc() if latest_first else k for k in order))
-    while rows := [Timing(*row) for row in db.execute(query.limit(_AT_ONCE))]:
+    while rows := [Timing._make(row) for row in db.execute(query.limit(_AT_ONCE))]:
         yield from rows
         last = (rows[-1].due_month, rows[-1].id)
         query = first.where(key < last if latest_first else key > last)
 
 
 def every(db: Connection, selection: Selection) -> list[Timing]:
-    return [Timing(*row) for row in db.execute(_selected(_TIMING, selection))]
+    return [Timing._make(row) for row in db.execute(_selected(_TIMING, selection))]
 
 
 def count(db: Connection, selection: Selection) -> list[tuple[str, State, bool, int]]:

@@ -1,16 +1,16 @@
 """Doubts about reports."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, func, select
 
 from schemas.records.report_flags import FlagKind, ReportFlag
 from schemas.study_filter import StudyFilter
 from stores.ledger.archive.selection import conditions
 from stores.ledger.archive.tables import studies
-from stores.ledger.database import LISTED, add, run_for
+from stores.ledger.database import LISTED, AnySelect, add, run_for
 from stores.ledger.worklists.tables import report_flags
 
 _FLAG = TypeAdapter(ReportFlag)
@@ -47,7 +47,7 @@ def delete(db: Connection, study_ids: Iterable[str]) -> None:
     run_for(db, _DELETE, study_ids)
 
 
-def _rows(db: Connection, query: Select[Any]) -> list[FlagRow]:
+def _rows(db: Connection, query: AnySelect) -> list[FlagRow]:
     return [FlagRow._make([*row[:-1], _FLAG.validate_json(row.content)]) for row in db.execute(query)]
 
 
@@ -55,7 +55,7 @@ def get(db: Connection, flag_id: str) -> FlagRow | None:
     return next(iter(_rows(db, select(report_flags).where(c.id == flag_id))), None)
 
 
-def _within(query: Select[Any], study_filter: StudyFilter) -> Select[Any]:
+def _within(query: AnySelect, study_filter: StudyFilter) -> AnySelect:
     joined = report_flags.join(studies, studies.c.id == c.study_id)
     return query.select_from(joined).where(*conditions(study_filter, by_id=True))
 
@@ -78,7 +78,7 @@ def page(
 def tallies(db: Connection, study_filter: StudyFilter) -> list[Tally]:
     standing = func.count(c.study_id.distinct()).filter(c.closure_id.is_(None))
     query = select(c.exam_month, c.kind, func.count(), func.count(c.closure_id), standing)
-    return [Tally(*row) for row in db.execute(_within(query, study_filter).group_by(c.exam_month, c.kind))]
+    return [Tally._make(row) for row in db.execute(_within(query, study_filter).group_by(c.exam_month, c.kind))]
 
 
 def reports_by_month(db: Connection, study_filter: StudyFilter) -> dict[str, int]:

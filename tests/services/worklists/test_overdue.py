@@ -1,4 +1,7 @@
+from datetime import date
+
 from ingest.worklists.feed_days import WHOLE_FEED
+from schemas.periods import month_of
 from services.worklists.overdue import Calendar, gaps
 
 TODAY = 1000
@@ -43,3 +46,14 @@ def test_one_modality_can_stop_while_the_others_go_on():
 
 def test_a_study_dated_in_the_future_does_not_make_the_feed_current():
     assert lateness(100, {100: 1, 2000: 1}) == "unconfirmed"
+
+
+def test_a_month_is_called_overdue_only_if_each_of_its_days_is():
+    start = date(2024, 1, 1).toordinal()
+    feed = working_days(start, start + 300) | working_days(start + 330, start + 700)
+    calendar, settled = Calendar({WHOLE_FEED: feed}, start + 700, 30), set()
+    for day in range(start, start + 700):
+        if calendar.is_overdue_on_any_day(month := month_of(date.fromordinal(day)), 90, 180, (WHOLE_FEED,)):
+            assert calendar.lateness(day, 90, 180, [WHOLE_FEED]) == "overdue"
+            settled.add(month)
+    assert 4 < len(settled) < 16
