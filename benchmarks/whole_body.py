@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from fastapi.testclient import TestClient
@@ -23,8 +24,9 @@ from ingest.formats.text.sections import split_sections
 from runtime.startup import add_first_version, start_up
 from schemas.records.study import Scrubbed
 from schemas.settings import Settings
+from search_api.app import create_app
+from services.access import tokens
 from tests.feed import ADMIN
-from tests.search_api.callers import client_of
 
 _PAGE = 100
 _ROWS = {
@@ -50,11 +52,11 @@ def members(api: TestClient, phrase: str) -> set[str] | None:
 
 
 def print_counts(api: TestClient, corpus: Sequence[Record], record_ids: dict[str, str], *, misses: bool) -> None:
-    outcomes = defaultdict[str, list[bool]](list)
+    outcomes, asked = defaultdict[str, list[bool]](list), cache(partial(members, api))
     for record in corpus:
         for label in ("present", "present_translated", "not_present"):
             for phrase in record[label]:
-                studies = members(api, phrase)
+                studies = asked(phrase)
                 counted = any(record_ids[study] == record["id"] for study in studies or ())
                 outcomes[_ROWS[label, record["language"] if label == "present" else ""]].append(counted)
                 outcomes["Refused"].append(studies is None)
@@ -95,7 +97,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, start_up(Settings(home=Path(home))) as context:
         add_first_version(context.ledger, context.settings.model)
         record_ids = load_reports(context, corpus)
-        print_counts(client_of(context, ADMIN), corpus, record_ids, misses=arguments.misses)
+        api = TestClient(
+            create_app(context), headers={"Authorization": f"Bearer {tokens.create(context, ADMIN, ADMIN)}"}
+        )
+        print_counts(api, corpus, record_ids, misses=arguments.misses)
         print_times(context.language, corpus)
 
 

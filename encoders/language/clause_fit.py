@@ -105,9 +105,11 @@ def _called_normal(clause: ExpandedClause, extracted: ExtractedFindings) -> bool
 
 
 def _assertion_fit(clause: ExpandedClause, finding: Finding) -> float:
+    if finding.probable:
+        return _PROBABLE
     if clause.stated.trend == finding.trend == "resolved" or clause.assertion == finding.assertion != "absent":
         return 1.0
-    return _PROBABLE if finding.probable else ASSERTION_WEIGHT[finding.assertion]
+    return ASSERTION_WEIGHT[finding.assertion]
 
 
 def affirmed(clause: ExpandedClause, extracted: ExtractedFindings) -> bool:

@@ -152,7 +152,8 @@ class _Part:
         lexicon, mention = self._lexicon, self.mention
         side: list[Group] = [(tags.quality(finding.side),)] if finding.side else []
         if self._has_head and (finding.concept, finding.assertion) in ((NORMAL, "present"), (ABNORMALITY, "absent")):
-            where = [(tags.site(site),) for site in finding.sites]
+            where: list[Group] = [(tags.site(site),) for site in finding.sites]
+            where += [(word,) for word in tags.of_normal(mention.said)]
             return Pattern(((tags.concept(NORMAL),), *where, *side) if where else ((tags.NORMAL_REPORT,),))
         stated = finding.assertion if as_stated or finding.assertion in ("uncertain", "historical") else None
         home = lexicon.home(finding.concept) if self._has_head else ""
@@ -170,7 +171,9 @@ class _Part:
         )
         if not self._has_head:
             tissue = any(lexicon.entries[site].kind == "tissue" for site in sites)
-            bare = not (tissue or self._words() or has(mention.attributes, {"descriptor"}) or self.is_negative)
+            bare = not (
+                tissue or self._words() or has(mention.attributes, {"descriptor", "modifier"}) or self.is_negative
+            )
             head = [(tags.measured(each.measure),) for each in shape.ranges] + self._words()
             head += [(tags.concept(ABNORMALITY),)] if bare and not (head or finding.categories) else []
             return replace(shape, needs=tuple(dict.fromkeys([*head, *places, *rest])))
@@ -179,7 +182,17 @@ class _Part:
         if mention.head.name != finding.concept or lexicon.base(finding.concept) != finding.concept:
             needs.append([(tags.concept(lexicon.base(mention.head.name)),), *places])
         needs += [[*wording, *extra] for wording in wordings_of(lexicon, finding.concept, mention.head.text)]
-        return _any([replace(shape, needs=tuple(dict.fromkeys([*some, *rest]))) for some in needs])
+        choices = [each for some in needs for each in self._choices([*some, *rest])]
+        return _any([replace(shape, needs=tuple(dict.fromkeys(some))) for some in choices])
+
+    def _choices(self, needs: list[Group]) -> list[list[Group]]:
+        """ "Retrocaval or hilar nodes" needs the unknown word or the site, and not both."""
+        for pair in self._alternatives():
+            word, other = sorted(pair, key=lambda token: token.kind != "word")
+            if word.kind == "word" != other.kind:
+                own = (set(tags.wanted_words(word.text)), {tags.site(other.name), tags.quality(other.name)})
+                return [[needs[0], *(group for group in needs[1:] if left.isdisjoint(group))] for left in own]
+        return [needs]
 
     def _denial(self, finding: Finding, sites: list[str], side: list[Group], *, as_stated: bool) -> Condition:
         """A denial that is limited to no more than the phrase says: "no tear" denies a full-thickness tear too."""

@@ -34,6 +34,10 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
             _settle_direction(sentence, index)
         elif token.text in _STAGES:
             _settle_stage(lexicon, sentence, index)
+        elif token.kind == "negation_after" and token.text.endswith("removed"):
+            # An organ that has been removed was resected. A tube that has been removed is absent.
+            if has(behind(sentence, index), {"site"}) and not has(behind(sentence, index), {"finding", "word"}):
+                token.kind, token.name = "finding", "resection"
         elif token.text == "protocol":
             for other in behind(sentence, index):
                 other.stance = "question" if other.kind in HEADS else other.stance
@@ -92,6 +96,9 @@ def _settle_stage(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
 def _settle_title(sentence: list[Token], index: int) -> None:
     """The pelvis of 骨盆正位显示股骨颈骨折 and "CT of the pelvis shows" is only what was examined."""
     before, after = behind(sentence, index), ahead(sentence, index)
+    if before and before[-1].name == "acute":
+        # "The recent CT"
+        before[-1].kind = "filler"
     said = [token for token in sentence[index + 1 : index + 9] if token.kind in ("verb", "link", "seen", *HEADS)]
     if said and said[0].text in _SHOWS and not has(before, HEADS | {"negation"}) and has(before + after, {"site"}):
         said[0].kind, said[0].name = "colon", ":"

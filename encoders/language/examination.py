@@ -38,8 +38,8 @@ def examination_of(lexicon: Lexicon, report: Report, source: Source, body_parts:
         spans += [line.span()] if is_title and not has(words, {"finding", "verb"}) else []
     for start, end in spans:
         for sentence in sentences(lexicon, source, (start, min(end, start + _LONGEST_TITLE))):
-            named = takewhile(lambda token: token.text not in ("for", "to"), sentence)
-            sites = [token.name for token in named if token.kind == "site" and not lexicon.is_class(token.name)]
+            titled = takewhile(lambda token: token.text not in ("for", "to"), sentence)
+            sites = [token.name for token in titled if token.kind == "site" and not lexicon.is_class(token.name)]
             if sites and not has(sentence, {"normal", "negation"}):
                 sides = {token.name for token in sentence if token.kind == "side"}
                 return Examination(lexicon.most_exact(sites), sides.pop() if len(sides) == 1 else None)
@@ -58,6 +58,7 @@ def completed(lexicon: Lexicon, exam: Examination, tokens: Iterable[Token]) -> E
         elif token.kind == "side":
             sides.add(token.name)
     counts.update(outer for site in exam.sites for outer in lexicon.lineage(site))
+    counts.update(["brain", "intracranial space"] if exam.sites == ("head",) else [])
     sites = exam.sites
     if not sites:
         organ = max(_EXAMINED_ALONE, key=counts.__getitem__)
@@ -92,9 +93,9 @@ def implied_sites(lexicon: Lexicon, exam: Examination, sites: Sequence[str]) -> 
     (examined,) = exam.sites
     # The aorta of an abdominal CT is the abdominal aorta.
     adjectives = [lemmas(term) for term in lexicon.entries[examined].terms[:4] if not lexicon.ancestors[examined]]
-    named = (lexicon.terms.get(words + lemmas(organ)) for organ in organs for words in adjectives)
+    joined = (lexicon.terms.get(words + lemmas(organ)) for organ in organs for words in adjectives)
     if parts := tuple(
-        name for name in named if name and lexicon.is_a(name, examined) and lexicon.entries[name].kind == "site"
+        name for name in joined if name and lexicon.is_a(name, examined) and lexicon.entries[name].kind == "site"
     ):
         return parts
     if not organs:

@@ -23,11 +23,11 @@ INTERSPACES = {
 """Each with the vertebrae above and below it."""
 SPACE_BELOW = {upper: name for name, (upper, _) in INTERSPACES.items()}
 
-_RANKS = (
+RANK_NAMES = (
     *("first", "second", "third", "fourth", "fifth", "sixth"),
     *("seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth"),
 )
-_RANK = rf"(?:{'|'.join(_RANKS)}|\d\d?(?:st|nd|rd|th))"
+_RANK = rf"(?:{'|'.join(RANK_NAMES)}|\d\d?(?:st|nd|rd|th))"
 RANKS = (
     rf"{_RANK} ?(?:-|to|through) ?{_RANK}|(?<=ribs ){_NUMBER} ?(?:-|to|through) ?{_NUMBER}"
     rf"|第?{_NUMBER}(?:[-~至、,及和]第?{_NUMBER}){{1,11}}(?=[根前后侧]{{0,2}}[肋跖掌趾指])|{_NUMBER}(?=[前后]?[肋跖掌])"
@@ -58,9 +58,10 @@ def ranks(written: str) -> list[str]:
     named: list[str] = []
     for item in re.split("[、,及和]", written):
         ends = [
-            _RANKS.index(end) + 1 if end in _RANKS else int(end) for end in re.findall(rf"{'|'.join(_RANKS)}|\d+", item)
+            RANK_NAMES.index(end) + 1 if end in RANK_NAMES else int(end)
+            for end in re.findall(rf"{'|'.join(RANK_NAMES)}|\d+", item)
         ]
-        named += _RANKS[max(min(ends) - 1, 0) : max(ends)]
+        named += RANK_NAMES[max(min(ends) - 1, 0) : max(ends)]
     return named
 
 

@@ -233,7 +233,7 @@ class Lexicon:
                 )
 
     def _add_rule(self, rule: Entry) -> None:
-        named = (*rule.parents, *rule.usual, *filter(None, [rule.home, rule.kind == "definition" and rule.name]))
+        named = (*rule.parents, *rule.usual, *filter(None, [rule.home, rule.name if rule.kind == "definition" else ""]))
         if not rule.parents or not all(name in self.entries or _CATEGORY.fullmatch(name) for name in named):
             raise rule.fault("say what this stands for, by the names of entries.")
         if rule.kind == "definition":

@@ -32,7 +32,7 @@ _SCORED_IN = {
     **{"BI-RADS": "breast", "TI-RADS": "thyroid", "Lung-RADS": "lung", "LI-RADS": "liver", "PI-RADS": "prostate"},
     **{"O-RADS": "adnexa", "VI-RADS": "bladder", "Bosniak": "kidney", "Fazekas": "white matter"},
 }
-_WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified"}
+_WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified", "displaced": "nondisplaced"}
 
 
 def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: Examination) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from encoders.language.anatomical_context import AnatomicalContext
 from encoders.language.associations import is_adjective, link
 from encoders.language.disambiguation import is_lesion
 from encoders.language.heads import Heads
-from encoders.language.lexicon_files import SITES
+from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention, listed_places, plurality
 from encoders.language.phrases import OWN, Phrase, Place, split_phrases
@@ -18,6 +18,7 @@ from encoders.language.tokens import CONTENT, MEASURES, Source, Token, has
 from schemas.records.findings import ABNORMALITY, NORMAL
 
 _TELLING = {"word", "descriptor", "modifier", "tissue", *MEASURES}
+_BESIDE_THE_LUNGS = ("heart", "aorta", "mediastinum")
 _LISTS = ("and", "or")
 
 
@@ -88,7 +89,8 @@ class RelationExtractor:
         last = next((token for token in reversed(phrase.tokens) if token.kind in CONTENT), None)
         if not last or not any(token.kind == "word" for token in phrase.tokens):
             return False
-        if following and following.joiner in _LISTS and (is_adjective(last) or last.kind != "word"):
+        shares_head = following and following.joiner in _LISTS and not has(following.tokens[:1], HEADS)
+        if shares_head and (is_adjective(last) or last.kind != "word"):
             return False
         return phrase.joiner != "comma" or not self._hosts or last.stance == "absent"
 
@@ -122,6 +124,10 @@ class RelationExtractor:
 
     def _situate(self, mention: Mention, tokens: list[Token]) -> None:
         mention.sentence, mention.levels, mention.topic = self._sentence, self._context.levels, self._context.topic
+        elsewhere = any(self._lexicon.entries[head.name].usual for head in mention.phrase.heads)
+        if elsewhere and any(self._lexicon.is_a(site, organ) for site in mention.topic for organ in _BESIDE_THE_LUNGS):
+            # "The aorta is tortuous. Calcified granuloma."
+            mention.topic = ()
         mention.nearby = [self._context.heading]
         if not mention.phrase.has_organ:
             mention.nearby.insert(0, self._context.described)

@@ -58,7 +58,9 @@ def _cheapest(lexicon: Lexicon, words: Sequence[str], longest: int) -> list[Segm
                 # A shared word costs nothing, and gives the more exact reading: 髂总动脉 and 动脉瘤.
                 is_word = at < end - 1 and any(stop == end and inner.kind in SITES for stop, inner in terms[at])
                 for further, other in terms[at] if is_word or at == end - 1 else ():
-                    shared = own + (-2 if is_word else _SHARED) + _TERM + costs[further]
+                    # 颈椎 and 椎间盘骨赘 are likelier than a lone 颈.
+                    is_cheap = is_word or (end == start + 2 and further > end + 1 and terms[start][0][0] == start + 1)
+                    shared = own + (-2 if is_cheap else _SHARED) + _TERM + costs[further]
                     if further > end and shared < cost and (other.kind in SITES or other.kind in HEADS):
                         cost, choice = shared, (Segment(start, end, entry), Segment(end, further, other))
         costs[start], best[start] = cost, choice

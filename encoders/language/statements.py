@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from encoders.language import scales, tags
 from encoders.language.finding_keys import is_abnormal, is_normal
+from encoders.language.levels import RANK_NAMES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import Mention
 from encoders.language.report_parser import ParsedReport
@@ -55,7 +56,9 @@ def _statement(
     denied = finding.assertion == "absent"
     both = finding.side == "bilateral" or (denied and not finding.side)
     found.update(map(tags.quality, ("left", "right") if both else filter(None, [finding.side])))
-    if finding.concept != NORMAL:
+    if finding.concept == NORMAL:
+        found.update(tags.of_normal(mention.said))
+    else:
         found.update(map(tags.quality, _qualities(lexicon, finding, mention)))
         found.update(tags.position(token.name) for token in mention.said if token.kind == "modifier")
         found.update(tags.words(mention.said), map(tags.measured, measures))
@@ -87,6 +90,8 @@ def restrictions(finding: Finding, mention: Mention) -> set[str]:
 def _qualities(lexicon: Lexicon, finding: Finding, mention: Mention) -> Iterator[str]:
     if finding.size_mm and not finding.severity and "lesion" in (finding.concept, *finding.broader):
         yield from ["mild"] if finding.size_mm < _SMALL_MM else ["severe"] if finding.size_mm >= _LARGE_MM else []
+    counted = {token.name for token in mention.attributes if token.name in RANK_NAMES}
+    yield from ["multiple"] if len(counted) > 1 or sum(bool(place.sites) for place in mention.places) > 2 else []
     yield from filter(None, (finding.trend, *finding.descriptors))
     yield from (name for category in finding.categories for name in scales.lineage(category))
     yield from (name for other in finding.associated for name in lexicon.lineage(other) if name != ABNORMALITY)

@@ -73,6 +73,11 @@ def _pairs(run: str) -> Iterator[str]:
     return (f"w:{run[at : at + 2]}" for at in range(len(run)))
 
 
+def of_normal(tokens: Iterable[Token]) -> list[str]:
+    """The unknown words of a normal statement. They are kept apart, since they say that nothing is there."""
+    return [f"n{word.rstrip('*')}" for token in tokens if token.is_unknown for word in wanted_words(token.text)]
+
+
 def wanted_words(text: str) -> list[str]:
     """The tags that a statement with this text has, wherever in a run of characters the text stands."""
     wanted, run = [], ""
