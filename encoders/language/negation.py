@@ -211,7 +211,7 @@ def _mark_back(sentence: list[Token], index: int, stance: Stance) -> None:
         is_aside = joiner.text == "however" and not part
         if not listed and not has(part, CONTENT) and (joiner.kind in ("comma", "colon") or is_aside):
             continue
-        if joiner.text == "which" and not has(part, HEADS | SITES):
+        if joiner.text == "which" and not has(part, HEADS | SITES | {"article"}):
             # "The nodule, which was seen before, has resolved."
             continue
         before = behind(sentence, index)
