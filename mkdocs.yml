@@ -36,6 +36,8 @@ nav:
       - 队列: user/cohorts.zh.md
       - Follow-up and report quality: user/worklists.md
       - 随访与报告质量: user/worklists.zh.md
+      - Lesions over time: user/lesions.md
+      - 病灶随时间变化: user/lesions.zh.md
   - For administrators:
       - Overview: admin/index.md
       - Set up:

@@ -14,6 +14,7 @@ from radkin.commands import (
     erase,
     ingest,
     keys,
+    lesions,
     models,
     review,
     samples,
@@ -38,7 +39,21 @@ app = typer.Typer(
     # Typer's tracebacks would show local variables, which may hold a patient's data.
     pretty_exceptions_enable=False,
 )
-for commands in (serve, ingest, search, samples, status, review, worklists, erase, sources, doctor, models, backup):
+for commands in (
+    serve,
+    ingest,
+    search,
+    samples,
+    status,
+    review,
+    worklists,
+    lesions,
+    erase,
+    sources,
+    doctor,
+    models,
+    backup,
+):
     app.add_typer(commands.app)
 app.add_typer(accounts.app, name="account")
 app.add_typer(tokens.app, name="token")

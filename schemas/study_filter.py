@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 from schemas.periods import Period
+from schemas.records.lesions import Change
 from schemas.records.statements import Condition, Statement
 from schemas.records.study import Sex
 
@@ -45,11 +46,15 @@ class StudyFilter:
     first_among: "StudyFilter | None" = None
     """The patient has no study in that filter on an earlier day. An undated study is later than any other."""
     related: tuple["Related", ...] = ()
+    grown: tuple[Change, ...] | None = None
+    """It is the later study of one of these changes."""
 
     @property
     def needs_ledger(self) -> bool:
         """Whether it asks something that the index does not know."""
-        return bool(self.findings or self.first_among or self.related or self.period or self.unknown)
+        return bool(
+            self.findings or self.first_among or self.related or self.period or self.unknown or self.grown is not None
+        )
 
     @property
     def is_empty(self) -> bool:

@@ -34,6 +34,7 @@ from search_api.routes import (
     feeds,
     health,
     identity,
+    lesions,
     models,
     research,
     review,
@@ -112,7 +113,20 @@ def create_app(context: Context) -> FastAPI:
     app.state.health_threads = ReservedThreads(4, context.settings.queue_seconds)
     api = [
         each.router
-        for each in (search, cohorts, counts, research, worklists, identity, feeds, admin, review, models, health)
+        for each in (
+            search,
+            cohorts,
+            counts,
+            research,
+            worklists,
+            lesions,
+            identity,
+            feeds,
+            admin,
+            review,
+            models,
+            health,
+        )
     ]
     routes = [*app.routes, *(route for router in api + web.ROUTERS for route in router.routes)]
     for router in api:

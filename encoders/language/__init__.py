@@ -10,6 +10,7 @@ from encoders.language.lexicon_files import read_entries
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.query_parser import read_query
 from encoders.language.report_parser import parse_report
+from encoders.language.sightings import sightings_of
 from encoders.language.spelling import Speller
 from encoders.language.statements import statements_of
 from encoders.language.suggestions import Suggester
@@ -35,9 +36,11 @@ class Language:
         return parse_report(self.lexicon, report, facts.body_parts if facts else ()).extracted
 
     def read(self, report: Report, facts: Facts | None = None) -> Reading:
-        """The findings, and the statements by which cohorts are counted."""
+        """The findings, the statements by which cohorts are counted, and the lesions to follow over time."""
         parsed = parse_report(self.lexicon, report, facts.body_parts if facts else ())
-        return Reading(parsed.extracted, statements_of(self.lexicon, report, parsed))
+        statements = statements_of(self.lexicon, report, parsed)
+        sightings = sightings_of(self.lexicon, report.text, parsed.extracted.findings, statements)
+        return Reading(parsed.extracted, statements, sightings)
 
     def read_phrase(self, text: str) -> Phrase:
         return read_phrase(self.lexicon, text)

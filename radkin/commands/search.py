@@ -60,6 +60,10 @@ def search(
     followed_by: Annotated[list[str] | None, _cohort(about="A finding that a later study affirms.")] = None,
     preceded_by: Annotated[list[str] | None, _cohort(about="A finding that an earlier study affirms.")] = None,
     within_months: Annotated[int | None, _cohort(about="How far away that later or earlier study may be.")] = None,
+    grown: Annotated[str | None, _cohort(about="A lesion that measures more than in an earlier study.")] = None,
+    grown_mm: Annotated[float | None, _cohort(about="The least growth, in mm. It is 2 or more.")] = None,
+    grown_percent: Annotated[float | None, _cohort(about="The least growth, in per cent of the diameter.")] = None,
+    doubling_days: Annotated[int | None, _cohort(about="The longest volume doubling time.")] = None,
     exclude: Annotated[list[str] | None, _cohort(about="The id of a study to leave out.")] = None,
     sample: Annotated[int | None, _cohort(about="Draw so many at random, to mark with `radkin sample`.")] = None,
 ) -> None:
@@ -78,8 +82,11 @@ def search(
         for name, given in (("followed_by", followed_by), ("preceded_by", preceded_by))
         if given
     }
+    growth = {"finding": grown, "min_mm": grown_mm, "min_percent": grown_percent, "max_doubling_days": doubling_days}
+    if asked := {name: given for name, given in growth.items() if given is not None}:
+        others["growth"] = {**asked, "within_months": within_months}
     if within_months is not None and not others:
-        raise BadQuery("within-months", "Give --followed-by or --preceded-by too.")
+        raise BadQuery("within-months", "Give --followed-by, --preceded-by or --grown too.")
     if sample is not None and (text or like or image):
         raise BadQuery("sample", "A sample is drawn from a cohort: give only filters.")
     cohort = {"findings": findings, **others, "except_studies": exclude or []}

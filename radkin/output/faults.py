@@ -11,6 +11,10 @@ _OPTIONS = {
     "body_parts": "body_part",
     "file": "image",
     "subjects": "items",
+    "finding": "grown",
+    "min_mm": "grown_mm",
+    "min_percent": "grown_percent",
+    "max_doubling_days": "doubling_days",
 }
 """Fields of requests that a command takes under another name."""
 

@@ -19,6 +19,7 @@ from schemas.api.follow_up import FollowUp
 from schemas.api.notices import Answer
 from schemas.messages import Message
 from schemas.records.findings import Assertion, Clause, Finding, Side
+from schemas.records.lesions import MEASUREMENT_ERROR_MM
 from schemas.records.study import SectionName, Sex
 from schemas.study_filter import Unknown
 
@@ -89,6 +90,16 @@ class OtherStudy(Request):
     within_months: int | None = Field(None, ge=1, le=MAX_MONTHS, description="Of 30.44 days. Null for any time.")
 
 
+class Growth(Request):
+    """A lesion measures more than in an earlier study that the caller may see, and to which it is linked."""
+
+    finding: Text | None = Field(None, description="A phrase that the lesion meets in this study. Null for any.")
+    min_mm: float = Field(MEASUREMENT_ERROR_MM, ge=MEASUREMENT_ERROR_MM, le=1000, description="Less is within error.")
+    min_percent: float | None = Field(None, gt=0, le=100_000, description="Of the diameter.")
+    max_doubling_days: int | None = Field(None, ge=1, le=100_000, description="The volume doubling time.")
+    within_months: int | None = Field(None, ge=1, le=MAX_MONTHS, description="How much earlier that study may be.")
+
+
 class Filters(Request):
     departments: Terms = []
     modalities: Terms = Field([], examples=[["CT"]])
@@ -103,6 +114,7 @@ class Filters(Request):
     findings: FindingFilters = FindingFilters()
     followed_by: OtherStudy | None = Field(None, description="The patient has such a study later.")
     preceded_by: OtherStudy | None = Field(None, description="The patient has such a study earlier.")
+    growth: Growth | None = Field(None, description="A lesion has measurably grown.")
     except_studies: list[Text] = Field([], max_length=MAX_EXCLUDED, description="The ids of studies to leave out.")
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from schemas.records.findings import Assertion, Clause, ExtractedFindings
+from schemas.records.lesions import Sighting
 from schemas.records.study import SectionName
 
 
@@ -28,6 +29,7 @@ class Statement:
 class Reading:
     extracted: ExtractedFindings
     statements: tuple[Statement, ...]
+    sightings: tuple[Sighting, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from schemas.api.search import MAX_MONTHS, PHRASE_LISTS, CountedClause, Filters
+from schemas.api.search import MAX_MONTHS, PHRASE_LISTS, CountedClause, Filters, Growth
 from schemas.records.findings import Clause
 from search_api.web.page import Page
 from services.search import chips
 
-CONDITIONS = ("findings", "followed_by", "preceded_by", "except_studies")
+CONDITIONS = ("findings", "followed_by", "preceded_by", "growth", "except_studies")
 _SWITCHES = ("include_uncertain", "impression_only", "first_mention")
 _COMMA = re.compile(r"[;，；]|,(?!\d)")
 
@@ -27,6 +27,7 @@ class CohortFields(BaseModel):
     findings: dict[str, Any] = {}
     followed_by: dict[str, Any] = {}
     preceded_by: dict[str, Any] = {}
+    growth: dict[str, Any] = {}
     except_studies: list[str] = []
 
     @property
@@ -50,7 +51,7 @@ def _as_fields(path: str, value: object) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         yield from ((_field(path), each) for each in value)
     else:
-        yield _field(path), str(value).lower()
+        yield _field(path), str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _phrases(page: Page, path: str, name: str) -> list[str]:
@@ -75,11 +76,13 @@ def _other_study(page: Page, path: str) -> dict[str, Any]:
 
 def submitted(page: Page) -> dict[str, Any]:
     others = {name: _other_study(page, name) for name in ("followed_by", "preceded_by")}
+    others["growth"] = {name: value for name in Growth.model_fields if (value := page.field(f"growth.{name}").strip())}
     return {"findings": _findings(page, "findings"), **others, "except_studies": page.field("except_studies").split()}
 
 
 def of_filters(filters: Filters) -> dict[str, Any]:
     given = filters.model_dump(include=set(CONDITIONS), exclude_defaults=True)
+    given |= {"growth": filters.growth.model_dump(exclude_none=True)} if filters.growth else {}
     # A form cannot tell "any other study" from no condition, unless it gives a time.
     return given | {name: {"within_months": MAX_MONTHS} for name in filters.other_studies if not given[name]}
 

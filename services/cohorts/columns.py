@@ -11,7 +11,7 @@ _DETAILS = ("side", "size_mm", "category", "certainty")
 def _quoting(criteria: Sequence[Criterion]) -> list[tuple[Criterion, bool]]:
     """Those that a sentence can meet, each with whether it is about another of the patient's studies."""
     stated = (each for each in criteria if not each.field.endswith(".not_affirmed"))
-    return [(each, not each.field.startswith("findings.")) for each in stated]
+    return [(each, not each.field.startswith(("findings.", "growth.finding"))) for each in stated]
 
 
 def reason_columns(criteria: Sequence[Criterion]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from encoders.language import Language
-from schemas.api.search import PHRASE_LISTS, CountedClause, Filters, FindingFilters
+from schemas.api.search import PHRASE_LISTS, CountedClause, Filters, FindingFilters, Growth
 from schemas.errors import BadQuery
 from schemas.records.findings import Assertion
 from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase, Without
@@ -88,6 +88,17 @@ def criteria_of(language: Language, findings: FindingFilters, field: str = "find
     return criteria
 
 
+def growth_criteria(language: Language, growth: Growth) -> tuple[Criterion, Criterion]:
+    """The lesion as this study measures it, and as the earlier one does."""
+    anything = Phrase(AllOf(()), AllOf(()), ())
+    try:
+        phrase = language.read_phrase(growth.finding) if growth.finding else anything
+    except BadQuery as error:
+        raise BadQuery("filters.growth.finding", str(error)) from None
+    text, condition = growth.finding or "", _asking(phrase.affirmed, ["present"], True, False)
+    return Criterion("growth.finding", text, phrase, condition), Criterion("growth.earlier", text, anything, AllOf(()))
+
+
 def all_criteria(language: Language, filters: Filters) -> list[Criterion]:
     """Those for the study itself, then those for the patient's other studies."""
     others = [(f"{name}.findings", other.findings) for name, other in filters.other_studies.items()]
@@ -95,7 +106,7 @@ def all_criteria(language: Language, filters: Filters) -> list[Criterion]:
         each
         for field, given in [("findings", filters.findings), *others]
         for each in criteria_of(language, given, field)
-    ]
+    ] + [*(growth_criteria(language, filters.growth) if filters.growth else ())]
 
 
 def understood(criteria: Sequence[Criterion]) -> list[CountedClause]:

@@ -14,7 +14,7 @@ from stores.ledger.archive import studies
 def notices(context: Context, db: Connection, caller: Caller, filters: Filters) -> list[Notice]:
     """For any answer whose filters ask what reports say. Only reports that the caller may see are counted."""
     asked = [filters.findings, *(other.findings for other in filters.other_studies.values())]
-    if not any(each.has_phrases for each in asked):
+    if not (filters.growth or any(each.has_phrases for each in asked)):
         return []
     if not (count := studies.count_unread(db, context.language.fingerprint, scope(context.settings, caller))):
         return []

@@ -8,6 +8,7 @@ from encoders.language import Language
 from runtime.findings import findings_of, is_current
 from schemas.api.search import Certainty, Filters, Reason
 from schemas.records.findings import Finding
+from schemas.records.lesions import Point
 from schemas.records.statements import AllOf, Condition, Pattern, Statement, Without, met_by
 from schemas.study_filter import StudyFilter
 from services.cohorts.criteria import Criterion, all_criteria
@@ -67,12 +68,33 @@ def _reasons(
             )
 
 
+def _measurement(criterion: Criterion, point: Point, row: studies.StudyRow | None) -> Iterator[Reason]:
+    if row and row.content and (report := row.study.report):
+        seen = point.sighting
+        yield Reason(
+            field=criterion.field,
+            phrase=criterion.text,
+            study_id=row.id,
+            sentence=report.text[seen.start : seen.end],
+            start=seen.start,
+            end=seen.end,
+            section=next((part.name for part in reversed(report.sections) if part.start <= seen.start), "findings"),
+            certainty="definite",
+            concept=seen.concept,
+            words=None,
+            side=seen.side,
+            size_mm=seen.size_mm,
+            category=", ".join(seen.categories) or None,
+        )
+
+
 class Explainer:
     """Gives the reasons for the members of one cohort."""
 
     def __init__(self, language: Language, filters: Filters, study_filter: StudyFilter) -> None:
         self._language = language
         self._others = dict(zip(filters.other_studies, study_filter.related, strict=True))
+        self._grown = {change.later.study_id: change for change in study_filter.grown or ()}
         self.criteria = all_criteria(language, filters)
 
     def reasons(self, db: Connection, members: Mapping[str, studies.StudyRow]) -> dict[str, list[Reason]]:
@@ -83,4 +105,11 @@ class Explainer:
                 stated = statements.of_studies(db, {row.id for row in rows.values()})
                 for member, row in rows.items():
                     found[member] += _reasons(self._language, row, stated[row.id], criteria)
+        if changes := [self._grown[member] for member in members if member in self._grown]:
+            now, before = (each for each in self.criteria if each.field.startswith("growth."))
+            earlier = studies.get(db, {change.earlier.study_id for change in changes})
+            for change in changes:
+                member = change.later.study_id
+                found[member] += _measurement(now, change.later, members[member])
+                found[member] += _measurement(before, change.earlier, earlier.get(change.earlier.study_id))
         return found

@@ -91,6 +91,11 @@ def _limits(finding: Finding) -> tuple[str, ...]:
     return finding.descriptors[:2] if finding.assertion == "absent" else ()
 
 
+def finding_label(language: Language, locale: Locale, finding: Finding) -> str:
+    """What it is, and where."""
+    return " · ".join(filter(None, (_words(language, locale, finding.concept), _place(language, locale, finding))))
+
+
 def finding_labels(language: Language, locale: Locale, findings: Sequence[Finding]) -> dict[str, list[str]]:
     """A report's findings by assertion. One that only repeats another, as an impression does, is left out."""
     stated = (each for each in findings if each.section != "history" and each.concept not in (NORMAL, ABNORMALITY))

@@ -16,6 +16,7 @@ from schemas.settings import Settings
 from schemas.study_filter import Related, StudyFilter
 from services.access.authorization import department_keys, scope
 from services.cohorts.criteria import criteria_of
+from services.lesions.cohort import with_growth
 from services.search import ages, periods
 from stores.ledger.archive import studies
 from stores.ledger.identity import patients, records
@@ -75,4 +76,5 @@ def study_filter_of(context: Context, db: Connection, caller: Caller, filters: F
         except_studies=_excluded(db, filters.except_studies),
         related=tuple(_related(language, granted, *other) for other in filters.other_studies.items()),
     )
+    undated = with_growth(language, db, undated, granted, filters.growth)
     return periods.within(context.vault, db, caller, undated, filters.date_from, filters.date_to)

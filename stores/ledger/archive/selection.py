@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, Subquery, false, func, or_, select, type_coerce
+from sqlalchemy import ColumnElement, Integer, Subquery, bindparam, false, func, or_, select, type_coerce
 
 from schemas.study_filter import Related, StudyFilter, delimited
 from stores.ledger.archive import statements
@@ -51,6 +51,12 @@ def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[boo
     found += [] if s.age_max is None else [c.age <= s.age_max]
     found += [in_period(s.period)] if s.period else []
     found += [_LACKS[fact] for fact in s.unknown]
+    if s.grown is not None:
+        # Written into the statement, since there may be more ids than a statement may have parameters.
+        ids = [change.later.study_id for change in s.grown]
+        found.append(
+            c.id.in_(bindparam(None, ids, c.id.type, expanding=True, literal_execute=True)) if ids else false()
+        )
     if s.findings:
         found += [c.has_report, statements.met(s.findings, plan)]
         found += [c.rules.startswith(s.lexicon)] if statements.excludes(s.findings) else []

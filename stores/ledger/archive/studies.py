@@ -14,7 +14,7 @@ from schemas.records.findings import ExtractedFindings
 from schemas.records.statements import Reading
 from schemas.records.study import Study
 from schemas.study_filter import Related, StudyFilter, delimited
-from stores.ledger.archive import statements
+from stores.ledger.archive import sightings, statements
 from stores.ledger.archive.selection import conditions as conditions
 from stores.ledger.archive.selection import days_to, others
 from stores.ledger.archive.tables import studies
@@ -131,6 +131,8 @@ def save(
     put(db, studies, [row])
     if revision > 1:
         statements.delete(db, [study.id])
+        sightings.delete(db, [study.id])
+    sightings.store(db, study.id, reading.sightings if reading else ())
     statements.store(db, study.id, reading.statements if reading else ())
 
 
@@ -142,6 +144,7 @@ def end(db: Connection, ids: Collection[str], ending: str) -> None:
     live = studies.c.id.in_(ids) & _MAY_END
     db.execute(studies.update().where(live).values(revision=studies.c.revision + 1, **ended))
     statements.delete(db, ids)
+    sightings.delete(db, ids)
 
 
 def delete(db: Connection, ids: Collection[str]) -> None:

@@ -53,6 +53,15 @@ statements = table(
     Column("tags", Tags, nullable=False),
 )
 
+# One row for each report that describes a lesion. The sizes are the extremes of those that can be linked.
+sightings = table(
+    "sightings",
+    Column("study_id", Text, primary_key=True, info=part_of("studies")),
+    Column("least_mm", Double),
+    Column("most_mm", Double),
+    Column("content", Text, nullable=False),
+)
+
 retention_rules = table(
     "retention_rules",
     Column("rule_key", Text, primary_key=True),

@@ -1,4 +1,4 @@
-"""Keep recommended follow-ups, doubts about reports, their closures, and what each study examined."""
+"""Keep recommended follow-ups, doubts about reports, their closures, what each study examined, and its lesions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -58,6 +58,14 @@ def upgrade() -> None:
         *_texts("month"),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("month"),
+    )
+    op.create_table(
+        "sightings",
+        *_texts("study_id"),
+        sa.Column("least_mm", sa.Double()),
+        sa.Column("most_mm", sa.Double()),
+        *_texts("content"),
+        sa.PrimaryKeyConstraint("study_id"),
     )
     op.create_index("ix_examinations_patient_id", "examinations", ["patient_id"])
     op.create_index("ix_examinations_rules", "examinations", ["rules"])
