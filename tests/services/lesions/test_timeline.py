@@ -56,7 +56,7 @@ def test_the_api_gives_growth_and_sentences_and_is_audited(site):
     assert [nodule["change"][key] for key in ("days", "mm", "percent", "doubling_days")] == [300, 6, 100, 100]
     assert [point["sentence"] for point in nodule["points"]] == [RUL(6), "右肺上叶结节，直径约12mm。"]
     assert (cyst["change"]["verdict"], cyst["change"]["doubling_days"]) == ("within_error", None)
-    assert set(next(each for each in entries(site) if each.action == "lesions").study_ids) == {
+    assert set(entries(site, action="lesions")[0].studies) == {
         id_of(site, "A1"),
         id_of(site, "A3"),
     }
