@@ -9,9 +9,9 @@ from schemas.records.study import Sex
 
 _FEMALE = {
     "uterus": r"uter(?:us|ine|i)|intrauterine|(?:endo|myo)metri\w+|hysterectomy|adenomyosis|fibroids?|"
-    "子宫|宫[颈腔体内底]",
+    "tah|tahbso|ca?esarean|c-section|剖[宫腹]产|子宫|宫[颈腔体内底]",
     "cervix": r"cervix|endocervical|nabothian|cervical (?:cancer|carcinoma)",
-    "ovary": r"ovar(?:y|ies|ian)(?![ -](?:type|like))|\w*oophorectomy|卵巢(?!样)",
+    "ovary": r"ovar(?:y|ies|ian)(?![ -](?:type|like))|\w*oophorectomy|bso|卵巢(?!样)",
     "adnexa": r"(?<!ocular )(?<!orbital )(?<!skin )adnexal?e?|fallopian(?! canal)|\w+salpinx|"
     "输卵管|(?<=[左右双两]侧|.[左右双])附件(?=区|[未囊占肿])",
     "vagina": r"(?:trans|endo)?vaginal?|vulvar?|阴道|外阴癌",
@@ -37,7 +37,10 @@ _OF_SOMEONE_ELSE = re.compile(
     r"sister|brother|aunt|uncle|family|partner|wife|husband)\b"
     r"|母亲|父亲|家族"
 )
-_OF_A_BIRTH = re.compile(r"\b(?:born|birth|deliver\w+|neonat\w+|newborn|growth re\w+)\b|出生|分娩|新生儿|宫内")
+_OF_A_BIRTH = re.compile(
+    r"\b(?:born|birth|deliver\w+|neonat\w+|newborn|growth re\w+|infant|baby|boy|pre-?term|premature|gestation)\b|"
+    "早产|足月|患儿|出生|分娩|新生儿|宫内"
+)
 _OF_A_FETUS = re.compile(r"\bfo?et(?:us|al)\b|胎儿")
 _OF_EITHER_SEX = re.compile(
     r"(?:uterus|ovaries|子宫) ?(?:/|or|或) ?(?:prostate|前列腺)|(?:prostate|前列腺) ?(?:/|or|或) ?(?:uterus|子宫)"

@@ -29,6 +29,7 @@ The uterus is normal. | Normal. | |
 前列腺不大。 | 未见异常。 | F | sex
 双侧附件区未见异常。 | 未见异常。 | M | sex
 腰椎椎体及双侧附件未见异常。 | 未见异常。 | M |
+Status post TAH/BSO. | Normal. | M | sex
 Cervical spine and tunica vaginalis are normal. | Normal. | M |
 A single fetus. The scrotum is seen. | Normal. | F |
 Transgender man. The uterus is normal. | Normal. | M |
