@@ -79,7 +79,7 @@ def test_finding_cases_like_an_uploaded_ct_and_a_region_of_it(site, sign_in, id_
 def test_building_and_exporting_a_cohort(sign_in):
     page = sign_in(READER)
     page.get_by_label("The report affirms").fill("left pneumothorax")
-    page.get_by_label("Age min").fill("140")
+    page.get_by_label("Age min").fill("90")
     press(page, "Apply")
     expect(page.get_by_text("No study matches.")).to_be_visible()
     press(page, "No lowest age")
