@@ -2,12 +2,14 @@
 
 import csv
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
 from radkin.demo.canvas import LEFT, Canvas
+from radkin.demo.history import PastReport, past_reports
 from radkin.demo.visits import Visit, demo_visits
 
 SIZE = 384
@@ -20,11 +22,11 @@ SOP_CLASSES = {
 }
 
 
-def write_demo_feed(folder: Path) -> None:
-    """The same bytes each time. Every third report is a text file, and the rest are rows of one table."""
+def write_demo_feed(folder: Path, today: date) -> None:
+    """The same bytes for the same day. Of the reports that have images, every third is a text file."""
     reports, rows = folder / "reports", []
     reports.mkdir(parents=True, exist_ok=True)
-    for index, visit in enumerate(demo_visits()):
+    for index, visit in enumerate(demo_visits(today)):
         study = folder / "dicom" / visit.accession
         study.mkdir(parents=True, exist_ok=True)
         for instance in instances(visit):
@@ -33,7 +35,12 @@ def write_demo_feed(folder: Path) -> None:
             rows.append(_row(visit))
         else:
             (reports / f"{visit.accession}.txt").write_text(visit.report, "utf-8")
-    with (reports / "ris_export.csv").open("w", encoding="utf-8", newline="") as file:
+    _write_table(reports / "ris_export.csv", rows)
+    _write_table(reports / "history.csv", past_rows(today))
+
+
+def _write_table(path: Path, rows: list[dict[str, str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.DictWriter(file, list(rows[0]))
         table.writeheader()
         table.writerows(rows)
@@ -49,6 +56,24 @@ def _row(visit: Visit) -> dict[str, str]:
         "department": visit.exam.department,
         "status": "final",
         "report_text": visit.report,
+    }
+
+
+def past_rows(today: date) -> list[dict[str, str]]:
+    return [_past_row(number, report) for number, report in enumerate(past_reports(today))]
+
+
+def _past_row(number: int, report: PastReport) -> dict[str, str]:
+    return {
+        "patient_id": report.patient.id,
+        "patient_name": report.patient.name,
+        "sex": report.patient.sex,
+        "birth_date": report.patient.born.isoformat(),
+        "accession_number": f"RH{report.day:%y%m%d}{number:03}",
+        "study_date": report.day.isoformat(),
+        **dict(zip(("modality", "body_part", "department"), report.exam, strict=True)),
+        "status": "final",
+        "report_text": report.text,
     }
 
 

@@ -12,6 +12,9 @@ from typing import Any
 from radkin.demo import head, radiographs, trunk, ultrasound
 from radkin.demo.canvas import LEFT, RIGHT, Canvas, Lesion
 
+_WRITTEN_FOR = date(2025, 12, 31)
+"""The day from which the dates in patients.toml look back."""
+
 
 @dataclass(frozen=True)
 class Exam:
@@ -68,11 +71,14 @@ class Visit:
         return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'radkin-demo/{self.accession}/{of}').int}"
 
 
-def demo_visits() -> list[Visit]:
-    wording, visits = _load("reports.toml"), []
-    for number, row in enumerate(_load("patients.toml")["patients"]):
-        patient = Patient(number, row["name"], row["sex"], row["born"])
-        for entry in row["visits"]:
+def demo_visits(today: date = _WRITTEN_FOR) -> list[Visit]:
+    """The same visits on any day, each as many days old."""
+    later = today - _WRITTEN_FOR
+    wording, visits = load("reports.toml"), []
+    for number, row in enumerate(load("patients.toml")["patients"]):
+        patient = Patient(number, row["name"], row["sex"], row["born"] + later)
+        for written in row["visits"]:
+            entry = written | {"day": written["day"] + later}
             accession, exam = f"RK{entry['day']:%y%m%d}{number:03}", EXAMS[entry["exam"]]
             side = {"left": LEFT, "right": RIGHT, None: 0}[entry.get("side")]
             lesion = Lesion(entry["shows"], side, entry.get("mm", 0) / exam.field_mm)
@@ -100,5 +106,5 @@ def _report(wording: dict[str, Any], patient: Patient, accession: str, entry: di
     return str(template.format(**entry | {"side": side, "Side": side.capitalize()}))
 
 
-def _load(name: str) -> dict[str, Any]:
+def load(name: str) -> dict[str, Any]:
     return tomllib.loads(files("radkin.demo").joinpath(name).read_text("utf-8"))

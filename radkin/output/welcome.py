@@ -5,6 +5,7 @@ import shlex
 import ssl
 import sys
 import urllib.request
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,8 +57,12 @@ def _load_demo(context: Context) -> None:
     from radkin.demo import write_demo_feed
     from workers.inline import catch_up
 
+    # A later start must send the same studies again, and not others with later dates.
+    last_day = context.settings.home / "demo-day"
+    if not last_day.exists():
+        last_day.write_text(date.today().isoformat())
     with TemporaryDirectory() as folder:
-        write_demo_feed(Path(folder))
+        write_demo_feed(Path(folder), date.fromisoformat(last_day.read_text()))
         count = sum(map(len, take(context, walk(Path(folder), context.settings.home), Source(name="demo"))))
     print(f"Loading the demo feed: {count} files of invented studies.", flush=True)
     catch_up(context, on_unavailable=lambda _: None, kinds=())

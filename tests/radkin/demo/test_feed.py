@@ -1,5 +1,6 @@
 import csv
 import re
+from datetime import date
 
 import numpy as np
 import pydicom
@@ -8,11 +9,13 @@ import pytest
 from radkin.demo import write_demo_feed
 from radkin.demo.visits import demo_visits
 
+TODAY = date(2028, 2, 29)
+
 
 @pytest.fixture(scope="module")
 def feed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    write_demo_feed(folder)
+    write_demo_feed(folder, TODAY)
     return folder
 
 
@@ -30,7 +33,7 @@ def middle_slice(feed, visit):
 
 
 def showing(name):
-    visits = [visit for visit in demo_visits() if visit.lesion.name == name and visit.exam.modality == "CT"]
+    visits = [visit for visit in demo_visits(TODAY) if visit.lesion.name == name and visit.exam.modality == "CT"]
     assert visits
     return visits
 
@@ -38,7 +41,7 @@ def showing(name):
 def test_every_study_has_images_and_one_report_under_the_same_keys(feed, reports):
     headers = [pydicom.dcmread(path, stop_before_pixels=True) for path in feed.glob("dicom/*/*")]
     assert {header.AccessionNumber for header in headers} == set(reports)
-    assert len({header.StudyInstanceUID for header in headers}) == len(reports) == len(demo_visits())
+    assert len({header.StudyInstanceUID for header in headers}) == len(reports) == len(demo_visits(TODAY))
     assert len({header.SOPInstanceUID for header in headers}) == len(headers)
     assert all(header.PatientID in reports[header.AccessionNumber] for header in headers)
     assert {header.Modality for header in headers} == {"CT", "MR", "CR", "US"}
@@ -50,7 +53,7 @@ def test_a_second_feed_has_the_same_bytes(feed, tmp_path):
     def contents(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
-    write_demo_feed(tmp_path)
+    write_demo_feed(tmp_path, TODAY)
     assert contents(tmp_path) == contents(feed)
 
 
