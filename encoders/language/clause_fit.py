@@ -19,6 +19,8 @@ from schemas.records.study import SectionName
 SECTION_WEIGHT: dict[SectionName, float] = {"impression": 1.0, "findings": 0.93, "technique": 0.4, "history": 0.4}
 ASSERTION_WEIGHT: dict[Assertion, float] = {"present": 1.0, "uncertain": 0.83, "historical": 0.6, "absent": 0.0}
 _PROBABLE = 0.85
+_DISOWNED = 0.8
+"""The impression denies what the report also affirms."""
 _UNSAID = 0.6
 """The report does not give an attribute that the query does."""
 _ZONE_UNSAID = 0.7
@@ -88,6 +90,8 @@ def _fit(clause: ExpandedClause, related: list[tuple[Finding, float]], extracted
     if contradicted and not possible and best <= SECTION_WEIGHT["history"]:
         return Fit(0.0, contradicted=True)
     good = tuple(finding for score, finding in scored if score >= 0.7 * best)
+    if any(each.section == "impression" and not each.side for each in (denials(clause, extracted) if contradicted else ())):
+        best *= _DISOWNED
     # A finding that the report comes back to is more likely what the case is about.
     return Fit(best * (1.0 if len(good) > 1 else 0.96), good, possible=possible)
 

@@ -19,7 +19,9 @@ _BEFORE_SUV = (
 )
 _COMPARED = r"(?:[<>]=?|[≤≥]|over|under|above|below|at least|at most|up to|(?:greater|more|less) than|[大小]于|超过)"
 PIECE = re.compile(
-    "|".join(
+    # Most places are a space, which this passes before each pattern is tried on it.
+    "(?! )(?:%s)"  # noqa: UP031
+    % "|".join(
         f"(?P<{name}>{pattern})"
         for name, pattern in {
             "placeholder": r"\[[a-z_]{2,20}\]",
@@ -27,9 +29,9 @@ PIECE = re.compile(
             "ranks": rf"(?=[\d第]|[fstne][ieohl][rcifuxvgne])(?:{RANKS})",
             "tnm": rf"(?=[ycprmtn]{{1,3}}[\dix]|t?.?stage|分期)(?:{TNM})",
             "category": SCALE,
-            "suv": rf"{_SUV}{_BEFORE_SUV}(?:{_COMPARED} ?)?{_NUMBER}(?: ?(?:[-~]|to) ?{_NUMBER})?",
-            "size": rf"{_NUMBER}(?: ?{_UNIT}? ?(?:[x×*~-]|by|to|and|至|到) ?{_NUMBER}){{0,2}}[- ]?{_UNIT}",
-            "percent": rf"{_NUMBER}(?: ?%? ?(?:[-~至到]|to|and) ?{_NUMBER})? ?(?:%|percent)",
+            "suv": rf"(?=[mps最标]){_SUV}{_BEFORE_SUV}(?:{_COMPARED} ?)?{_NUMBER}(?: ?(?:[-~]|to) ?{_NUMBER})?",
+            "size": rf"(?=[\d.]){_NUMBER}(?: ?{_UNIT}? ?(?:[x×*~-]|by|to|and|至|到) ?{_NUMBER}){{0,2}}[- ]?{_UNIT}",
+            "percent": rf"(?=[\d.]){_NUMBER}(?: ?%? ?(?:[-~至到]|to|and) ?{_NUMBER})? ?(?:%|percent)",
             "han": f"[{HAN}]",
             "word": rf"\d{{1,2}}(?:st|nd|rd|th)\b|[^\W\d_{HAN}]+(?:'[a-z]{{1,2}})?\d*|\d+(?:\.\d+)?",
             "mark": r"\(-\)|[.;!。•?,、:/<>≤≥=&+()\n]",
