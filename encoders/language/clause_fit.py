@@ -90,7 +90,9 @@ def _fit(clause: ExpandedClause, related: list[tuple[Finding, float]], extracted
     if contradicted and not possible and best <= SECTION_WEIGHT["history"]:
         return Fit(0.0, contradicted=True)
     good = tuple(finding for score, finding in scored if score >= 0.7 * best)
-    if any(each.section == "impression" and not each.side for each in (denials(clause, extracted) if contradicted else ())):
+    if any(
+        each.section == "impression" and not each.side for each in (denials(clause, extracted) if contradicted else ())
+    ):
         best *= _DISOWNED
     # A finding that the report comes back to is more likely what the case is about.
     return Fit(best * (1.0 if len(good) > 1 else 0.96), good, possible=possible)

@@ -8,14 +8,14 @@ from encoders.language import scales, tags
 from encoders.language.examination import Examination, completed
 from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.lexicon_index import Lexicon
-from encoders.language.mentions import Mention
+from encoders.language.mentions import MAX_ATTRIBUTES, MAX_PLACES, Mention
 from encoders.language.normalisation import findings_of
 from encoders.language.query_limits import limits_of
 from encoders.language.query_parser import affirm_questions, finding_clause, keep_quotes_as_text
 from encoders.language.relations import RelationExtractor
 from encoders.language.report_parser import marked_sentences
 from encoders.language.statements import restrictions
-from encoders.language.tokens import CONTENT, Source, Token, has
+from encoders.language.tokens import CONTENT, JOINERS, Source, Token, has
 from encoders.language.wordings import Group, site_groups, word_groups, wordings_of
 from encoders.language.words import fold, is_han
 from schemas.errors import BadQuery
@@ -23,7 +23,7 @@ from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Side
 from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase, Range, Without
 
 MAX_PHRASE = 300
-MAX_PARTS = 12
+MAX_PARTS = MAX_PLACES
 _SHORTEST_PREFIX = 3
 _QUALITIES = frozenset({"descriptor", "modifier", "feature", "finding", "severity", "trend", "category"})
 
@@ -50,8 +50,9 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
         words = [f for token in tokens for f in tags.wanted_words(token.text)] or tags.wanted_words(source.folded)
         pattern = Pattern(tuple((word,) for word in words) or ((f"w:{len(text)}",),))
         return Phrase(pattern, pattern, (Clause("words", 0, len(text), text, text),), (text,))
-    if len(mentions) > MAX_PARTS:
-        raise BadQuery("filters", "An entry of a findings filter names at most {limit} findings.", limit=MAX_PARTS)
+    is_long = sum(token.kind in CONTENT for token in tokens) > MAX_ATTRIBUTES
+    if is_long or max(len(mentions), 1 + sum(token.kind in JOINERS for token in tokens)) > MAX_PARTS:
+        raise BadQuery("filters", "An entry of a findings filter lists at most {limit} things.", limit=MAX_PARTS)
     exam = Examination(site_counts=completed(lexicon, Examination(), tokens).site_counts)
     parts = [_Part(lexicon, each, tokens, exam) for each in sorted(mentions, key=lambda mention: mention.head.start)]
     unknown = [token for token in tokens if token.kind == "word" and any(token in part.mention.said for part in parts)]

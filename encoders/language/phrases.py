@@ -7,6 +7,7 @@ from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.tokens import CONTENT, JOINERS, MEASURES, Token, ahead, has
 
 ATTRIBUTES = MEASURES | {"descriptor", "modifier", "severity", "trend", "category", "bound"}
+LISTS = ("and", "or")
 OWN = frozenset({"severity", "trend", "size"})
 """The attributes that set two findings of one name apart."""
 _PLACING = HEADS | SITES | {"side"}

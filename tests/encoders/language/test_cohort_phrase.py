@@ -106,7 +106,9 @@ def test_a_typing_error_is_counted_as_typed():
     assert not counts("efusion", "Effusion.")
 
 
-@pytest.mark.parametrize("phrase", ["", "?", "ab*", "x" * (MAX_PHRASE + 1), "cyst and mass and " * 7], ids=len)
+@pytest.mark.parametrize(
+    "phrase", ["", "?", "ab*", "x" * (MAX_PHRASE + 1), "cyst and mass and " * 7, "liver, " * 13 + "cyst"], ids=len
+)
 def test_a_phrase_without_words_or_past_a_limit_is_refused(phrase):
     with pytest.raises(BadQuery):
         language().read_phrase(phrase)
