@@ -43,6 +43,8 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
                 other.stance = "question" if other.kind in HEADS else other.stance
         elif token.name == "recommend":
             _settle_advice(lexicon, sentence, index)
+        elif token.kind == "size":
+            _settle_size(sentence, index)
         elif token.kind == "category":
             _settle_category(sentence, index)
         elif token.kind in ("landmark", "landmark_after"):
@@ -91,6 +93,18 @@ def _settle_stage(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
         and following in ([], ["finding"], ["comma"], ["category"])
     ):
         sentence[index].kind, sentence[index].name = "category", sentence[index].text.upper()
+
+
+def _settle_size(sentence: list[Token], index: int) -> None:
+    """Not a finding's size: "increased by 3 mm", "2 cm from the pleura", "(was 5 mm)", "6 mm on the prior study"."""
+    token, before = sentence[index], behind(sentence, index)
+    after = [other for other in ahead(sentence, index)[:4] if other.kind != "article"]
+    last, following = (before[-1].text if before else ""), [other.text for other in after[:1]]
+    is_change = last == "by" and has(before, {"trend"})
+    is_distance = following == ["from"] and has(after[1:], {"site", "side", "zone"})
+    is_bracketed = last == "was" and len(before) > 1 and before[-1].start - before[-2].end > 1
+    if is_change or is_distance or is_bracketed or (following in (["on"], ["in"]) and has(after[1:2], {"earlier"})):
+        token.kind = "word"
 
 
 def _settle_title(sentence: list[Token], index: int) -> None:

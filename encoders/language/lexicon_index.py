@@ -217,6 +217,7 @@ class Lexicon:
             self.entries[entry.name] = replace(
                 known,
                 parents=tuple(dict.fromkeys(known.parents + entry.parents)),
+                label_zh=known.label_zh if known.label_zh != known.name else entry.label_zh,
                 home=known.home or entry.home,
                 usual=known.usual + entry.usual,
                 terms=known.terms + entry.terms,

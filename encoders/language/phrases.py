@@ -1,6 +1,6 @@
 """Cuts a sentence into phrases, within which every attribute belongs to every finding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from encoders.language.lexicon_files import HEADS, SITES
@@ -46,7 +46,10 @@ class Phrase:
             return [token for token in self.tokens if token.kind in ATTRIBUTES]
         found, earlier = [], False
         for token in self.tokens:
-            if token.kind in ATTRIBUTES and not (earlier and token.kind in MEASURES and " to " not in token.text):
+            if earlier and token.kind in MEASURES:
+                _, to, now = token.text.partition(" to ")
+                found += [replace(token, text=now) if "trend" in self.kinds else token] if to else []
+            elif token.kind in ATTRIBUTES:
                 found.append(token)
             if token.kind in ("earlier", "trend", "finding", *MEASURES):
                 earlier = token.kind == "earlier"

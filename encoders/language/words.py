@@ -33,7 +33,7 @@ PIECE = re.compile(
             "size": rf"(?=[\d.]){_NUMBER}(?: ?{_UNIT}? ?(?:[x×*~-]|by|to|and|至|到) ?{_NUMBER}){{0,2}}[- ]?{_UNIT}",
             "percent": rf"(?=[\d.]){_NUMBER}(?: ?%? ?(?:[-~至到]|to|and) ?{_NUMBER})? ?(?:%|percent)",
             "han": f"[{HAN}]",
-            "word": rf"\d{{1,2}}(?:st|nd|rd|th)\b|[^\W\d_{HAN}]+(?:'[a-z]{{1,2}})?\d*|\d+(?:\.\d+)?",
+            "word": rf"\d{{1,2}}(?:st|nd|rd|th)\b|[^\W\d_{HAN}]+(?:'(?:clock|[a-z]{{1,2}}))?\d*|\d+(?:\.\d+)?",
             "mark": r"\(-\)|[.;!。•?,、:/<>≤≥=&+()\n]",
         }.items()
     )

@@ -71,6 +71,13 @@ def test_a_statement_in_the_history_is_historical():
         ("肿块大小约2.5*1.0厘米。", 25),
         ("A mass 3 cm above the carina.", None),
         ("A mass, 2 lesions in all.", None),
+        ("The mass has decreased from 12 mm to 8 mm.", 8),
+        ("The mass has increased by 3 mm.", None),
+        ("A mass (was 5 mm).", None),
+        ("The mass was 5 mm.", 5),
+        ("A mass, 6 mm on the prior study.", None),
+        ("A mass 2 cm from the pleura.", None),
+        ("A mass at 2 o'clock, 9 mm.", 9),
     ],
 )
 def test_size(text, size):
