@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib.resources import files
 
 _TABLE = tomllib.loads(files(__package__).joinpath("codes.toml").read_text("utf-8"))
@@ -39,6 +39,12 @@ def body_parts(*texts: str) -> tuple[str, ...]:
 def with_subparts(parts: Iterable[str]) -> tuple[str, ...]:
     """What a filter on these terms should accept: SPINE also finds LSPINE."""
     return tuple(dict.fromkeys(term for part in parts for term in (part, *_TABLE["subparts"].get(part, ()))))
+
+
+def with_wholes(parts: Collection[str]) -> tuple[str, ...]:
+    """The terms whose filters find a study of these parts: LSPINE is also found by SPINE."""
+    wholes = (whole for whole, subparts in _TABLE["subparts"].items() if any(part in subparts for part in parts))
+    return tuple(dict.fromkeys((*parts, *wholes)))
 
 
 def modality(text: str) -> str:

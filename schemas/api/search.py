@@ -161,6 +161,7 @@ class SearchRequest(Request):
     filters: Filters = Filters()
     limit: int = Field(10, ge=1, le=MAX_LIMIT)
     offset: int = Field(0, ge=0, le=10**9, description=f"A ranked search pages through its first {MAX_RANKED} hits.")
+    facets: bool = Field(False, description="Also count the studies by department, modality, body part and sex.")
     one_per_patient: bool | None = Field(
         None, description="By default true, but false for a cohort or when filtered to one patient."
     )
@@ -239,6 +240,16 @@ class Hit(BaseModel):
     reasons: list[Reason] = Field([], description="In a cohort, the sentences that put the study there.")
 
 
+class Facets(BaseModel):
+    """Studies by each value of a filter. In a cohort: how many it would have with that one value for that filter."""
+
+    best_hits: int | None = Field(description="In a ranked search, only so many of its first hits are counted.")
+    departments: dict[str, int] = Field(description="In lower case.")
+    modalities: dict[str, int]
+    body_parts: dict[str, int]
+    sex: dict[str, int]
+
+
 class SearchResponse(Answer):
     hits: list[Hit]
     understood: list[CountedClause | Clause] = Field([], description="How the text was read, and then the filters.")
@@ -246,6 +257,7 @@ class SearchResponse(Answer):
     total: int | None = Field(None, description="The exact size of a cohort.")
     studies: int | None = Field(None, description="A cohort's studies. That is `total`, unless `one_per_patient`.")
     patients: int | None = Field(None, description="A cohort's patients.")
+    facets: Facets | None = Field(None, description="If the request asked for them.")
     note: str | None = Field(None, description="The notices as one text, or else why there are no hits.")
 
 

@@ -31,7 +31,7 @@ SMALL_BODY_BYTES = 2**17
 AFTER_BODY = "radkin.receive_after_body"
 """In the scope of a request whose body has been buffered: the `receive` that tells of a disconnection."""
 _SEARCH_PATH = re.compile(
-    r"/v1/counts|/counts(/[^/]+(/findings)?)?|"
+    r"/v1/counts|/counts(/[^/]+)?|"
     r"/v1/search|/search/[^/]+|/cohorts/(?!suggest)[^/]+|/(v1/saved-searches|saved)/[^/]+/(look|unseen)"
 )
 

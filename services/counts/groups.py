@@ -40,11 +40,8 @@ def _by_terms(values: Collection[str], asked: Collection[str] | None, by: By) ->
     """A group holds what a filter on its term finds: a study of the lumbar spine counts for the spine too."""
     held = {value: set(terms_of(value)) for value in values}
     named = {term for terms in held.values() for term in terms if asked is None or term in asked}
-    finds = {term: codes.with_subparts([term]) if by == "body_part" else (term,) for term in sorted(named)}
-    return {
-        value: [term for term, found in finds.items() if not terms.isdisjoint(found)] if terms else [UNKNOWN]
-        for value, terms in held.items()
-    }
+    found_by = {value: codes.with_wholes(terms) if by == "body_part" else terms for value, terms in held.items()}
+    return {value: sorted(named.intersection(terms)) if terms else [UNKNOWN] for value, terms in found_by.items()}
 
 
 def keys_of(by: By, values: Collection[str], within: StudyFilter) -> dict[str, list[str]]:

@@ -8,10 +8,11 @@ from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.search import Evidence, Filters, Hit, Reason, SearchRequest, SearchResponse
 from schemas.errors import BadQuery
+from services.access.authorization import scope
 from services.cohorts import outdated
 from services.cohorts.criteria import understood
 from services.cohorts.reasons import Explainer
-from services.search import hits
+from services.search import facets, hits
 from services.search.filters import study_filter_of
 from stores.ledger.archive import studies
 
@@ -57,5 +58,6 @@ def cohort(context: Context, caller: Caller, request: SearchRequest) -> SearchRe
             total=size.patients if by_patient else size.studies,
             studies=size.studies,
             patients=size.patients,
+            facets=facets.of_cohort(db, study_filter, scope(context.settings, caller)) if request.facets else None,
             notices=outdated.notices(context, db, caller, request.filters),
         )

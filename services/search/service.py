@@ -18,7 +18,7 @@ from schemas.study_filter import StudyFilter
 from services.access.authorization import scope, visible_study
 from services.audit.log import record_access
 from services.cohorts import criteria, outdated
-from services.search import completeness, hits, members, periods, query_encoding, typed_filters
+from services.search import completeness, facets, hits, members, periods, query_encoding, typed_filters
 from services.search.candidates import Retriever
 from services.search.filters import study_filter_of
 from services.search.fusion import first_hits
@@ -129,10 +129,13 @@ def ranked(
         study_filter = replace(study_filter, study_ids=tuple(among))
     retriever = Retriever(context, version, study_filter, wanted, by_patient, deadline)
     granted, match = scope(context.settings, caller), _match(request, files)
-    found = first_hits(lambda depth: rank(replace(retriever, wanted=depth), granted, parts, match), wanted, by_patient)
+    needed = max(wanted, facets.BEST_HITS) if request.facets else wanted
+    found = first_hits(lambda depth: rank(replace(retriever, wanted=depth), granted, parts, match), needed, by_patient)
+    best = (retriever.rows[scored.study_id].study.facts for scored in found[: facets.BEST_HITS])
     counted = criteria.all_criteria(context.language, request.filters)
     return SearchResponse(
-        hits=[hits.hit(retriever.rows[scored.study_id].study, scored) for scored in found[request.offset :]],
+        hits=[hits.hit(retriever.rows[scored.study_id].study, scored) for scored in found[request.offset : wanted]],
+        facets=facets.of_hits(best) if request.facets else None,
         understood=[*(query.understood if query else ()), *criteria.understood(counted)],
         notices=[*unread, *([_cut_at(MAX_RANKED)] if len(found) == MAX_RANKED else retriever.notices.values())],
     )

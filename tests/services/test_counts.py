@@ -180,3 +180,8 @@ def test_every_group_equals_the_cohort_that_it_opens(any_site):
             if by in ("month", "year", "department", "sex", "age"):
                 assert sum(group.studies for group in groups) == answer.studies
                 assert sum(group.of for group in groups) == answer.of
+        facets = members.cohort(any_site, caller, SearchRequest(filters=filters, facets=True)).facets
+        for field, values in {"departments": ["neuro"], "modalities": ["MR"], "body_parts": ["CHEST", "SPINE"]}.items():
+            for value in values:
+                assert getattr(facets, field).get(value, 0) == size(caller, filters.model_copy(update={field: [value]}))[0]
+        assert facets.sex.get("M", 0) == size(caller, filters.model_copy(update={"sex": "M"}))[0]

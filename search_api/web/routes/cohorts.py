@@ -50,11 +50,13 @@ def _counted(page: Page, form: SearchForm, offset: int, limit: int) -> dict[str,
     if not form.filters:
         return {"answer": None, "problem": ""}
     try:
-        request = form.without("text", "like", "upload").request().model_copy(update={"offset": offset, "limit": limit})
+        request = form.without("text", "like", "upload").request()
+        request = request.model_copy(update={"offset": offset, "limit": limit, "facets": limit > 0})
         answer = service.search(page.context, page.caller, request)
     except BadQuery as error:
         return {"answer": None, "problem": told(error)}
-    return {"answer": answer, "problem": "", "understood": cohort_form.understood(page, answer.understood)}
+    understood = cohort_form.understood(page, answer.understood)
+    return {"answer": answer, "problem": "", "understood": understood, "facets": answer.facets}
 
 
 def _to_builder(page: Page, form: SearchForm, number: str = "") -> Response:

@@ -41,7 +41,7 @@ def pictures_of(page: Page, form: SearchForm) -> list[Picture]:
 
 def form_values(page: Page, form: SearchForm) -> dict[str, Any]:
     most = page.context.settings.max_upload_bytes
-    return {"form": form, "departments": departments_of(page.context, page.caller), "max_upload_bytes": most}
+    return {"form": form, "departments": departments_of(page.context, page.caller), "max_upload_bytes": most, "facets": None}
 
 
 @router.get("/")
@@ -66,7 +66,8 @@ def _found(page: Page, form: SearchForm, request: SearchRequest, number: int) ->
     # One more than a page says whether there is a next.
     is_ranked = words.strip() or form.like or pictures
     limit = max(min(PAGE + 1, MAX_RANKED - offset), 1) if is_ranked else PAGE + 1
-    answer = service.search(context, caller, request.model_copy(update={"offset": offset, "limit": limit}), pictures)
+    request = request.model_copy(update={"offset": offset, "limit": limit, "facets": True})
+    answer = service.search(context, caller, request, pictures)
     clauses = [clause for clause in answer.understood if not isinstance(clause, CountedClause)]
     pasted = bool(clauses) and context.language.read_query(words).pasted
     return {
@@ -74,6 +75,7 @@ def _found(page: Page, form: SearchForm, request: SearchRequest, number: int) ->
         "first": offset + 1,
         "more": len(answer.hits) > PAGE,
         "total": answer.total,
+        "facets": answer.facets,
         "notices": answer.notices,
         "chips": [chips.chip(context.language, page.locale, clause) for clause in clauses],
         "counted": cohort_form.understood(page, answer.understood),
@@ -96,7 +98,7 @@ def results(draft: str, page: ThePage, number: PageNumber = 1, view: View = "lis
         status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
         problem = told(error)
         return page.render("unanswered.html", status, **shown, problem=problem)
-    return page.render("results.html", **shown, **found)
+    return page.render("results.html", **shown | found)
 
 
 @router.post("/search/{draft}/without")
