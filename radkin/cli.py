@@ -16,6 +16,7 @@ from radkin.commands import (
     keys,
     lesions,
     models,
+    notifications,
     review,
     samples,
     search,
@@ -57,6 +58,7 @@ for commands in (
     app.add_typer(commands.app)
 app.add_typer(accounts.app, name="account")
 app.add_typer(tokens.app, name="token")
+app.add_typer(notifications.app, name="notify")
 app.add_typer(audit.app, name="audit")
 app.add_typer(keys.app, name="keys")
 

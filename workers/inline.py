@@ -128,3 +128,14 @@ def repair_index(context: Context) -> None:
     context.index.check()
     if _ours(context.ledger, [Kind.RECONCILE]):
         run_until(context, (Kind.RECONCILE, Kind.INDEX), lambda: True, drain=True)
+
+
+def send_notifications(context: Context) -> None:
+    """Return once every message that is due has been delivered, or put off."""
+    kinds = (Kind.DIGEST, Kind.NOTIFY)
+
+    def is_done() -> bool:
+        with context.ledger.read() as db:
+            return not jobs.any_due(db, kinds)
+
+    run_until(context, kinds, is_done)

@@ -9,6 +9,7 @@ from runtime.context import Context
 from services.backup import journal
 from stores.ledger.index.versions import ask_to_reconcile
 from stores.ledger.monitoring import activity
+from stores.ledger.notifications import notifications
 from stores.ledger.queue import jobs
 from stores.ledger.queue.payloads import PullRun
 from stores.ledger.research import drafts
@@ -34,7 +35,7 @@ def begin(context: Context) -> None:
 
 
 def summarise(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
-    """Wait until the sources have been gone through, then until what they brought is searchable; then sum up.
+    """Wait until the sources have been gone through, then until what they brought is searchable; then sum up, and notify.
 
     Each wait is only for jobs older than itself, since a live feed never lets the backlog reach nothing.
     """
@@ -49,3 +50,4 @@ def summarise(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
             jobs.enqueue(db, jobs.Kind.SUMMARY, [_FETCHED])
         else:
             activity.close_night(db)
+            notifications.ask_for_digests(db)

@@ -22,7 +22,7 @@ from stores.disk import naming_faults
 from stores.ledger import Ledger, clock
 from stores.ledger.queue import jobs
 from stores.metrics import ITEMS
-from workers import nightly, reembed, rollout, train
+from workers import nightly, notify, reembed, rollout, train
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,8 @@ HANDLERS = {
     jobs.Kind.REEMBED: Handler(reembed.reembed, 16),
     jobs.Kind.ROLLOUT: Handler(rollout.roll_out, 1),
     jobs.Kind.TRAIN: Handler(train.train, 1),
+    jobs.Kind.DIGEST: Handler(notify.write_digest, 1),
+    jobs.Kind.NOTIFY: Handler(notify.deliver, 1),
 }
 
 

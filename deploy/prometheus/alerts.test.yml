@@ -200,3 +200,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, source: inbox}
             exp_annotations: {summary: The scan of inbox has made no progress for five minutes.}
+
+  - interval: 1m
+    input_series:
+      - {series: radkin_notifications_failing, values: 1x90}
+    alert_rule_test:
+      - {alertname: RadkinNotificationsFail, eval_time: 30m}
+      - alertname: RadkinNotificationsFail
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Some notifications have not gone out for an hour.}

@@ -139,3 +139,9 @@ groups:
         expr: sum(increase(radkin_index_losses_total[6h])) > 0
         labels: {severity: warning}
         annotations: {summary: The live index lacked studies that the ledger has.}
+
+      - alert: RadkinNotificationsFail
+        expr: max(radkin_notifications_failing) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: Some notifications have not gone out for an hour.}

@@ -16,8 +16,10 @@ def status(as_json: AsJson = False) -> None:
     # Compose's `migrate` service begins a site with this command.
     with open_context(may_begin=True) as context, context.ledger.read() as db:
         from stores.ledger.monitoring import summary
+        from stores.ledger.notifications import notifications
 
         counts = summary.status(db)
+        failing = notifications.count_failing(db)
         notice = summary.hidden(db).notice if counts.hidden else None
     if as_json:
         print(counts.model_dump_json(indent=2))
@@ -26,6 +28,8 @@ def status(as_json: AsJson = False) -> None:
         print(f"{name.replace('_', ' '):<14}{'none' if count is None else count:>8}")
     if notice:
         print(notice)
+    if failing:
+        print(f"Notifications that fail: {failing}. `radkin notify list` says why.")
 
 
 @app.command()

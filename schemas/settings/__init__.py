@@ -21,6 +21,7 @@ from schemas.errors import Misconfigured
 from schemas.settings.access import AccessSettings
 from schemas.settings.base import Folder, FullPath, Source
 from schemas.settings.network import NetworkSettings
+from schemas.settings.notifications import NotificationSettings
 from schemas.settings.retention import RetentionSettings, joined_exclusions
 from schemas.settings.secret_files import from_secret_files
 from schemas.settings.variables import unknown_variables
@@ -32,7 +33,7 @@ DEFAULT_HOME = Path("~/.radkin")
 INBOX = "inbox"
 
 
-class Settings(BaseSettings, AccessSettings, RetentionSettings, WorklistSettings, NetworkSettings):
+class Settings(BaseSettings, AccessSettings, RetentionSettings, WorklistSettings, NotificationSettings, NetworkSettings):
     model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
 
     home: FullPath = DEFAULT_HOME

@@ -12,6 +12,7 @@ from search_api.web.routes import (
     gold_queries,
     lesions,
     models,
+    notifications,
     quality,
     results,
     review,
@@ -39,6 +40,7 @@ ROUTERS = [
         audit,
         models,
         gold_queries,
+        notifications,
         accounts,
     )
 ]

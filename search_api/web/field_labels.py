@@ -38,6 +38,7 @@ _LABELS = {
     "other_study_id": Message("The other study"),
     "subject": Message("Item"),
     "subjects": Message("Item"),
+    "to": Message("E-mail address"),
     "entry": Message("Entry number"),
     "page": Message("Page number"),
     "quarantine": Message("Page number"),

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from runtime.context import Context
-from schemas.api.access import Account, Caller
+from schemas.api.access import Account, Caller, Role
 from schemas.errors import BadQuery
 from services.access.authorization import require_admin
 from services.audit.log import record_change
-from stores.ledger.access import accounts, tokens
+from stores.ledger.access import accounts, sign_ins, tokens
 
 
 def identified(context: Context, caller: Caller) -> Caller:
@@ -28,6 +28,17 @@ def identified(context: Context, caller: Caller) -> Caller:
 def require_account(db: Connection, account: str, field: str = "account") -> None:
     if not accounts.exists(db, account):
         raise BadQuery(field, "There is no account {account}. See `radkin account list`.", account=account[:300])
+
+
+def standing_rights(db: Connection, account: str, credential: str = "") -> Caller | None:
+    """All that the account's holder could read today, by any valid token or by single sign-on. None if nothing."""
+    held = [token.holder for token in tokens.every(db) if token.account == account and token.is_usable]
+    if not (ways := [each for each in (*held, *sign_ins.recent(db, account)) if each.role is not Role.INGEST]):
+        return None
+    role = Role.ADMIN if any(each.role is Role.ADMIN for each in ways) else Role.READER
+    departments = tuple(dict.fromkeys(name for each in ways for name in each.departments))
+    # A right to re-identify holds only with the departments of its own token.
+    return Caller(ways[0].name, role, departments, all(each.reidentify for each in ways), credential, account)
 
 
 def listed(context: Context, caller: Caller) -> list[Account]:

@@ -13,7 +13,7 @@ from schemas.settings import Settings
 from services.access.accounts import identified
 from services.access.tokens import create
 from services.audit.log import record_change
-from stores.ledger.access import sessions, tokens
+from stores.ledger.access import sessions, sign_ins, tokens
 
 COOKIE = "radkin_session"
 LINK_PATH = "/sign-in"
@@ -63,6 +63,7 @@ def open_for(context: Context, caller: Caller) -> str:
     """For someone whom the identity provider has signed in."""
     caller = identified(context, caller)
     with context.ledger.write() as db:
+        sign_ins.note(db, caller)
         return _start(context, db, caller)
 
 

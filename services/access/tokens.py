@@ -10,7 +10,7 @@ from services.access.authorization import require_admin
 from services.access.departments import require_named
 from services.audit.log import record_change
 from services.backup import journal
-from stores.ledger.access import sessions, tokens
+from stores.ledger.access import sessions, sign_ins, tokens
 
 MAX_NAME = 100
 
@@ -81,7 +81,8 @@ def revoke(context: Context, caller: Caller, which: str, *, account_only: bool =
     if which.isprintable():
         with context.ledger.write() as db:
             revoked = tokens.revoke(db, which, by if account_only else [*by, "id"])
-            ended = sessions.end_without_token(db, which, by)
+            remembered = sign_ins.forget(db, which, by)
+            ended = sessions.end_without_token(db, which, by) or remembered
             if revoked or ended:
                 record_change(context, db, caller, "revoke token", details=revocation(which, revoked, ended))
         if revoked or ended:

@@ -20,6 +20,7 @@ from stores.ledger.index import versions
 from stores.ledger.intake import pulls
 from stores.ledger.monitoring import summary
 from stores.ledger.monitoring.tables import nights
+from stores.ledger.notifications import notifications
 from stores.ledger.queue import jobs
 from stores.ledger.queue.tables import jobs as jobs_table
 
@@ -74,6 +75,8 @@ def _looked_up(db: Connection, settings: Settings) -> Iterator[Metric]:
     yield _gauges("last_arrival_timestamp_seconds", "When something new last came, or 0.", "source", arrivals)
     night = db.scalar(select(func.max(nights.c.ended_at))) or 0
     yield _gauge("last_night_timestamp_seconds", "When a nightly run last ended, or 0.", night)
+    failing = notifications.count_failing(db)
+    yield _gauge("notifications_failing", "Notifications whose last message was not written or delivered.", failing)
     stages = Counter(version.stage for version in versions.kept(db))
     yield _gauges("index_versions", "Index versions.", "stage", {str(stage): stages[stage] for stage in Stage})
 

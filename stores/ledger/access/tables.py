@@ -46,3 +46,15 @@ sessions = table(
     Column("seen_at", Double, nullable=False),
     Column("expires_at", Double, nullable=False),
 )
+
+# The rights that the identity provider last gave, for what is counted while their holder is away.
+sign_ins = table(
+    "sign_ins",
+    Column("credential", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("account", Text, nullable=False, info=OF_ACCOUNT),
+    Column("role", Text, nullable=False),
+    Column("departments", JSON, nullable=False),
+    Column("reidentify", Boolean, nullable=False),
+    Column("at", Double, nullable=False),
+)

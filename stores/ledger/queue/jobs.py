@@ -16,7 +16,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, Row, bindparam, ca
 
 from schemas.messages import Message
 from stores.ledger.database import insert, put
-from stores.ledger.queue.payloads import DeleteRows, IndexStudy, Payload, PullRun, from_subject, to_subject
+from stores.ledger.queue.payloads import DeleteRows, Digest, IndexStudy, Payload, PullRun, from_subject, to_subject
 from stores.ledger.queue.tables import heartbeats, jobs
 
 P = TypeVar("P", bound=Payload)
@@ -50,6 +50,10 @@ class Kind(StrEnum):
     ROLLOUT = "steer"
     """Take an index version to its next stage: check, switch or drop."""
     TRAIN = "train"
+    DIGEST = "digest"
+    """Write a notification's message. A saved search may need the towers."""
+    NOTIFY = "notify"
+    """Deliver a message of the outbox."""
 
 
 PAYLOAD_TYPES: dict[Kind, type] = dict.fromkeys(Kind, str) | {
@@ -59,14 +63,15 @@ PAYLOAD_TYPES: dict[Kind, type] = dict.fromkeys(Kind, str) | {
     Kind.REEMBED: IndexStudy,
     Kind.DELETE: DeleteRows,
     Kind.ROLLOUT: int,
+    Kind.DIGEST: Digest,
 }
 
 PIPELINE = (Kind.PARSE, Kind.DEIDENTIFY, Kind.INDEX)
 """The jobs that stand between an arrival and its being searchable."""
 
 QUEUES = {
-    "intake": (Kind.SCAN, Kind.PULL, Kind.PARSE, Kind.DEIDENTIFY, Kind.REFETCH, Kind.DISCARD, Kind.SUMMARY),
-    "encode": (Kind.INDEX, Kind.DELETE, Kind.RECONCILE, Kind.COMPACT, Kind.ROLLOUT, Kind.REEMBED, Kind.TRAIN),
+    "intake": (Kind.SCAN, Kind.PULL, Kind.PARSE, Kind.DEIDENTIFY, Kind.REFETCH, Kind.DISCARD, Kind.SUMMARY, Kind.NOTIFY),
+    "encode": (Kind.INDEX, Kind.DELETE, Kind.RECONCILE, Kind.COMPACT, Kind.ROLLOUT, Kind.REEMBED, Kind.TRAIN, Kind.DIGEST),
 }
 """Which workers do what. Only `encode` needs the towers and Milvus."""
 

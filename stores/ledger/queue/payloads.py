@@ -31,7 +31,12 @@ class PullRun(NamedTuple):
     """A keyed hash of what a backfill wants. Empty for the source's regular run."""
 
 
-Payload = str | int | IndexStudy | DeleteRows | PullRun
+class Digest(NamedTuple):
+    notification_id: str
+    even_if_empty: bool = False
+
+
+Payload = str | int | Digest | IndexStudy | DeleteRows | PullRun
 
 _adapter = cache(TypeAdapter[Any])
 

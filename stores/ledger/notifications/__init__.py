@@ -1,0 +1,1 @@
+"""Daily notifications, and their messages that wait to be delivered."""
