@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from runtime.context import Context
 from runtime.startup import add_first_version
 from schemas.errors import Unavailable
+from services.notifications.setup import is_sending
 from stores.ledger import Ledger
 from stores.ledger.queue import jobs
 from stores.ledger.queue.jobs import PIPELINE, QUEUES, Kind
@@ -132,10 +133,4 @@ def repair_index(context: Context) -> None:
 
 def send_notifications(context: Context) -> None:
     """Return once every message that is due has been delivered, or put off."""
-    kinds = (Kind.DIGEST, Kind.NOTIFY)
-
-    def is_done() -> bool:
-        with context.ledger.read() as db:
-            return not jobs.any_due(db, kinds)
-
-    run_until(context, kinds, is_done)
+    run_until(context, (Kind.DIGEST, Kind.NOTIFY), lambda: not is_sending(context))

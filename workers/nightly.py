@@ -35,7 +35,7 @@ def begin(context: Context) -> None:
 
 
 def summarise(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
-    """Wait until the sources have been gone through, then until what they brought is searchable; then sum up, and notify.
+    """Wait until the sources have been gone through, then until what they brought is searchable; then sum up.
 
     Each wait is only for jobs older than itself, since a live feed never lets the backlog reach nothing.
     """

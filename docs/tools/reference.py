@@ -57,6 +57,7 @@ SECTIONS = {
     "folders": "Receiving studies",
     "listeners": "Sources on the network",
     "follow_up_grace_days": "Follow-up and report quality",
+    "channels": "Notifications",
     "departments": "Processing studies",
     "retention_days": "Retention and exclusion",
 }
@@ -76,6 +77,7 @@ TABLES = {
     "ViewPull": "`[[pulls]]` of kind `sql`",
     "OAuthClient": "A pull's `oauth`",
     "ClientTls": "A pull's `tls`",
+    "Channel": "`[[channels]]`",
     "Oidc": "`[oidc]`",
     "Grant": "`[oidc.groups]`",
     "Exclusions": "`[exclude]`",

@@ -33,7 +33,9 @@ DEFAULT_HOME = Path("~/.radkin")
 INBOX = "inbox"
 
 
-class Settings(BaseSettings, AccessSettings, RetentionSettings, WorklistSettings, NotificationSettings, NetworkSettings):
+class Settings(
+    BaseSettings, AccessSettings, RetentionSettings, WorklistSettings, NotificationSettings, NetworkSettings
+):
     model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
 
     home: FullPath = DEFAULT_HOME

@@ -28,6 +28,7 @@ from services.worklists.scope import listed_scope
 from stores.ledger.access import accounts
 from stores.ledger.notifications import notifications
 from stores.ledger.notifications.notifications import NotificationRow
+from stores.ledger.queue import jobs
 from stores.ledger.research import saved_searches
 
 MAX_NOTIFICATIONS = 1000
@@ -125,3 +126,9 @@ def send_now(context: Context, caller: Caller, notification_id: str) -> None:
     with context.ledger.write() as db:
         notifications.ask_at_once(db, _existing(db, notification_id).id)
         record_change(context, db, caller, "ask for notification", details={"id": notification_id})
+
+
+def is_sending(context: Context) -> bool:
+    """Whether a message is being written or delivered. One that has been put off does not count."""
+    with context.ledger.read() as db:
+        return jobs.any_due(db, (jobs.Kind.DIGEST, jobs.Kind.NOTIFY))

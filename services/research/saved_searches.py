@@ -111,6 +111,11 @@ def unseen(context: Context, caller: Caller, search_id: str) -> list[str]:
     return _unseen(context, caller, search_id).study_ids
 
 
+def count_unseen(context: Context, caller: Caller, search_id: str) -> tuple[int, list[Notice]]:
+    new = _unseen(context, caller, search_id)
+    return len(new.study_ids), new.notices
+
+
 def look(context: Context, caller: Caller, search_id: str) -> News:
     """The new studies, which count as seen from now on."""
     new = _unseen(context, caller, search_id)

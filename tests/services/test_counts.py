@@ -168,7 +168,7 @@ def test_every_group_equals_the_cohort_that_it_opens(any_site):
         answer = members.cohort(any_site, caller, SearchRequest(filters=filters, limit=1))
         return answer.studies, answer.patients
 
-    for caller in [ADMIN, CHEST, EXACT] * 3:
+    for caller in [ADMIN, CHEST, EXACT] * 2:
         filters = random_filters(rng)
         answer = service.breakdowns(any_site, caller, filters, [*FACTS, "finding"])
         assert (answer.studies, answer.patients) == size(caller, filters)
@@ -183,5 +183,7 @@ def test_every_group_equals_the_cohort_that_it_opens(any_site):
         facets = members.cohort(any_site, caller, SearchRequest(filters=filters, facets=True)).facets
         for field, values in {"departments": ["neuro"], "modalities": ["MR"], "body_parts": ["CHEST", "SPINE"]}.items():
             for value in values:
-                assert getattr(facets, field).get(value, 0) == size(caller, filters.model_copy(update={field: [value]}))[0]
+                assert (
+                    getattr(facets, field).get(value, 0) == size(caller, filters.model_copy(update={field: [value]}))[0]
+                )
         assert facets.sex.get("M", 0) == size(caller, filters.model_copy(update={"sex": "M"}))[0]

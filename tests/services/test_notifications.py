@@ -36,7 +36,7 @@ class Mailbox:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port, self.mails = free.getsockname()[1], []
 
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+    async def handle_DATA(self, server, session, envelope):
         mail = message_from_bytes(envelope.content, policy=policy.default)
         self.mails.append((envelope.rcpt_tos, mail["subject"], mail.get_body("plain").get_content()))
         return "250 OK"
@@ -103,7 +103,7 @@ def add(site, **given):
 
 def end_a_night(site):
     with site.ledger.write() as db:
-        jobs.enqueue(db, jobs.Kind.SUMMARY, ["fetched"])
+        jobs.enqueue(db, jobs.Kind.SUMMARY, ["fetched"], arrived_at=1)
     run_batch(site, jobs.Kind.SUMMARY)
     send_notifications(site)
 
@@ -153,7 +153,11 @@ def test_a_saved_search_sends_only_its_count_and_goes_with_its_search(site, hook
     end_a_night(site)
     ((path, body),) = hook.posts
     count, _, link = body["message"].splitlines()
-    assert (path, count, link) == (f"/{SECRET}", "New studies since you last looked: 1", f"{site.settings.url}/collections")
+    assert (path, count, link) == (
+        f"/{SECRET}",
+        "New studies since you last looked: 1",
+        f"{site.settings.url}/collections",
+    )
     assert body["title"].startswith("Watch list [")
     assert len(saved_searches.look(site, READER, search_id).hits) == 1
     saved_searches.delete(site, READER, search_id)

@@ -45,7 +45,7 @@ def _as_conditions(page: Page, form: SearchForm) -> SearchForm:
     if not form.text.strip():
         return form
     request, _ = typed_filters.applied(page.context, page.caller, form.request())
-    words = typed_filters.joined(request.text or "").strip()
+    words = " ".join((request.text or "").split()).strip(" ,;，；、")
     form = search_form.of_request(SearchRequest(filters=request.filters))
     present = {"present": [*form.findings.get("present", ()), words]} if words else {}
     return form.model_copy(update={"findings": form.findings | present})

@@ -12,13 +12,13 @@ router = APIRouter(prefix="/admin/notifications")
 
 
 @router.get("")
-def listed(page: ThePage, sending: bool = False) -> Response:
+def listed(page: ThePage) -> Response:
     context, caller = page.context, page.caller
     return page.render(
         "admin/notifications.html",
         notifications=setup.listed(context, caller),
         choices=setup.choices(context, caller),
-        sending=sending,
+        sending=setup.is_sending(context),
         accounts=[each.id for each in accounts.listed(context, caller) if each.tokens or each.oidc],
         departments=departments_of(context, caller),
     )
@@ -36,7 +36,7 @@ def add(page: ThePage) -> Response:
 @router.post("/{notification_id}/send")
 def send(notification_id: str, page: ThePage) -> Response:
     setup.send_now(page.context, page.caller, notification_id)
-    return page.redirect("/admin/notifications?sending=1", page.gettext("It is being sent."))
+    return page.redirect("/admin/notifications", page.gettext("It is being sent."))
 
 
 @router.post("/{notification_id}/delete")

@@ -41,7 +41,12 @@ def pictures_of(page: Page, form: SearchForm) -> list[Picture]:
 
 def form_values(page: Page, form: SearchForm) -> dict[str, Any]:
     most = page.context.settings.max_upload_bytes
-    return {"form": form, "departments": departments_of(page.context, page.caller), "max_upload_bytes": most, "facets": None}
+    return {
+        "form": form,
+        "departments": departments_of(page.context, page.caller),
+        "max_upload_bytes": most,
+        "facets": None,
+    }
 
 
 @router.get("/")

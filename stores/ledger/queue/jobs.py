@@ -70,8 +70,26 @@ PIPELINE = (Kind.PARSE, Kind.DEIDENTIFY, Kind.INDEX)
 """The jobs that stand between an arrival and its being searchable."""
 
 QUEUES = {
-    "intake": (Kind.SCAN, Kind.PULL, Kind.PARSE, Kind.DEIDENTIFY, Kind.REFETCH, Kind.DISCARD, Kind.SUMMARY, Kind.NOTIFY),
-    "encode": (Kind.INDEX, Kind.DELETE, Kind.RECONCILE, Kind.COMPACT, Kind.ROLLOUT, Kind.REEMBED, Kind.TRAIN, Kind.DIGEST),
+    "intake": (
+        Kind.SCAN,
+        Kind.PULL,
+        Kind.PARSE,
+        Kind.DEIDENTIFY,
+        Kind.REFETCH,
+        Kind.DISCARD,
+        Kind.SUMMARY,
+        Kind.NOTIFY,
+    ),
+    "encode": (
+        Kind.INDEX,
+        Kind.DELETE,
+        Kind.RECONCILE,
+        Kind.COMPACT,
+        Kind.ROLLOUT,
+        Kind.REEMBED,
+        Kind.TRAIN,
+        Kind.DIGEST,
+    ),
 }
 """Which workers do what. Only `encode` needs the towers and Milvus."""
 

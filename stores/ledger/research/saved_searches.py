@@ -11,6 +11,7 @@ from stores.ledger.archive.tables import studies
 from stores.ledger.database import LISTED, add, rows_for
 from stores.ledger.identity.tables import links, records
 from stores.ledger.research.tables import saved_searches, saved_seen
+from stores.ledger.tables import delete_with_parts
 
 _DAY = 24 * 3600
 
@@ -67,5 +68,4 @@ def mark_seen(db: Connection, search_id: str, study_ids: Iterable[str]) -> None:
 
 
 def delete(db: Connection, search_id: str) -> None:
-    db.execute(saved_seen.delete().where(saved_seen.c.search_id == search_id))
-    db.execute(saved_searches.delete().where(saved_searches.c.id == search_id))
+    delete_with_parts(db, saved_searches.c.id, [search_id])
