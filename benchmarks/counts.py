@@ -119,9 +119,7 @@ def calls(context: Context) -> dict[str, Callable[[int], object]]:
         "The follow-up worklist's totals and chart": lambda _: follow_up.summary(context, READER),
         "The quality worklist's first page": lambda _: quality.flags(context, READER, FlagQuery()),
         "The quality worklist's totals and chart": lambda _: quality.summary(context, READER),
-        "A year's page of counts": lambda _: counts.breakdowns(
-            context, READER, Filters(**year), get_args(By), 10
-        ),
+        "A year's page of counts": lambda _: counts.breakdowns(context, READER, Filters(**year), get_args(By), 10),
     }
 
 

@@ -64,6 +64,14 @@ def print_notices(notices: Sequence[Notice]) -> None:
         Console(stderr=True, soft_wrap=True).print(Text(notice.text, "yellow"))
 
 
+def print_phrases(console: Console, understood: Sequence[Clause]) -> None:
+    """How each phrase of the filters was read."""
+    counted = (clause for clause in understood if isinstance(clause, CountedClause))
+    for (field, _, as_text), clauses in groupby(counted, lambda each: (each.field, each.phrase, each.as_text)):
+        words = f" (only as text: {_plain(', '.join(as_text))})" if as_text else ""
+        console.print(Text(f"{field.replace('findings.', '')}: {'; '.join(map(_clause, clauses))}{words}", "dim"))
+
+
 def print_response(response: SearchResponse, offset: int = 0) -> None:
     console = Console()
     if asked := [clause for clause in response.understood if not isinstance(clause, CountedClause)]:
@@ -72,10 +80,7 @@ def print_response(response: SearchResponse, offset: int = 0) -> None:
         values = ((name, ", ".join(each) if isinstance(each, list) else each) for name, each in typed.filters.items())
         meaning = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values)
         console.print(Text(f"Filter from “{_plain(typed.text)}”: {meaning}", "dim"))
-    counted = (clause for clause in response.understood if isinstance(clause, CountedClause))
-    for (field, _, as_text), clauses in groupby(counted, lambda each: (each.field, each.phrase, each.as_text)):
-        words = f" (only as text: {_plain(', '.join(as_text))})" if as_text else ""
-        console.print(Text(f"{field.replace('findings.', '')}: {'; '.join(map(_clause, clauses))}{words}", "dim"))
+    print_phrases(console, response.understood)
     for number, hit in enumerate(response.hits, offset + 1):
         _print_hit(console, number, hit)
     if response.total is not None:
