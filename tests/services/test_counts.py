@@ -2,11 +2,15 @@
 
 import csv
 import io
+import json
 import random
+from contextlib import nullcontext
 from datetime import date, timedelta
 
 import pytest
+from typer.testing import CliRunner
 
+from radkin.cli import app
 from runtime.exam_dates import with_real_date
 from schemas.api.access import Caller, Role
 from schemas.api.counts import CountsRequest
@@ -187,3 +191,15 @@ def test_every_group_equals_the_cohort_that_it_opens(any_site):
                     getattr(facets, field).get(value, 0) == size(caller, filters.model_copy(update={field: [value]}))[0]
                 )
         assert facets.sex.get("M", 0) == size(caller, filters.model_copy(update={"sex": "M"}))[0]
+
+
+def test_the_command_takes_a_searchs_filters(archive, monkeypatch):
+    monkeypatch.setattr("radkin.commands.counts.open_context", lambda: nullcontext(archive))
+    words = ["counts", "--present", "肺栓塞", "--modality", "CT", "--by", "year"]
+    lines = CliRunner().invoke(app, words).stdout.splitlines()
+    assert [line.split()[:5] for line in lines[-3:-1]] == [
+        ["year", "studies", "patients", "of", "rate"],
+        ["2024", "2", "1", "3", "66.7%"],
+    ]
+    assert json.loads(CliRunner().invoke(app, ["counts", "--unknown", "date", "--json"]).stdout)["studies"] == 1
+    assert "year,2024,2,1,3,0.666667" in CliRunner().invoke(app, [*words, "--csv"]).stdout
