@@ -34,6 +34,8 @@ nav:
       - 使用指南: user/guide.zh.md
       - Cohorts: user/cohorts.md
       - 队列: user/cohorts.zh.md
+      - Counts and trends: user/counts.md
+      - 统计与趋势: user/counts.zh.md
       - Follow-up and report quality: user/worklists.md
       - 随访与报告质量: user/worklists.zh.md
       - Lesions over time: user/lesions.md
@@ -46,6 +48,7 @@ nav:
           - admin/milvus.md
           - admin/keys.md
           - admin/access.md
+          - admin/notifications.md
       - Bring in studies:
           - admin/sources.md
           - admin/files.md
