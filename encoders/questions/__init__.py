@@ -1,0 +1,1 @@
+"""Putting a question about one de-identified report to a language model."""

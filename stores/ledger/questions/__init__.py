@@ -1,0 +1,1 @@
+"""Questionnaires, and a language model's answers."""
