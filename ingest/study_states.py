@@ -22,6 +22,7 @@ from schemas.records.statements import Reading
 from schemas.records.study import Study
 from stores.ledger.archive import studies
 from stores.ledger.index import versions
+from stores.ledger.questions import answers
 from stores.ledger.queue import jobs
 from stores.ledger.queue.payloads import IndexStudy
 
@@ -42,6 +43,8 @@ def revise(
     if not (old and old.content and (old.study, old.valid_until, old.rules) == (study, expires_at, rules)):
         revision = old.revision + 1 if old else 1
         studies.save(db, study, revision, expires_at, rules, reading)
+        if old:
+            answers.follow_report(db, study.id, study.report)
     if not (study.report or study.images):
         studies.end(db, [study.id], Ending.WITHDRAWN)
     versions.ask_to_index(db, [study.id], arrived_at)
@@ -51,6 +54,7 @@ def hide(db: Connection, study: Study, until: int, rules: str, arrived_at: float
     """Take a study out of search and the index, to be purged then. Until it is, `revise` brings it back."""
     studies.save(db, study, studies.revisions(db, [study.id]).get(study.id, 0) + 1, until, rules)
     studies.end(db, [study.id], Ending.HIDDEN)
+    answers.follow_report(db, study.id, None)
     versions.ask_to_index(db, [study.id], arrived_at)
 
 
@@ -65,6 +69,7 @@ def supersede_absorbed(db: Connection, indexed: Sequence[str], arrived_at: float
     unindexed = jobs.waiting(db, jobs.Kind.INDEX, [IndexStudy(live.id, each) for each in indexed] if live else [])
     settled = set(indexed) - {job.study_id for job in unindexed} - jobs.waiting(db, jobs.Kind.DEIDENTIFY, indexed)
     absorbed = studies.absorbed_by(db, settled)
+    answers.hand_over(db, absorbed)
     studies.end(db, absorbed, Ending.SUPERSEDED)
     versions.ask_to_index(db, absorbed, arrived_at)
 

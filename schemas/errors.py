@@ -44,6 +44,13 @@ class ModelUnavailable(Unavailable):
     """A model's files cannot be fetched or prepared. The stores may be sound."""
 
 
+class ModelBusy(RadkinError):
+    """The language model is down, slow or rate-limited: put the question again later."""
+
+    retry_after: float | None = None
+    """The seconds that its server asked for."""
+
+
 class Misconfigured(RadkinError):
     """A setting or a site's data file is wrong: stop, and say what to fix."""
 

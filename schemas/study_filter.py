@@ -6,6 +6,7 @@ from typing import Literal
 
 from schemas.periods import Period
 from schemas.records.lesions import Change
+from schemas.records.questions import AnswerCondition
 from schemas.records.statements import Condition, Statement
 from schemas.records.study import Sex
 
@@ -48,13 +49,13 @@ class StudyFilter:
     related: tuple["Related", ...] = ()
     grown: tuple[Change, ...] | None = None
     """It is the later study of one of these changes."""
+    answers: tuple[AnswerCondition, ...] = ()
 
     @property
     def needs_ledger(self) -> bool:
         """Whether it asks something that the index does not know."""
-        return bool(
-            self.findings or self.first_among or self.related or self.period or self.unknown or self.grown is not None
-        )
+        asked = (self.findings, self.first_among, self.related, self.answers, self.period, self.unknown)
+        return any(asked) or self.grown is not None
 
     @property
     def is_empty(self) -> bool:

@@ -22,7 +22,7 @@ from stores.disk import naming_faults
 from stores.ledger import Ledger, clock
 from stores.ledger.queue import jobs
 from stores.metrics import ITEMS
-from workers import nightly, notify, reembed, rollout, train
+from workers import nightly, notify, questions, reembed, rollout, train
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,8 @@ HANDLERS = {
     jobs.Kind.TRAIN: Handler(train.train, 1),
     jobs.Kind.DIGEST: Handler(notify.write_digest, 1),
     jobs.Kind.NOTIFY: Handler(notify.deliver, 1),
+    jobs.Kind.ASK: Handler(questions.ask, 1),
+    jobs.Kind.GATHER: Handler(questions.gather, 1),
 }
 
 

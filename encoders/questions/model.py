@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import httpx2
@@ -80,13 +81,13 @@ class LanguageModel:
         text = prompt.request_text(report.text, question)
         for temperature in TEMPERATURES:
             try:
-                completion = self._complete(text, question, self._settings.llm_answer_tokens, temperature)
+                completion = self._complete(self._client, text, question, self._settings.llm_answer_tokens, temperature)
                 self._require_read_whole(text, question, completion)
             except _TooLong:
                 return Outcome("too_long")
             except _Refused:
                 # If a plain report is refused too, this raises, and the work waits. If not, this try has failed.
-                self._count(prompt.request_text(_PLAIN_REPORT, question), question)
+                self.require_ready(question)
                 continue
             if reply := prompt.read_reply(completion.content, question):
                 if reply.value is None:
@@ -94,6 +95,11 @@ class LanguageModel:
                 sentence = supporting_sentence(report, reply.quote)
                 return Outcome("answered", reply.value, sentence) if sentence else Outcome("unsupported")
         return Outcome("failed")
+
+    def require_ready(self, question: Question) -> None:
+        """Raises ModelBusy unless the server takes this question. It is sent no patient's report."""
+        with suppress(_TooLong):
+            self._complete(self._client, prompt.request_text(_PLAIN_REPORT, question), question, 1)
 
     def _require_read_whole(self, text: str, question: Question, completion: _Completion) -> None:
         """llama.cpp and vLLM refuse a prompt that is too long. Ollama cuts it, and counts only the tokens that it kept.
@@ -110,13 +116,16 @@ class LanguageModel:
             raise _TooLong
 
     def _count(self, text: str, question: Question) -> int:
-        return self._complete(text, question, 1, 0).prompt_tokens
+        """An answer is in hand by now, so a rate limit is waited out here and does not cost it."""
+        return self._complete(self._client.with_options(max_retries=2), text, question, 1).prompt_tokens
 
-    def _complete(self, text: str, question: Question, tokens: int, temperature: float) -> _Completion:
+    def _complete(
+        self, client: openai.OpenAI, text: str, question: Question, tokens: int, temperature: float = 0
+    ) -> _Completion:
         """No error quotes the server, whose message may hold the report or its own address."""
         schema = prompt.reply_schema(question)
         try:
-            reply: ChatCompletion = self._client.chat.completions.create(
+            reply: ChatCompletion = client.chat.completions.create(
                 model=self._settings.llm_model,
                 messages=[{"role": "system", "content": prompt.INSTRUCTIONS}, {"role": "user", "content": text}],
                 response_format={"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},

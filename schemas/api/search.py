@@ -20,6 +20,7 @@ from schemas.api.notices import Answer
 from schemas.messages import Message
 from schemas.records.findings import Assertion, Clause, Finding, Side
 from schemas.records.lesions import MEASUREMENT_ERROR_MM
+from schemas.records.questions import QuestionKind, Status
 from schemas.records.study import SectionName, Sex
 from schemas.study_filter import Unknown
 
@@ -29,6 +30,7 @@ MAX_RANKED = 1000
 """How deep a ranked search can be paged. A cohort has no such limit."""
 MAX_EXCLUDED = 5000
 MAX_MONTHS = 1200
+MAX_QUESTIONS = 10
 
 Certainty = Literal["definite", "probable", "uncertain", "historical", "absent"]
 Match = Literal["reports", "images", "both"]
@@ -100,6 +102,28 @@ class Growth(Request):
     within_months: int | None = Field(None, ge=1, le=MAX_MONTHS, description="How much earlier that study may be.")
 
 
+class AnswerFilter(Request):
+    """A language model's answer. One that is unsupported, failed or too long meets no condition."""
+
+    questionnaire: Text = Field(description="Its id.")
+    question: int | None = Field(
+        None, ge=1, le=MAX_QUESTIONS, description="From 1. Without it: all its studies, with all their answers."
+    )
+    values: Terms = Field(
+        [], description="Any of these: `yes`, `no`, a choice, part of a text, or `not stated`. Empty for any answer."
+    )
+    at_least: float | None = Field(None, allow_inf_nan=False)
+    at_most: float | None = Field(None, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _is_about_a_question(self) -> Self:
+        if self.question is None and (self.values or self.at_least is not None or self.at_most is not None):
+            raise ValueError(Message("A condition on an answer needs its question's number."))
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError(Message("The lowest number is above the highest."))
+        return self
+
+
 class Filters(Request):
     departments: Terms = []
     modalities: Terms = Field([], examples=[["CT"]])
@@ -116,6 +140,7 @@ class Filters(Request):
     preceded_by: OtherStudy | None = Field(None, description="The patient has such a study earlier.")
     growth: Growth | None = Field(None, description="A lesion has measurably grown.")
     except_studies: list[Text] = Field([], max_length=MAX_EXCLUDED, description="The ids of studies to leave out.")
+    answers: list[AnswerFilter] = Field([], max_length=2 * MAX_QUESTIONS, description="A study must meet them all.")
 
     @property
     def other_studies(self) -> dict[str, OtherStudy]:
@@ -222,6 +247,21 @@ class CountedClause(Clause):
     """The words of the phrase that the lexicon lacks. They match only as they are written, and in their language."""
 
 
+class ModelAnswer(BaseModel):
+    """What a language model said of a report. The offsets count characters of `report_text`."""
+
+    questionnaire: str
+    question: int = Field(description="From 1.")
+    text: str = Field(description="The question.")
+    kind: QuestionKind
+    model: str
+    status: Status | Literal["pending"] = Field(description="Only `answered` and `not_stated` are counted.")
+    value: str | float | None = Field(description="`yes`, `no`, a choice, a number or a text. Null unless `answered`.")
+    sentence: str | None = Field(description="The report's own sentence, on which the answer rests.")
+    start: int | None
+    end: int | None
+
+
 class Hit(BaseModel):
     study_id: str
     patient_id: str
@@ -238,6 +278,7 @@ class Hit(BaseModel):
     impression: str
     matches: list[Evidence]
     reasons: list[Reason] = Field([], description="In a cohort, the sentences that put the study there.")
+    answers: list[ModelAnswer] = Field([], description="To the questions that `filters.answers` names.")
 
 
 class Facets(BaseModel):

@@ -20,6 +20,7 @@ from pydantic_settings import (
 from schemas.errors import Misconfigured
 from schemas.settings.access import AccessSettings
 from schemas.settings.base import Folder, FullPath, Source
+from schemas.settings.language_model import LanguageModelSettings
 from schemas.settings.network import NetworkSettings
 from schemas.settings.notifications import NotificationSettings
 from schemas.settings.retention import RetentionSettings, joined_exclusions
@@ -34,7 +35,13 @@ INBOX = "inbox"
 
 
 class Settings(
-    BaseSettings, AccessSettings, RetentionSettings, WorklistSettings, NotificationSettings, NetworkSettings
+    BaseSettings,
+    AccessSettings,
+    RetentionSettings,
+    WorklistSettings,
+    NotificationSettings,
+    LanguageModelSettings,
+    NetworkSettings,
 ):
     model_config = SettingsConfigDict(env_prefix="RADKIN_", env_ignore_empty=True, frozen=True)
 

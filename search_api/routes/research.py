@@ -16,7 +16,7 @@ from services.research.export import Download, of_collection, of_search
 router = APIRouter(prefix="/v1", tags=["research"], responses=problems(401, 404, 503))
 
 _MEDIA = {"csv": "text/csv", "zip": "application/zip"}
-_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in _MEDIA.values()}}}
+FILE: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in _MEDIA.values()}}}
 Offset = Annotated[int, Query(ge=0)]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 Tag = Annotated[str | None, Query(description="Only those with this tag, in any case of letters.")]
@@ -31,7 +31,7 @@ def download(file: Download, kind: research.Format) -> StreamingResponse:
     return StreamingResponse(file.content, headers=headers, media_type=_MEDIA[kind])
 
 
-@router.post("/export", response_class=StreamingResponse, responses=_FILE | problems(504))
+@router.post("/export", response_class=StreamingResponse, responses=FILE | problems(504))
 def export(
     request: research.ExportRequest, context: TheContext, caller: TheCaller, kind: TheFormat = "csv"
 ) -> StreamingResponse:
@@ -115,7 +115,7 @@ def uncollect(
     collections.remove(context, caller, collection_id, study_id, version)
 
 
-@router.get("/collections/{collection_id}/export", response_class=StreamingResponse, responses=_FILE)
+@router.get("/collections/{collection_id}/export", response_class=StreamingResponse, responses=FILE)
 def export_collection(
     collection_id: str, context: TheContext, caller: TheCaller, kind: TheFormat = "csv"
 ) -> StreamingResponse:

@@ -1,4 +1,4 @@
-"""Saying that a count is incomplete while reports wait to be read with the present lexicon."""
+"""Saying that a count is incomplete while reports wait to be read: with the present lexicon, or by a model."""
 
 from sqlalchemy import Connection
 
@@ -8,11 +8,16 @@ from schemas.api.notices import Notice
 from schemas.api.search import Filters
 from schemas.messages import Message
 from services.access.authorization import scope
+from services.cohorts import model_answers
 from stores.ledger.archive import studies
 
 
 def notices(context: Context, db: Connection, caller: Caller, filters: Filters) -> list[Notice]:
     """For any answer whose filters ask what reports say. Only reports that the caller may see are counted."""
+    return [*unread(context, db, caller, filters), *model_answers.notices(context, db, caller, filters.answers)]
+
+
+def unread(context: Context, db: Connection, caller: Caller, filters: Filters) -> list[Notice]:
     asked = [filters.findings, *(other.findings for other in filters.other_studies.values())]
     if not (filters.growth or any(each.has_phrases for each in asked)):
         return []

@@ -11,6 +11,7 @@ from schemas.records.findings import Finding
 from schemas.records.lesions import Point
 from schemas.records.statements import AllOf, Condition, Pattern, Statement, Without, met_by
 from schemas.study_filter import StudyFilter
+from services.cohorts import model_answers
 from services.cohorts.criteria import Criterion, all_criteria
 from stores.ledger.archive import statements, studies
 
@@ -96,6 +97,7 @@ class Explainer:
         self._others = dict(zip(filters.other_studies, study_filter.related, strict=True))
         self._grown = {change.later.study_id: change for change in study_filter.grown or ()}
         self.criteria = all_criteria(language, filters)
+        self.questions = model_answers.shown(study_filter.answers)
 
     def reasons(self, db: Connection, members: Mapping[str, studies.StudyRow]) -> dict[str, list[Reason]]:
         found: dict[str, list[Reason]] = {study_id: [] for study_id in members}

@@ -14,11 +14,13 @@ from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.notices import Notice
 from schemas.api.research import MAX_EXPORT, MAX_ZIP_STUDIES, Format
-from schemas.api.search import Reason, SearchRequest
+from schemas.api.search import ModelAnswer, Reason, SearchRequest
 from schemas.errors import BadQuery
+from schemas.records.questions import PutQuestion
 from schemas.records.study import Study
 from services.access.authorization import scope
 from services.audit.log import record_access
+from services.cohorts import model_answers
 from services.cohorts.columns import reason_cells, reason_columns
 from services.cohorts.criteria import Criterion
 from services.cohorts.reasons import Explainer
@@ -42,12 +44,13 @@ _COLUMNS = (*_FACTS, "score", "key_images", "findings", "impression", "report_te
 _MANIFEST_COLUMNS = ("image_path", "report_text", *_FACTS, "note", *_LATER)
 _STUDIES_AT_ONCE = {"csv": 500, "zip": 20}
 
-_Member = tuple[Study, list[Reason]]
+_Member = tuple[Study, list[Reason], list[ModelAnswer]]
 
 
 def as_text_cell(value: object) -> str:
+    """A negative number is no formula, and stays a number."""
     text = "" if value is None else str(value)
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not isinstance(value, int | float) else text
 
 
 def fit_cell(text: str) -> str:
@@ -96,36 +99,46 @@ class _Export:
             with self.context.ledger.read() as db:
                 rows = studies.get(db, ids, scope(self.context.settings, self.caller))
                 reasons = self.explainer.reasons(db, rows) if self.explainer else {}
+                answers = model_answers.of_members(db, self._questions, rows)
             quoted = dict.fromkeys([*rows, *(reason.study_id for reason in chain(*reasons.values()))])
             record_access(self.context, self.caller, "export", list(quoted), {**self.details, "format": kind})
-            yield [(rows[each].study, reasons.get(each, [])) for each in ids if each in rows]
+            yield [(rows[each].study, reasons.get(each, []), answers[each]) for each in ids if each in rows]
 
-    def _row(self, study: Study, reasons: list[Reason]) -> list[object]:
+    def _row(self, study: Study, reasons: list[Reason], answers: list[ModelAnswer]) -> list[object]:
         report = study.report
         texts = (report.section("findings"), report.section("impression"), report.text) if report else ("", "", "")
         score, note = self.listing.scores[study.id], self.notes.get(study.id)
-        return [*_facts(study), score, len(study.images), *map(fit_cell, texts), note, *self._later(study, reasons)]
+        later = self._later(study, reasons, answers)
+        return [*_facts(study), score, len(study.images), *map(fit_cell, texts), note, *later]
 
-    def _later(self, study: Study, reasons: list[Reason]) -> list[object]:
+    def _later(self, study: Study, reasons: list[Reason], answers: list[ModelAnswer]) -> list[object]:
         """Every row has the notices, so that they survive sorting and copying."""
         notices = " ".join(notice.text for notice in self.listing.notices)
-        cells = reason_cells(self._criteria, reasons)
+        cells = [*reason_cells(self._criteria, reasons), *model_answers.answer_cells(answers)]
         return [study.facts.exam_month, notices, *(fit_cell(each) if isinstance(each, str) else each for each in cells)]
 
     @property
     def _criteria(self) -> Sequence[Criterion]:
         return self.explainer.criteria if self.explainer else ()
 
+    @property
+    def _questions(self) -> Sequence[PutQuestion]:
+        return self.explainer.questions if self.explainer else ()
+
+    @property
+    def _asked_columns(self) -> list[str]:
+        return [*reason_columns(self._criteria), *model_answers.answer_columns(self._questions)]
+
     def _csv(self, batches: Iterator[list[_Member]]) -> Iterator[bytes]:
-        yield BYTE_ORDER_MARK + csv_lines([[*_COLUMNS, *reason_columns(self._criteria)]])
+        yield BYTE_ORDER_MARK + csv_lines([[*_COLUMNS, *self._asked_columns]])
         for batch in batches:
             yield csv_lines(starmap(self._row, batch))
 
     def _zip(self, batches: Iterator[list[_Member]]) -> Iterator[bytes]:
         pipe = _Pipe()
         with SpooledTemporaryFile(2**23) as manifest, ZipFile(pipe, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-            manifest.write(BYTE_ORDER_MARK + csv_lines([[*_MANIFEST_COLUMNS, *reason_columns(self._criteria)]]))
-            for study, reasons in chain.from_iterable(batches):
+            manifest.write(BYTE_ORDER_MARK + csv_lines([[*_MANIFEST_COLUMNS, *self._asked_columns]]))
+            for study, reasons, answers in chain.from_iterable(batches):
                 paths = [f"images/{study.id}/{number:02}.dcm" for number in range(1, len(study.images) + 1)]
                 for path, image in zip(paths, study.images, strict=True):
                     archive.writestr(path, self.context.objects.get(image.object_key))
@@ -134,7 +147,7 @@ class _Export:
                     study.report and study.report.text,
                     *_facts(study),
                     self.notes.get(study.id),
-                    *self._later(study, reasons),
+                    *self._later(study, reasons, answers),
                 ]
                 manifest.write(csv_lines([path, *rest] for path in paths or [""]))
             manifest.seek(0)

@@ -60,7 +60,7 @@ def draw(context: Context, caller: Caller, request: SampleRequest) -> str:
         study_filter = study_filter_of(context, db, caller, request.filters)
         if len(samples.of_owner(db, caller.account)) >= MAX_SAMPLES:
             raise BadQuery("filters", "You have {limit} samples. Delete one first.", limit=MAX_SAMPLES)
-        if outdated.notices(context, db, caller, request.filters):
+        if outdated.unread(context, db, caller, request.filters):
             raise BadQuery("filters", "Some reports are still to be read again, so a sample would not be of the whole.")
         drawn, population = studies.at_random(db, study_filter, request.size), studies.count(db, study_filter)
     if not drawn:

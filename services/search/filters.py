@@ -15,6 +15,7 @@ from schemas.records.statements import AllOf
 from schemas.settings import Settings
 from schemas.study_filter import Related, StudyFilter
 from services.access.authorization import department_keys, scope
+from services.cohorts import model_answers
 from services.cohorts.criteria import criteria_of
 from services.lesions.cohort import with_growth
 from services.search import ages, periods
@@ -75,6 +76,7 @@ def study_filter_of(context: Context, db: Connection, caller: Caller, filters: F
         patient_id=filters.patient_id and patients.current_id(db, filters.patient_id),
         except_studies=_excluded(db, filters.except_studies),
         related=tuple(_related(language, granted, *other) for other in filters.other_studies.items()),
+        answers=model_answers.conditions_of(context, db, caller, filters.answers),
     )
     undated = with_growth(language, db, undated, granted, filters.growth)
     return periods.within(context.vault, db, caller, undated, filters.date_from, filters.date_to)

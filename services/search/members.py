@@ -9,7 +9,7 @@ from schemas.api.access import Caller
 from schemas.api.search import Evidence, Filters, Hit, Reason, SearchRequest, SearchResponse
 from schemas.errors import BadQuery
 from services.access.authorization import scope
-from services.cohorts import outdated
+from services.cohorts import model_answers, outdated
 from services.cohorts.criteria import understood
 from services.cohorts.reasons import Explainer
 from services.search import facets, hits
@@ -30,11 +30,11 @@ def explained(db: Connection, explainer: Explainer, study_ids: Sequence[str]) ->
     """Members as hits, each with the sentences that put it there."""
     rows = studies.get(db, study_ids)
     reasons, found = explainer.reasons(db, rows), []
+    answers = model_answers.of_members(db, explainer.questions, rows)
     for study_id in study_ids:
         matches = [_evidence(reason) for reason in reasons[study_id] if reason.study_id == study_id]
-        found.append(
-            hits.hit(rows[study_id].study).model_copy(update={"reasons": reasons[study_id], "matches": matches})
-        )
+        told = {"reasons": reasons[study_id], "matches": matches, "answers": answers[study_id]}
+        found.append(hits.hit(rows[study_id].study).model_copy(update=told))
     return found
 
 

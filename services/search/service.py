@@ -17,7 +17,7 @@ from schemas.messages import Message
 from schemas.study_filter import StudyFilter
 from services.access.authorization import scope, visible_study
 from services.audit.log import record_access
-from services.cohorts import criteria, outdated
+from services.cohorts import criteria, model_answers, outdated
 from services.search import completeness, facets, hits, members, periods, query_encoding, typed_filters
 from services.search.candidates import Retriever
 from services.search.filters import study_filter_of
@@ -133,8 +133,9 @@ def ranked(
     found = first_hits(lambda depth: rank(replace(retriever, wanted=depth), granted, parts, match), needed, by_patient)
     best = (retriever.rows[scored.study_id].study.facts for scored in found[: facets.BEST_HITS])
     counted = criteria.all_criteria(context.language, request.filters)
+    page = [hits.hit(retriever.rows[scored.study_id].study, scored) for scored in found[request.offset : wanted]]
     return SearchResponse(
-        hits=[hits.hit(retriever.rows[scored.study_id].study, scored) for scored in found[request.offset : wanted]],
+        hits=model_answers.beside(context, study_filter.answers, page),
         facets=facets.of_hits(best) if request.facets else None,
         understood=[*(query.understood if query else ()), *criteria.understood(counted)],
         notices=[*unread, *([_cut_at(MAX_RANKED)] if len(found) == MAX_RANKED else retriever.notices.values())],

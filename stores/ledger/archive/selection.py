@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Integer, Subquery, bindparam, false, func,
 
 from schemas.study_filter import Related, StudyFilter, delimited
 from stores.ledger.archive import statements
+from stores.ledger.archive.answer_conditions import answered
 from stores.ledger.archive.exam_months import in_period
 from stores.ledger.archive.statements import Plan
 from stores.ledger.archive.tables import studies
@@ -61,6 +62,7 @@ def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[boo
         found += [c.has_report, statements.met(s.findings, plan)]
         found += [c.rules.startswith(s.lexicon)] if statements.excludes(s.findings) else []
     by_id = plan is Plan.FEW_STUDIES
+    found += [answered(each, plan is not Plan.FROM_TAGS) for each in s.answers]
     found += [~_has_earlier(s.first_among, by_id)] if s.first_among else []
     return found + [_has_related(related, by_id) for related in s.related]
 

@@ -62,6 +62,30 @@ sightings = table(
     Column("content", Text, nullable=False),
 )
 
+questioned = table(
+    "questioned",
+    Column("questionnaire_id", Text, primary_key=True, info=part_of("questionnaires")),
+    Column("study_id", Text, primary_key=True, index=True, info=part_of("studies")),
+    Column("position", Integer, nullable=False),
+    Column("is_done", Boolean, nullable=False),
+    Index("ix_questioned_next", "questionnaire_id", "is_done", "position"),
+)
+
+# An answer belongs to no questionnaire: any may use it.
+# Every row is about its study's report as it stands: a change of the report deletes the others.
+model_answers = table(
+    "model_answers",
+    Column("study_id", Text, primary_key=True, info=part_of("studies")),
+    Column("question_key", Text, primary_key=True),
+    Column("report_digest", Text, nullable=False, index=True),
+    Column("status", Text, nullable=False),
+    Column("words", Text),
+    Column("number", Double),
+    Column("start_offset", Integer),
+    Column("end_offset", Integer),
+    Column("seconds", Double, nullable=False),
+)
+
 retention_rules = table(
     "retention_rules",
     Column("rule_key", Text, primary_key=True),

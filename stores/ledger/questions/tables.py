@@ -1,8 +1,8 @@
-"""Questionnaires, their studies, and answers. An answer belongs to no questionnaire: any may use it."""
+"""Questionnaires. Their studies and answers are in `archive`, where a filter reads them."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Text
+from sqlalchemy import Boolean, Column, Double, LargeBinary, Text
 
-from stores.ledger.tables import OF_ACCOUNT, MessageText, part_of, table
+from stores.ledger.tables import OF_ACCOUNT, MessageText, table
 
 questionnaires = table(
     "questionnaires",
@@ -15,27 +15,4 @@ questionnaires = table(
     Column("halt", Text),
     Column("waiting_for", MessageText),
     Column("sealed", LargeBinary, nullable=False),
-)
-
-questioned = table(
-    "questioned",
-    Column("questionnaire_id", Text, primary_key=True, info=part_of("questionnaires")),
-    Column("study_id", Text, primary_key=True, index=True, info=part_of("studies")),
-    Column("position", Integer, nullable=False),
-    Column("is_done", Boolean, nullable=False),
-    Index("ix_questioned_next", "questionnaire_id", "is_done", "position"),
-)
-
-# Every row is about its study's report as it stands: a change of the report deletes the others.
-model_answers = table(
-    "model_answers",
-    Column("study_id", Text, primary_key=True, info=part_of("studies")),
-    Column("question_key", Text, primary_key=True),
-    Column("report_digest", Text, nullable=False, index=True),
-    Column("status", Text, nullable=False),
-    Column("words", Text),
-    Column("number", Double),
-    Column("start_offset", Integer),
-    Column("end_offset", Integer),
-    Column("seconds", Double, nullable=False),
 )

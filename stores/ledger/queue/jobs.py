@@ -54,6 +54,10 @@ class Kind(StrEnum):
     """Write a notification's message. A saved search may need the towers."""
     NOTIFY = "notify"
     """Deliver a message of the outbox."""
+    ASK = "ask"
+    """Put a questionnaire's questions to its next few reports."""
+    GATHER = "gather"
+    """Add a saved search's new arrivals to a questionnaire."""
 
 
 PAYLOAD_TYPES: dict[Kind, type] = dict.fromkeys(Kind, str) | {
@@ -79,6 +83,7 @@ QUEUES = {
         Kind.DISCARD,
         Kind.SUMMARY,
         Kind.NOTIFY,
+        Kind.ASK,
     ),
     "encode": (
         Kind.INDEX,
@@ -89,6 +94,7 @@ QUEUES = {
         Kind.REEMBED,
         Kind.TRAIN,
         Kind.DIGEST,
+        Kind.GATHER,
     ),
 }
 """Which workers do what. Only `encode` needs the towers and Milvus."""

@@ -1,0 +1,1 @@
+"""Questions that a language model answers for each report of a cohort."""

@@ -1,0 +1,206 @@
+"""Putting a questionnaire's questions, a few reports at a turn, and finding a saved search's new arrivals for it.
+
+No transaction is open while the model works, and each answer is stored as it comes, so a crash loses only those that
+were on their way.
+"""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from runtime.context import Context
+from schemas.api.access import Caller
+from schemas.api.questions import MAX_REPORTS, TRIAL_SIZE
+from schemas.errors import BadQuery, Forbidden, Misconfigured, ModelBusy, NotFound, TooSlow
+from schemas.messages import Message
+from schemas.records.study import Report
+from schemas.study_filter import StudyFilter
+from services.audit.log import record_access
+from services.cohorts.model_answers import Opened
+from services.questions.questionnaires import found_by
+from services.research import saved_searches
+from services.search.service import is_ranked
+from stores.ledger.access import tokens
+from stores.ledger.archive import studies
+from stores.ledger.questions import answers, questionnaires
+from stores.ledger.queue import jobs
+
+if TYPE_CHECKING:
+    from encoders.questions.model import LanguageModel
+
+_REPORTS_PER_THREAD = 5
+_WAIT_SECONDS, _LONGEST_WAIT = 10, 3600
+_COHORT_SECONDS, _RANKED_SECONDS = 60, 900
+"""The pause between two looks at a saved search."""
+
+
+def _under_way(context: Context, db: Connection, questionnaire_id: str) -> Opened | None:
+    row = questionnaires.get(db, questionnaire_id)
+    return Opened(row, context.vault) if row and not row.halt else None
+
+
+def _asker(opened: Opened) -> Caller:
+    """The audit shows that the questionnaire acted, and for whom."""
+    return replace(opened.definition.asker, account_id=opened.row.owner, credential=f"questionnaire {opened.id}")
+
+
+class _Turn:
+    """Some reports, each with the studies that have it, shared out among threads."""
+
+    def __init__(self, context: Context, opened: Opened, reports: dict[Report, list[str]]) -> None:
+        self._context, self._opened = context, opened
+        self._width = min(context.settings.llm_concurrency, len(reports))
+        self._over = threading.Event()
+        self._left: SimpleQueue[tuple[Report, list[str]]] = SimpleQueue()
+        for each in reports.items():
+            self._left.put(each)
+
+    def run(self, model: "LanguageModel") -> None:
+        """The threads are daemons, so that a slow model does not keep a worker from stopping."""
+        ends: list[Future[None]] = [Future() for _ in range(self._width)]
+        for end in ends:
+            threading.Thread(target=self._work, args=(model, end), daemon=True).start()
+        try:
+            while wait(ends, timeout=0.2).not_done:
+                if self._context.stopping.is_set():
+                    return
+        finally:
+            self._over.set()
+        for end in ends:
+            end.result()
+
+    def _work(self, model: "LanguageModel", end: Future[None]) -> None:
+        try:
+            while not self._over.is_set():
+                self._ask(model, *self._left.get_nowait())
+        except Empty:
+            pass
+        except Exception as error:
+            self._over.set()
+            return end.set_exception(error)
+        return end.set_result(None)
+
+    def _having(self, db: Connection, report: Report, study_ids: Sequence[str]) -> list[str]:
+        """A correction or an erasure may have come since the turn began."""
+        return [row.id for row in studies.get(db, study_ids, StudyFilter()).values() if row.study.report == report]
+
+    def _ask(self, model: "LanguageModel", report: Report, study_ids: Sequence[str]) -> None:
+        ledger, opened = self._context.ledger, self._opened
+        for put in opened.questions:
+            with ledger.read() as db:
+                study_ids, stored = self._having(db, report, study_ids), answers.known(db, report, put.key)
+                if self._over.is_set() or not (study_ids and _under_way(self._context, db, opened.id)):
+                    return
+            if stored is None:
+                began = time.monotonic()
+                outcome = model.answer(report, put.question)
+                stored = answers.Stored(outcome, (time.monotonic() - began) / self._width)
+            with ledger.write() as db:
+                # Another questionnaire may have got an answer meanwhile, which a reader may have marked.
+                study_ids, stored = self._having(db, report, study_ids), answers.known(db, report, put.key) or stored
+                for study_id in study_ids:
+                    answers.store(db, study_id, report, put.key, stored)
+        keys = [put.key for put in opened.questions]
+        with ledger.write() as db:
+            kept = answers.of_studies(db, study_ids, keys)
+            questionnaires.mark_done(
+                db, opened.id, [each for each in study_ids if all((each, k) in kept for k in keys)]
+            )
+            questionnaires.change(db, opened.id, waiting_for=None)
+
+
+def _take_turn(context: Context, questionnaire_id: str) -> bool:
+    """False if there was nothing to ask."""
+    settings = context.settings
+    with context.ledger.read() as db:
+        if not (opened := _under_way(context, db, questionnaire_id)):
+            return False
+        size, last = _REPORTS_PER_THREAD * settings.llm_concurrency, None if opened.row.is_started else TRIAL_SIZE
+        ids = questionnaires.next_to_ask(db, opened.id, size, last)
+        rows = studies.get(db, ids)
+    if not ids:
+        return False
+    if settings.llm_url and settings.llm_model != (name := opened.definition.model):
+        raise Misconfigured("The site no longer uses the model {model}. Ask the questions anew.", model=name)
+    reports: dict[Report, list[str]] = defaultdict(list)
+    for study_id in ids:
+        if report := rows[study_id].study.report:
+            reports[report].append(study_id)
+    # Importing the client takes a second, which a site without a model never spends.
+    from encoders.questions.model import LanguageModel
+
+    with LanguageModel(settings) as model:
+        if opened.row.waiting_for:
+            model.require_ready(opened.questions[0].question)
+        record_access(context, _asker(opened), "ask model", ids, {"model": settings.llm_model})
+        _Turn(context, opened, reports).run(model)
+    return True
+
+
+def ask(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
+    """After a turn the job goes to the back, so a large questionnaire does not hold up another's trial."""
+    (job,) = leased
+    waiting_for, delay = None, 0.0
+    try:
+        is_unfinished = _take_turn(context, job.payload)
+    except (ModelBusy, Misconfigured) as error:
+        is_unfinished, waiting_for = True, str(error)
+        delay = min(getattr(error, "retry_after", None) or _WAIT_SECONDS, _LONGEST_WAIT)
+    with context.ledger.write() as db:
+        jobs.finish(db, job)
+        if is_unfinished:
+            questionnaires.change(db, job.payload, waiting_for=waiting_for)
+            jobs.enqueue(db, jobs.Kind.ASK, [job.payload], delay=delay)
+
+
+def _add_arrivals(context: Context, opened: Opened) -> float:
+    """Returns the pause until the next look."""
+    asker = _asker(opened)
+    with context.ledger.read() as db:
+        revoked = {token.holder.credential for token in tokens.every(db) if token.state == "revoked"}
+        if opened.definition.asker.credential in revoked:
+            raise Forbidden("The token that started these questions was revoked. Their owner can resume them.")
+    search = saved_searches.get(context, asker, opened.definition.saved_search_id or "").search
+    found = found_by(context, asker, search).scores
+    with context.ledger.read() as db:
+        present = questionnaires.study_ids(db, opened.id)
+        new = questionnaires.with_reports(db, [each for each in found if each not in present])
+    if len(present) + len(new) > MAX_REPORTS:
+        raise BadQuery("filters", "Questions go to at most {limit:,} reports. Narrow the cohort.", limit=MAX_REPORTS)
+    if new:
+        with context.ledger.write() as db:
+            if questionnaires.get(db, opened.id):
+                questionnaires.append(db, opened.id, questionnaires.with_reports(db, new))
+                jobs.enqueue(db, jobs.Kind.ASK, [opened.id])
+    return _RANKED_SECONDS if is_ranked(search) else _COHORT_SECONDS
+
+
+def gather(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
+    """If the saved search can no longer be run, the questionnaire is paused, and says why."""
+    (job,) = leased
+    with context.ledger.read() as db:
+        opened = _under_way(context, db, job.payload)
+    pause = reason = None
+    try:
+        pause = _add_arrivals(context, opened) if opened and opened.row.is_started else None
+    except TooSlow:
+        pause = _COHORT_SECONDS
+    except NotFound:
+        with context.ledger.write() as db:
+            if opened := _under_way(context, db, job.payload):
+                unwatched = replace(opened.definition, saved_search_id=None)
+                questionnaires.change(db, opened.id, sealed=context.vault.seal(unwatched))
+    except (BadQuery, Forbidden) as error:
+        reason = Message("New arrivals cannot be asked. {reason}", reason=str(error))
+    with context.ledger.write() as db:
+        if jobs.finish(db, job) and reason:
+            questionnaires.change(db, job.payload, halt="paused", waiting_for=reason)
+        if pause:
+            jobs.enqueue(db, jobs.Kind.GATHER, [job.payload], delay=pause)
