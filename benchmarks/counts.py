@@ -41,10 +41,10 @@ from stores.ledger.archive import studies, tables
 from stores.ledger.worklists import tables as worklists
 from tests import feed
 
-ORIGINALS, ROUNDS = 250, 7
+ORIGINALS, ROUNDS = 250, 5
 READER = Caller("reader", Role.READER, ("north", "south"))
-QUERIES = ("left pleural effusion", "肺结节", "hepatic cyst", "cardiomegaly", "rib fracture", "脑梗死", "pneumonia")
-_KEPT = 15
+QUERIES = ("left pleural effusion", "肺结节", "hepatic cyst", "cardiomegaly", "脑梗死", "pneumonia")
+_KEPT = 14
 """A copy's ids begin as the original's do, and end with its number."""
 
 
@@ -66,7 +66,7 @@ def copy_rows(db: Connection, table: Table, copies: range) -> None:
     originals = db.scalars(select(key).distinct()).all()
     for copy in copies:
         ids = {"id", "study_id", "patient_id", "done_by"}
-        values = {c.name: func.substr(c, 1, _KEPT).concat(f"{copy:03}") if c.name in ids else c for c in columns}
+        values = {c.name: func.substr(c, 1, _KEPT).concat(f"-{copy:03}") if c.name in ids else c for c in columns}
         if table is tables.studies:
             for name in ("id", "patient_id"):
                 values["content"] = func.replace(values["content"], table.c[name], values[name])
@@ -90,7 +90,7 @@ def copy_originals(context: Context, copies: range) -> None:
         db.execute(tables.studies.update().where(tables.studies.c.id == bindparam("own")), masks)
 
     def rows_of(row: studies.StudyRow, copy: int) -> list[Row]:
-        own_id, patient_id = (f"{each[:_KEPT]}{copy:03}" for each in (row.id, row.study.facts.patient_id))
+        own_id, patient_id = (f"{each[:_KEPT]}-{copy:03}" for each in (row.id, row.study.facts.patient_id))
         facts = replace(row.study.facts, patient_id=patient_id)
         return [
             Row(RowKey(own_id, row.revision, place), facts, row.valid_until, vector, None if place else sparse[row.id])

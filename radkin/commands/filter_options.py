@@ -55,7 +55,7 @@ def _filters(
     }
     phrases = {"present": present, "negated": negated, "not_affirmed": not_affirmed, "uncertain": uncertain}
     findings = {name: given or [] for name, given in phrases.items()} | options | {"first_mention": first_mention}
-    others = {
+    others: dict[str, Any] = {
         name: {"findings": {"present": given, **options}, "within_months": within_months}
         for name, given in (("followed_by", followed_by), ("preceded_by", preceded_by))
         if given
