@@ -178,6 +178,9 @@ class _Part:
             head = [(tags.measured(each.measure),) for each in shape.ranges] + self._words()
             head += [(tags.concept(ABNORMALITY),)] if bare and not (head or finding.categories) else []
             return replace(shape, needs=tuple(dict.fromkeys([*head, *places, *rest])))
+        if sites and lexicon.is_a(finding.concept, "cancer") and not lexicon.is_a(finding.concept, "metastasis"):
+            # A metastasis in the liver is no liver cancer.
+            shape = replace(shape, forbids=(*shape.forbids, tags.concept("metastasis")))
         extra = [group for site in sites if site != home for group in self._site_groups(site, sites)]
         needs = [[(tags.concept(finding.concept),), *extra]]
         if mention.head.name != finding.concept or lexicon.base(finding.concept) != finding.concept:
@@ -221,8 +224,7 @@ class _Part:
                 keys[id(other)] = keys[id(one)]
         for token in said:
             own = [tags.quality(token.name), *([tags.concept(token.name)] if token.kind in HEADS else [])]
-            words = tags.wanted_words(token.text)
-            groups.setdefault(keys[id(token)], []).extend(own + (words if len(words) == 1 and not token.han else []))
+            groups.setdefault(keys[id(token)], []).extend(own)
         for category in mention.categories():
             groups.setdefault(scales.scale_of(category), []).append(tags.quality(category))
         return [tuple(dict.fromkeys(group)) for group in groups.values()] + [(tags.PROBABLE,)] * finding.probable

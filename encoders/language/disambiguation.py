@@ -129,6 +129,9 @@ def _settle_advice(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
 
 def _settle_category(sentence: list[Token], index: int) -> None:
     """ "Previously LR-5" and "downgraded from BI-RADS 4" give an earlier category."""
+    for plus in sentence[index + 1 : index + 2]:
+        if plus.text == "+" and plus.start == sentence[index].end:
+            plus.kind, plus.name = "bound", "or more"
     said = [token for token in behind(sentence, index) if token.kind in ("earlier", "category", "finding", "trend")]
     if said and said[-1].text in _FORMERLY and not (said[-1].text == "from" and sentence[0] is said[-1]):
         sentence[index].stance = "historical"
@@ -165,7 +168,8 @@ def _settle_operated(lexicon: Lexicon, sentence: list[Token], index: int) -> Non
         operated = after if removed else []
     if not any(other.name == "recurrence" for other in after):
         for other in operated:
-            if other.kind == "finding" and lexicon.is_a(other.name, "lesion"):
+            is_cause = other.kind == "finding" and not token.han and after[0].text == "for"
+            if is_cause or (other.kind == "finding" and lexicon.is_a(other.name, "lesion")):
                 other.stance = "historical"
 
 

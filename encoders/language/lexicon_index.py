@@ -207,6 +207,9 @@ class Lexicon:
     def defined(self, concept: str, sites: Iterable[str]) -> list[str]:
         """The findings that a concept amounts to at these sites, the most exact first."""
         places = [place for site in sites for place in self.lineage(site)]
+        if "bursa" in places:
+            # Fluid in a bursa of the shoulder is no joint effusion.
+            places = [place for place in places if place != "joint"]
         return [self._definitions[concept, place] for place in places if (concept, place) in self._definitions]
 
     def _add(self, entry: Entry) -> None:

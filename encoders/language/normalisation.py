@@ -53,6 +53,8 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
         )
         if not around.keys().isdisjoint(_NOT_BONE):
             around.pop("bone", None)
+        if "bursa" in around:
+            around.pop("joint", None)
         if "lesion" in (concept, *broader):
             broader += tuple(name for name, look in _LOOKS.items() if look in descriptors and name != concept)
         broader += ("mass",) if concept in _MASSES else ()

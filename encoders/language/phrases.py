@@ -11,7 +11,7 @@ LISTS = ("and", "or")
 OWN = frozenset({"severity", "trend", "size"})
 """The attributes that set two findings of one name apart."""
 _PLACING = HEADS | SITES | {"side"}
-_MAY_START = frozenset({"negation", "doubt", "side", "site", "severity", "verb", "finding", "filler"})
+_MAY_START = frozenset({"negation", "doubt", "side", "site", "severity", "verb", "finding", "filler", "earlier"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +104,10 @@ def split_phrases(sentence: list[Token]) -> list[Phrase]:
 def _unwritten_joiner(joiner: str, tokens: list[Token], sentence: list[Token], index: int) -> str:
     """A second finding can start without a joiner: "left effusion right pneumothorax", "mass without edema"."""
     token = sentence[index]
+    if token.kind == "earlier":
+        # "Liver metastases from colon cancer"
+        source = token.text == "from" and has(tokens, {"finding"}) and has(ahead(sentence, index), {"finding"})
+        return "comma" if source else ""
     if token.kind == "filler":
         between = token.text == "的" and has(tokens[-1:], {"finding"}) and has(ahead(sentence, index), {"finding"})
         return "comma" if between else ""

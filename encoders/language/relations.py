@@ -254,7 +254,9 @@ class RelationExtractor:
             kinds = ("category", "site", "tissue", *MEASURES) if self._is_query else ("category",)
             said = next((token for token in phrase.tokens if token.kind in kinds), None)
             alone = phrase.joiner == "start" and not following and not has(phrase.tokens, CONTENT - {"site", "side"})
-            if (following and following.joiner == "colon") or (alone and not self._is_query):
+            if (following and following.joiner == "colon" and "category" not in phrase.kinds) or (
+                alone and not self._is_query
+            ):
                 sites = dict.fromkeys(site for part in phrases for site in part.place.sites)
                 self._text.context.heading = Place(tuple(sites), phrase.place.side)
             elif said and not (

@@ -43,7 +43,7 @@ _AT_LEAST = r"(?:≥|>=|≤|<=|[<>]|大于等于|小于等于|大于|小于|at l
 _NAMES = "|".join(_NAMED)
 SCALE = (
     rf"(?:(?:{_SYSTEM}|{_NAMES}){_BETWEEN}(?:{_AT_LEAST} ?)?(?:tr|lr)?-? ?|(?:tr|lr)-?(?=[1-5])|lr-(?=m\b|tiv\b))"
-    rf"(?:{_GRADE}|(?<=lr-)(?:m|tiv))(?:{_TO}{_GRADE})?{_ENDS} ?[类级分型度期]?"
+    rf"(?:{_GRADE}|(?<=lr-)(?:m|tiv))(?:{_TO}{_GRADE})?s?{_ENDS} ?[类级分型度期]?"
     rf"|(?:(?:[ⅠⅡⅢⅣⅤⅥⅰⅱⅲⅳⅴⅵ]|iv|i{{1,3}})[abc]?(?:{_TO}{_GRADE})? ?[度°级型期]"
     rf"|[1-4](?:{_TO}{_GRADE})?[级型]|[1-4一二三四]度)"
 )
@@ -56,7 +56,7 @@ TNM = (
 )
 _PARTS = re.compile(
     rf"(?:(?P<system>{_SYSTEM}|{_NAMES}){_BETWEEN})?(?P<bound>{_AT_LEAST})? ?(?P<short>tr|lr)?-? ?"
-    rf"(?P<first>{_GRADE}|m|tiv|[一二三四])(?:{_TO}(?P<last>{_GRADE}))? ?(?P<suffix>[类级分型度期°])?"
+    rf"(?P<first>{_GRADE}|m|tiv|[一二三四])(?:{_TO}(?P<last>{_GRADE}))?s? ?(?P<suffix>[类级分型度期°])?"
 )
 
 

@@ -123,7 +123,8 @@ def _is_next_item(source: Source, last: Token, token: Token) -> bool:
         return False
     opens = token.kind in ("site", "side") or (token.kind == "finding" and last.kind != "finding")
     opens = opens or (gap == "\n" and token.kind in ("word", "negation") and len(token.text) + len(last.text) > 2)
-    return token.start > last.end and last.kind in ("finding", "feature", "doubt_after") and opens
+    closes = last.kind in ("finding", "feature", "doubt_after") or last.text == "可能"
+    return token.start > last.end and closes and opens
 
 
 def _tokens(lexicon: Lexicon, source: Source, pieces: list[re.Match[str]]) -> Iterator[Token]:
