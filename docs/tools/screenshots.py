@@ -80,7 +80,7 @@ def tour(page: Page, language: Language) -> None:
     save(page, "cohort", language)
 
     search(page, text=language.follow_up)
-    page.locator(".card a.cover").first.click()
+    page.locator(".card:has(img) a.cover").first.click()
     page.wait_for_selector(".timeline")
     save(page, "study", language)
 
@@ -91,6 +91,12 @@ def tour(page: Page, language: Language) -> None:
     page.go_back()
     search_a_region(page)
     save(page, "image", language)
+
+    search(page, present="Lung-RADS 4B")
+    page.locator(".card a.cover").first.click()
+    page.click(".followed a.button")
+    page.wait_for_selector(".curve")
+    save(page, "lesions", language)
 
 
 def main() -> None:
