@@ -105,6 +105,8 @@ def _joined(first: Sighting, again: Sighting) -> Sighting:
     quoted = max((first, again), key=lambda each: (bool(each.size_mm), bool(each.categories)))
     placed = first if first.lies_in(again) else again
     scales = set(map(scale_of, first.categories))
+    graded = next((each for each in (first, again) if each.categories), quoted)
+    graded_at = graded.graded_at or (graded.start, graded.end)
     return replace(
         quoted,
         concept=first.concept,
@@ -117,6 +119,7 @@ def _joined(first: Sighting, again: Sighting) -> Sighting:
         positions=first.positions or again.positions,
         clock=first.clock or again.clock,
         categories=first.categories + tuple(each for each in again.categories if scale_of(each) not in scales),
+        graded_at=None if graded_at[0] == quoted.start else graded_at,
         is_new=first.is_new or again.is_new,
         is_several=first.is_several,
     )

@@ -25,7 +25,8 @@ def _lines(lesion: Lesion) -> Iterator[str]:
         facts = (point.modality, size, *point.categories, _change(point.change) if point.change else "")
         yield f"  {point.exam_month or 'undated'}  {point.study_id}  {' · '.join(filter(None, facts))}"
         # A report's text must not be able to send the terminal commands.
-        yield "           " + "".join(each if each.isprintable() else " " for each in point.sentence)
+        for sentence in filter(None, (point.sentence, point.category_sentence)):
+            yield "           " + "".join(each if each.isprintable() else " " for each in sentence)
 
 
 def print_lesions(answer: PatientLesions, as_json: bool) -> None:

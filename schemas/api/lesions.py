@@ -35,6 +35,7 @@ class LesionPoint(BaseModel):
     sentence: str
     start: int
     end: int
+    category_sentence: str | None = Field(description="The sentence that gives the category, if that is another one.")
     change: SizeChange | None = Field(description="Since the last earlier day on which it was measured.")
 
 

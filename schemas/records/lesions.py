@@ -34,6 +34,8 @@ class Sighting:
     size_mm: float | None = None
     """As measured in this study."""
     categories: tuple[str, ...] = ()
+    graded_at: tuple[int, int] | None = None
+    """The sentence that gives its category, if that is another one."""
     is_new: bool = False
     is_gone: bool = False
     is_several: bool = False

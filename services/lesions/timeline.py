@@ -47,6 +47,7 @@ def _size_change(change: Change) -> SizeChange:
 
 def _point(track: Track, point: Point, study: Study) -> LesionPoint:
     seen, changes = point.sighting, growth.changes_to(track.points, point)
+    text = study.report.text if study.report else ""
     return LesionPoint(
         study_id=study.id,
         exam_month=study.facts.exam_month,
@@ -55,9 +56,10 @@ def _point(track: Track, point: Point, study: Study) -> LesionPoint:
         size_mm=seen.size_mm,
         categories=list(seen.categories),
         resolved=seen.is_gone,
-        sentence=study.report.text[seen.start : seen.end] if study.report else "",
+        sentence=text[seen.start : seen.end],
         start=seen.start,
         end=seen.end,
+        category_sentence=text[slice(*seen.graded_at)] if seen.graded_at else None,
         change=_size_change(changes[-1]) if changes else None,
     )
 

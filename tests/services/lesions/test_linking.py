@@ -111,6 +111,12 @@ def test_only_a_size_that_this_study_measured_is_a_point(text, size):
     assert [point.sighting.size_mm for point in points(text)] == [size]
 
 
+def test_a_category_keeps_its_own_sentence():
+    text = RUL(9) + "||Lung nodule, Lung-RADS 4A."
+    (seen,) = (each.sighting for each in points(text))
+    assert (text[seen.start : seen.end], text[slice(*seen.graded_at)]) == (RUL(9).strip(), "Lung nodule, Lung-RADS 4A.")
+
+
 def test_an_assessment_goes_only_to_a_lesion_of_its_organ():
     seen = [each.sighting for each in points("A 9 mm cyst in the liver.||Lung-RADS 1.")]
     assert [(each.size_mm, each.categories) for each in seen] == [(9, ()), (None, ("Lung-RADS 1",))]
