@@ -108,7 +108,8 @@ def of_patient(context: Context, caller: Caller, patient_id: str) -> PatientLesi
     with context.ledger.read() as db:
         patient_id, rows = _studies_of(db, granted, patient_id)
         stored = sightings.of_patients(db, [patient_id], granted)[patient_id]
-    outdated = {row.id for row in rows.values() if not is_current(language, row)}
+        absorbed = studies.absorbed_among(db, rows)
+    outdated = {row.id for row in rows.values() if not is_current(language, row)}.difference(absorbed)
     points = [point for point in stored if point.study_id in rows and point.study_id not in outdated]
     points += [point for study_id in outdated for point in _read_again(language, rows[study_id].study)]
     tracks = [each for each in link(points) if any(p.sighting.size_mm or p.sighting.categories for p in each.points)]

@@ -13,7 +13,8 @@ from stores.ledger.archive.tables import sightings, studies
 from stores.ledger.database import LISTED, rows_for
 
 _SIGHTINGS = TypeAdapter(Sequence[Sighting])
-_WITH_STUDIES = sightings.join(studies, studies.c.id == sightings.c.study_id)
+# An absorbed study stays searchable for a while, but its heir has its report, perhaps corrected.
+_WITH_STUDIES = sightings.join(studies, (studies.c.id == sightings.c.study_id) & studies.c.absorbed_by.is_(None))
 
 
 def store(db: Connection, study_id: str, seen: Sequence[Sighting]) -> None:
