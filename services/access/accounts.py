@@ -22,6 +22,7 @@ def identified(context: Context, caller: Caller) -> Caller:
     if account is None:
         with context.ledger.write() as db:
             account = accounts.enter_subject(db, issuer, subject, caller.name)
+            record_change(context, db, caller, "link account", details={"account": account})
     return replace(caller, account_id=account)
 
 

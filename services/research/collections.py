@@ -1,6 +1,6 @@
 """Collections of studies: making, describing, filling and ordering them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
@@ -193,28 +193,36 @@ def remove(context: Context, caller: Caller, collection_id: str, study_id: str, 
         record_change(context, db, caller, "uncollect", [study_id], {"collection": collection_id})
 
 
-def _arrange(context: Context, db: Connection, caller: Caller, row: CollectionRow, ordered: Members) -> None:
-    collections.arrange(db, row.id, [member.study_id for rows in ordered.values() for member in rows])
-    record_change(context, db, caller, "order collection", [], {"collection": row.id})
+def _arrange(
+    context: Context, caller: Caller, collection_id: str, leading: Callable[[Connection, Members], Sequence[str]]
+) -> None:
+    """`leading` chooses the members that come first. The others follow in their present order."""
+    with context.ledger.write() as db:
+        members = members_of(context.settings, db, caller, row := managed(context.settings, db, caller, collection_id))
+        ordered = {study_id: members[study_id] for study_id in leading(db, members)} | members
+        collections.arrange(db, row.id, [member.study_id for rows in ordered.values() for member in rows])
+        record_change(context, db, caller, "order collection", [], {"collection": row.id})
 
 
 def put_first(context: Context, caller: Caller, collection_id: str, study_ids: Sequence[str]) -> None:
     """These come first, in this order. The others follow in theirs."""
-    with context.ledger.write() as db:
-        members = members_of(context.settings, db, caller, row := managed(context.settings, db, caller, collection_id))
+
+    def leading(db: Connection, members: Members) -> list[str]:
         given = _all_current(context.settings, db, caller, study_ids)
         if not members.keys() >= set(given):
             raise NotFound("That study is not in the collection.")
-        _arrange(context, db, caller, row, {study_id: members[study_id] for study_id in given} | members)
+        return given
+
+    _arrange(context, caller, collection_id, leading)
 
 
 def move(context: Context, caller: Caller, collection_id: str, study_id: str, position: int) -> None:
     """`position` counts from 1, among the studies that the caller sees."""
-    with context.ledger.write() as db:
-        members = members_of(context.settings, db, caller, row := managed(context.settings, db, caller, collection_id))
-        study_id = present_id(members, study_id)
+
+    def leading(_: Connection, members: Members) -> list[str]:
+        moved = present_id(members, study_id)
         if not 1 <= position <= len(members):
             raise BadQuery("position", "Choose a position from 1 to {last:,}.", last=len(members))
-        order = [each for each in members if each != study_id]
-        order.insert(position - 1, study_id)
-        _arrange(context, db, caller, row, {each: members[each] for each in order})
+        return [*[each for each in members if each != moved][: position - 1], moved]
+
+    _arrange(context, caller, collection_id, leading)

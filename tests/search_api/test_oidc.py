@@ -102,7 +102,8 @@ def test_a_browser_signs_in_through_the_pages(site_with):
     assert client_of(site).get(oidc.CALLBACK_PATH, params=answer).status_code == 401
     assert browser.get(oidc.CALLBACK_PATH, params=answer).status_code == 303
     assert browser.get("/v1/status").status_code == 200
-    assert [(each.caller, each.action) for each in entries(site)] == [("", "refusal"), ("oidc:ada", "sign in")]
+    audited = [(each.caller, each.action) for each in entries(site)]
+    assert audited == [("", "refusal"), ("oidc:ada", "link account"), ("oidc:ada", "sign in")]
 
 
 def test_a_client_without_a_secret_signs_in_with_pkce_alone(site_with):

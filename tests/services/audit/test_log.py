@@ -17,8 +17,7 @@ from tests.search_api.callers import entries
 WRITES_WITHOUT_AN_ENTRY = {
     # `_start` writes the entry in the first two's transaction. `resume` only notes when a session was last used.
     "access/sessions.py": {"_open", "open_for", "resume"},
-    # A reader's own notes, lists and drafts. They disclose no study, and change none.
-    "research/collections.py": {"annotate", "remove"},
+    # A reader's own searches and drafts. They disclose no study, and change none.
     "research/saved_searches.py": {"save", "look", "delete"},
     "search/drafts.py": {"save"},
 }
