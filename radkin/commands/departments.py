@@ -18,7 +18,8 @@ NewDepartment = Annotated[
 
 
 def is_attended() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    """A script that captures a token has its caller's terminal too, but must not be stopped by a question."""
+    return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 def confirm_departments(context: "Context", names: Sequence[str], *, ahead_of_studies: bool = False) -> None:

@@ -1,9 +1,13 @@
+import io
 import json
+import os
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
 from radkin.cli import app
+from radkin.commands.departments import is_attended
 from schemas.errors import BadQuery
 from services.access import tokens
 from tests.feed import ADMIN
@@ -32,6 +36,16 @@ def test_a_script_gets_a_token_ahead_of_the_studies_but_not_for_a_slip(site, rad
     assert radkin("token create bo --role reader --department chets --new-department").stdout.startswith("rk_")
     with pytest.raises(BadQuery, match="add --new-department"):
         radkin(f"review assign {NO_STUDY} spine")
+
+
+def test_a_script_that_captures_the_token_at_a_terminal_is_not_asked(monkeypatch):
+    ours, theirs = os.openpty()
+    with os.fdopen(ours), os.fdopen(theirs) as terminal, monkeypatch.context() as patch:
+        for name in ("stdin", "stdout", "stderr"):
+            patch.setattr(sys, name, terminal)
+        at_a_terminal = is_attended()
+        patch.setattr(sys, "stdout", io.StringIO())
+        assert (at_a_terminal, is_attended()) == (True, False)
 
 
 def test_a_terminal_is_asked(site, radkin, monkeypatch):
