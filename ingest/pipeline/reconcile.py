@@ -62,11 +62,3 @@ def reconcile(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
 def watch_index(context: Context) -> None:
     """Until the process stops, ask for a reconciliation whenever Milvus may have restarted."""
     threading.Thread(target=lambda: context.index.watch(context.stopping), daemon=True).start()
-
-
-def is_catching_up(context: Context) -> bool:
-    """Whether the index may lack studies: it is being compared with the ledger, or rows wait to be written."""
-    if context.index.has_unreported_loss:
-        return True
-    with context.ledger.read() as db:
-        return jobs.any_due(db, (jobs.Kind.RECONCILE, jobs.Kind.INDEX))

@@ -187,11 +187,11 @@ def of_search(
     context: Context, caller: Caller, request: SearchRequest, kind: Format, files: Sequence[Upload] = ()
 ) -> Download:
     details = request.model_dump(mode="json", exclude_defaults=True)
-    request, _ = typed_filters.applied(context, caller, request)
-    whole = "limit" not in request.model_fields_set and not service.is_ranked(request, files)
+    meant, _ = typed_filters.applied(context, caller, request)
+    whole = "limit" not in request.model_fields_set and not service.is_ranked(meant, files)
     found = service.listing(context, caller, request, MAX_EXPORT + 1 if whole else request.limit, files)
     with context.ledger.read() as db:
-        explainer = Explainer(context.language, request.filters, study_filter_of(context, db, caller, request.filters))
+        explainer = Explainer(context.language, meant.filters, study_filter_of(context, db, caller, meant.filters))
     return _Export(context, caller, found, details, explainer=explainer).stream(kind)
 
 

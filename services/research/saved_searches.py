@@ -12,7 +12,7 @@ from schemas.api.search import MAX_LIMIT, MAX_QUERY_CHARACTERS, MAX_RANKED, Sear
 from schemas.errors import BadQuery, NotFound
 from schemas.messages import Message
 from services.access.authorization import require_reader
-from services.search import ages, hits, service, typed_filters
+from services.search import ages, completeness, hits, service, typed_filters
 from services.user_text import scrubbed
 from stores.ledger.database import chunks
 from stores.ledger.research import saved_searches
@@ -24,8 +24,8 @@ _MORE_TO_CHECK = Notice(code="cut", text=Message("More new studies wait to be ch
 
 def _found(context: Context, caller: Caller, request: SearchRequest) -> service.Listing:
     """A whole cohort, or the top of a ranking. Every study counts, also one of a patient who is listed already."""
-    request, _ = typed_filters.applied(context, caller, request.model_copy(update={"one_per_patient": False}))
-    return service.listing(context, caller, request, MAX_LIMIT if service.is_ranked(request) else MAX_EXPORT)
+    limit = MAX_LIMIT if service.is_ranked(typed_filters.applied(context, caller, request)[0]) else MAX_EXPORT
+    return service.listing(context, caller, request.model_copy(update={"one_per_patient": False}), limit)
 
 
 def _says_what_matches(context: Context, caller: Caller, request: SearchRequest) -> bool:
@@ -63,12 +63,13 @@ def _unseen(context: Context, caller: Caller, search_id: str) -> _Unseen:
     found = _found(context, caller, saved.search)
     with context.ledger.read() as db:
         new = _Unseen(saved_searches.unseen(db, search_id, found.scores), list(found.notices), began)
-    if any(notice.code == "cut" for notice in found.notices) and _says_what_matches(context, caller, saved.search):
+    limits = [notice for notice in found.notices if notice.code == "cut" or notice == completeness.GAVE_UP]
+    if limits and _says_what_matches(context, caller, saved.search):
         later = _among_arrivals(context, caller, saved)
-        notices = [*(notice for notice in found.notices if notice.code != "cut"), *later.notices]
+        notices = [*(notice for notice in found.notices if notice not in limits), *later.notices]
         new = _Unseen(list(dict.fromkeys([*new.study_ids, *later.study_ids])), notices, later.checked_until)
-    is_whole = all(notice.code != "incomplete" for notice in found.notices)
-    return new if is_whole else new._replace(checked_until=None)
+    # Only then has a study been passed over that a later look can find. Other notices may never go away.
+    return new._replace(checked_until=None) if completeness.CATCHING_UP in found.notices else new
 
 
 def _opened(context: Context, row: saved_searches.SavedRow) -> SavedSearch:

@@ -1,6 +1,5 @@
 """Whether an answer may lack studies that match, most often because work on them is not done."""
 
-from ingest.pipeline.reconcile import is_catching_up
 from runtime.context import Context
 from schemas.api.notices import Notice
 from schemas.messages import Message
@@ -28,10 +27,11 @@ def of_ledger(context: Context) -> list[Notice]:
         return [TAKING_IN] if jobs.any_due(db, (jobs.Kind.PARSE, jobs.Kind.DEIDENTIFY)) else []
 
 
-def of_index(context: Context) -> list[Notice]:
+def of_index(context: Context, version: int) -> list[Notice]:
     """For a ranked search. Ask after it too, since the search itself may be what finds that rows are lost."""
-    if is_catching_up(context):
-        return [CATCHING_UP]
     with context.ledger.read() as db:
-        has_failures = jobs.any_left(db, jobs.Kind.INDEX)
+        is_in_doubt = context.index.has_unreported_loss or jobs.any_due(db, [jobs.Kind.RECONCILE])
+        if is_in_doubt or jobs.any_to_index(db, version, failed=False):
+            return [CATCHING_UP]
+        has_failures = jobs.any_to_index(db, version, failed=True)
     return [NOT_INDEXED] if has_failures else of_ledger(context)

@@ -11,7 +11,7 @@ from PIL import Image
 from runtime.context import Context
 from schemas.api.access import Caller
 from schemas.api.notices import Notice
-from schemas.api.search import MAX_RANKED, Filters, Match, SearchRequest, SearchResponse
+from schemas.api.search import MAX_RANKED, Filters, Match, SearchRequest, SearchResponse, TypedFilter
 from schemas.errors import BadQuery, RadkinError
 from schemas.messages import Message
 from schemas.study_filter import StudyFilter
@@ -57,15 +57,16 @@ def search(
         details = request.model_dump(mode="json", exclude_defaults=True) | ({"images": len(files)} if files else {})
         request, typed = typed_filters.applied(context, caller, request)
         if is_ranked(request, files):
-            unfinished = completeness.of_index(context)
-            response = ranked(context, caller, request, files, context.live_version(), among)
-            unfinished = unfinished or completeness.of_index(context)
+            version = context.live_version()
+            unfinished = completeness.of_index(context, version.id)
+            response = ranked(context, caller, request, files, version, among)
+            unfinished = unfinished or completeness.of_index(context, version.id)
         else:
             unfinished = completeness.of_ledger(context)
             response = members.cohort(context, caller, request)
         record_access(context, caller, "search", members.disclosed(response.hits), details)
         outcome = "ok"
-        notices = [*unfinished, *_widened(caller, request), *response.notices]
+        notices = [*unfinished, *_reinterpreted(context, caller, request, typed), *response.notices]
         note = " ".join(notice.text for notice in notices) or (None if response.hits or request.offset else NOTHING)
         return response.model_copy(update={"notices": notices, "note": note, "typed_filters": typed})
     except RadkinError as error:
@@ -75,8 +76,10 @@ def search(
         SEARCHES.labels(kind, outcome).observe(time.monotonic() - began)
 
 
-def _widened(caller: Caller, request: SearchRequest) -> list[Notice]:
-    return periods.notices(caller, request.filters.date_from, request.filters.date_to)
+def _reinterpreted(context: Context, caller: Caller, request: SearchRequest, typed: list[TypedFilter]) -> list[Notice]:
+    """Where the filters hold more or fewer studies than the caller may expect."""
+    widened = periods.notices(caller, request.filters.date_from, request.filters.date_to)
+    return [*widened, *typed_filters.notices(context, caller, typed)]
 
 
 def _cut_at(limit: int) -> Notice:
@@ -87,14 +90,15 @@ def listing(
     context: Context, caller: Caller, request: SearchRequest, limit: int, files: Sequence[Upload] = ()
 ) -> Listing:
     """Up to `limit` studies, which may be more than a page of a search can hold."""
-    request, _ = typed_filters.applied(context, caller, request)
+    as_typed = request.model_copy(update={"limit": limit})
+    request, typed = typed_filters.applied(context, caller, request)
     if is_ranked(request, files):
-        answer = search(context, caller, request.model_copy(update={"limit": limit}), files)
+        answer = search(context, caller, as_typed, files)
         cut = [_cut_at(limit)] if len(answer.hits) == limit else []
         return Listing({hit.study_id: hit.score for hit in answer.hits}, [*answer.notices, *cut])
     if request.filters == Filters():
         raise BadQuery("text", "Give text, `like` or a filter.")
-    notices = [*completeness.of_ledger(context), *_widened(caller, request)]
+    notices = [*completeness.of_ledger(context), *_reinterpreted(context, caller, request, typed)]
     with context.ledger.read() as db:
         study_filter = study_filter_of(context, db, caller, request.filters)
         notices += outdated.notices(context, db, caller, request.filters)

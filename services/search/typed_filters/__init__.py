@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 from ingest.dicom import codes
 from runtime.context import Context
 from schemas.api.access import Caller
+from schemas.api.notices import Notice
 from schemas.api.search import Filters, SearchRequest, TypedFilter
 from schemas.errors import BadQuery
+from schemas.messages import Message
 from services.access.authorization import scope
+from services.search.typed_filters.clinical import true_filters
 from services.search.typed_filters.reading import blanked, find, joined
 from stores.ledger.archive import recorded
 
-__all__ = ["Typed", "applied", "joined", "read"]
+__all__ = ["Typed", "applied", "joined", "notices", "read"]
 
 
 class Typed(NamedTuple):
@@ -24,7 +27,7 @@ class Typed(NamedTuple):
 
 def read(context: Context, caller: Caller, text: str) -> Typed:
     """A fact that none of the caller's studies records is left in the words, where the reports may still have it."""
-    if found := find(text, date.today()):
+    if found := true_filters(context.language, text, find(text, date.today())):
         with context.ledger.read() as db:
             known = recorded.facts(db, {each.kind for each in found}, scope(context.settings, caller))
         found = [each for each in found if each.kind in known]
@@ -37,6 +40,23 @@ def read(context: Context, caller: Caller, text: str) -> Typed:
         # No word to search by is left.
         return Typed("", found)
     return Typed(text, []) if is_pasted else Typed(rest, found)
+
+
+def notices(context: Context, caller: Caller, found: Sequence[TypedFilter]) -> list[Notice]:
+    """Whoever types "chest CT" does not expect to lose the reports that came without a modality."""
+    words, granted = {each.kind: each.text for each in found}, scope(context.settings, caller)
+    if not words:
+        return []
+    with context.ledger.read() as db:
+        lacking = [(text, recorded.lacking(db, kind, granted)) for kind, text in words.items()]
+    return [_unrecorded(text, n) for text, n in lacking if n]
+
+
+def _unrecorded(words: str, n: int) -> Notice:
+    text = Message(
+        "“{words}” is a filter here. Studies that do not record this detail were not searched: {n:,}.", words=words, n=n
+    )
+    return Notice(code="unrecorded", text=text)
 
 
 def _narrowed(filters: Filters, found: Sequence[TypedFilter]) -> Filters:

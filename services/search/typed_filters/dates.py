@@ -93,8 +93,8 @@ def _recent(match: re.Match[str], today: date) -> Fields | None:
 
 _UNIT = r"(?:day|week|month|year)s?|星期|[天日周月年]"
 _LATELY = rf"(?:(?:over |within )?(?:(?:the )?past|the last) |last (?!{_UNIT})|最?近|过去)"
-# A bare number is a year only after "in", or at the start.
-_AS_DATE = rf"(?:^|(?<=in )|(?<=during )|(?<=from )|(?!{_YEAR}(?![-年]| 年)))"
+# A bare number is a year only after "in", or alone: the "2021 WHO classification" is no period.
+_AS_DATE = rf"(?:^(?={_YEAR}$)|(?<=in )|(?<=during )|(?<=from )|(?!{_YEAR}(?![-年]| 年)))"
 _TO = " ?(?:-|–|~|to|and|until|到|至) ?"
 RULES = [
     Rule("period", words(rf"{_LATELY}(?:(?P<count>{NUMBER}|半) ?个?|(?<= ))(?P<unit>{_UNIT})[内来]?"), _recent),

@@ -9,7 +9,9 @@ from services.search.typed_filters.rules import Fields, Rule, words
 _ADULT, _GREATEST_AGE = 18, 150
 _PEOPLE = r"(?:wom[ae]n|m[ae]n|(?:fe)?males?|girls?|boys?|patients?|people|adults?|child(?:ren)?)"
 _AFTER_PEOPLE = re.compile(rf"\b{_PEOPLE} $", re.IGNORECASE)
-_YEARS = r"(?:[- ]?(?:years?|yrs?)(?:[- ]olds?| of age)?| ?y/?o| ?周?岁)"
+_SUI = r" ?周?岁(?:半|零?\d+个月)?"
+# A saved search has "90+" for any age from 90.
+_YEARS = rf"(?:(?:(?<=90)\+)?(?:[- ]?(?:years?|yrs?)(?:[- ]olds?| of age)?| ?y/?o|{_SUI}))"
 _SAYS_AGE = re.compile(r"\bage|\bolds?\b|older|younger|y/?o\b|岁|年龄", re.IGNORECASE)
 _UNIT = re.compile(
     r" ?(?:(?:[cm]m|ml|cc|kg|hu|x|degree|percent|hour|day|week|month)s?(?![a-z])|[%°×毫厘个天月]|周(?!围))",
@@ -33,9 +35,10 @@ def _ages(pattern: str, above: int = 0, below: int = 0) -> Rule:
             return None
         if _NOT_THE_PATIENTS.search(match.string):
             return None
-        if low is not None and low <= OLDEST:
-            low = min(low + above, OLDEST)
-        return {"age_min": low, "age_max": None if high is None else high - below}
+        # All who are 90 and over are one group, which a filter takes whole.
+        low = None if low is None else min(low + above, OLDEST)
+        high = None if high is None or high - below >= OLDEST else high - below
+        return None if low is None and high is None else {"age_min": low, "age_max": high}
 
     return Rule("age", words(_AGED + pattern), fields)
 
@@ -48,20 +51,20 @@ def _sex(nouns: str, adjective: str, han: str) -> str:
     """A lone character is a sex only where nothing but an age stands beside it. A fetus's sex is not the patient's."""
     alone = rf"(?:^|(?<=[岁\s])){han}(?=$|[\s\d])"
     chinese = rf"{han}性(?![化胎])(?:患者|病人)?|{han}(?:孩|患者|病人)|{alone}"
-    return rf"{nouns}|{adjective}(?! f[eo]+t| pattern)(?: patients?)?|{chinese}"
+    return rf"(?:{nouns})(?!['’]| syndrome)|{adjective}(?! f[eo]+t| pattern)(?: patients?)?|{chinese}"
 
 
 RULES = [
     _ages(rf"(?:between |from )?{_LOW}(?:岁)? ?(?:-|–|~|to|and|到|至) ?{_HIGH}{_YEARS}?(?:之间)?"),
-    _ages(rf"{_LOW}{_YEARS}?(?: (?:and|or) (?:over|older|above)|\+|[及或]?以上)"),
-    _ages(rf"{_HIGH}{_YEARS}?(?: (?:and|or) (?:under|younger|below)|[及或]?以下)"),
+    _ages(rf"{_LOW}{_YEARS}?(?: (?:and|or) (?:over|older|above)|\+{_YEARS}?|[及或]?以上)"),
+    _ages(rf"{_HIGH}{_YEARS}?(?: (?:and|or) (?:under|younger|below)|[及或]?以[下内])"),
     _ages(rf"(?:at least |>= ?|≥ ?){_LOW}{_YEARS}?"),
     _ages(rf"(?:up to |<= ?|≤ ?|不超过){_HIGH}{_YEARS}?"),
     _ages(rf"(?:(?:over|above|older than) (?:(?:the )?age (?:of )?)?|> ?|大于|超过){_LOW}{_YEARS}?", above=1),
     _ages(rf"(?:(?:under|below|younger than) (?:(?:the )?age (?:of )?)?|< ?|小于|不满|未满){_HIGH}{_YEARS}?", below=1),
     # "A 2-year-old fracture" is no patient.
-    _ages(rf"(?:an? )?(?P<exactly>{NUMBER})(?:{_YEARS}(?= {_PEOPLE}| with|$)| ?周?岁|(?= with|$))"),
-    _plain("age", r"children|kids|pa?ediatric patients|(?:儿童|小儿)(?!型)(?:患者)?", age_max=_ADULT - 1),
+    _ages(rf"(?:an? )?(?P<exactly>{NUMBER})(?:{_YEARS}(?= {_PEOPLE}| with|$)|{_SUI}|(?= with|$))"),
+    _plain("age", r"children|kids|pa?ediatric patients|(?:儿童|小儿)(?!型|麻痹)(?:患者)?", age_max=_ADULT - 1),
     _plain("age", r"adults|adult patients|成年?人(?!型)(?:患者)?", age_min=_ADULT),
     _plain("sex", _sex("wom[ae]n|girls?|females|妇女", "female", "女"), sex="F"),
     _plain("sex", _sex(r"(?!(?-i:MEN)\b)m[ae]n|boys?|males", "male", "男"), sex="M"),

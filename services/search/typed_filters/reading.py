@@ -17,13 +17,13 @@ _WORD = re.compile(r"[\u4e00-\u9fff]{1,2}|[a-zA-Z\d]+")
 _PROSE = re.compile(r"[\n。]|[a-z]{3}\.(?:\s|$)|[:：]|\b(?:shows|demonstrates?|reveals?|presents)\b|[^显提]示", re.I)
 _OTHER_EXAMINATION = re.compile(
     r"\b(?:compar|prior\b|previous|earlier|recommend|suggest|advis|occult|history|s/p|status post|ago\b)"
-    r"|[对相]比(?!剂|增强)|比较|建议|既往|病史|上次|前次",
+    r"|\bcorrelat|[对相]比(?!剂|增强)|比较|建议|既往|病史|上次|前次",
     re.IGNORECASE,
 )
 """In a stretch with such a word, a modality or a period is that of another examination or event."""
 _NOT_OF_THIS_STUDY = re.compile(
-    r"(?:\b(?:no|not|non|without|except|excluding|than|vs|versus|after|before|since|needs?|(?:not|never) \w+)"
-    r"(?: (?:in|on|an?|the))*[ -]|[非无除较比]|不是|除了)$",
+    r"(?:\b(?:no|not|non|without|except|excluding|than|vs|versus|after|before|since|needs?|(?:not|never) \w+"
+    r"|(?:confirmed|proven) by)(?: (?:in|on|an?|the))*[ -]|[非无除较比]|不是|除了)$",
     re.IGNORECASE,
 )
 _LEADING = re.compile(r"(?:\b(?:in|on|of|by|from|during|among|and|the|an?|all|patients?|people) )+$|[在于]$", re.I)
@@ -67,6 +67,11 @@ def find(text: str, today: date) -> list[TypedFilter]:
     sexes = {each.filters["sex"] for each in found if each.kind == "sex"}
     # "Men and women" is no filter.
     return sorted((each for each in found if each.kind != "sex" or len(sexes) == 1), key=lambda each: each.start)
+
+
+def stretch_around(text: str, typed: TypedFilter) -> range:
+    """The places of the words between the commas on either side of a filter."""
+    return next(range(*each.span()) for each in _STRETCH.finditer(text) if each.end() >= typed.end)
 
 
 def blanked(text: str, found: Sequence[TypedFilter]) -> str:

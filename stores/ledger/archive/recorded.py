@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from schemas.study_filter import StudyFilter, delimited
 from stores.ledger.archive.studies import conditions
@@ -20,3 +20,8 @@ def facts(db: Connection, names: Iterable[str], study_filter: StudyFilter) -> se
     """Those of the names that any selected study has a value for."""
     selected = select(studies.c.id).where(*conditions(study_filter)).limit(1)
     return {name for name in names if db.scalar(selected.where(_IS_RECORDED[name]))}
+
+
+def lacking(db: Connection, name: str, study_filter: StudyFilter) -> int:
+    """How many selected studies have no value for it."""
+    return db.execute(select(func.count()).where(*conditions(study_filter), ~_IS_RECORDED[name])).scalar_one()

@@ -16,7 +16,16 @@ from sqlalchemy import ColumnElement, Connection, Executable, Row, bindparam, ca
 
 from schemas.messages import Message
 from stores.ledger.database import insert, put
-from stores.ledger.queue.payloads import DeleteRows, Digest, IndexStudy, Payload, PullRun, from_subject, to_subject
+from stores.ledger.queue.payloads import (
+    DeleteRows,
+    Digest,
+    IndexStudy,
+    Payload,
+    PullRun,
+    from_subject,
+    to_subject,
+    version_prefix,
+)
 from stores.ledger.queue.tables import heartbeats, jobs
 
 P = TypeVar("P", bound=Payload)
@@ -238,9 +247,11 @@ def any_due(db: Connection, kinds: Sequence[Kind]) -> bool:
     return any(db.scalar(_DUE, {"kind": kind, "now": time.time()}) is not None for kind in kinds)
 
 
-def any_left(db: Connection, kind: Kind) -> bool:
-    """Whether any such job is not done, be it one that has failed for good."""
-    return db.scalar(select(jobs.c.subject).where(jobs.c.kind == kind).limit(1)) is not None
+def any_to_index(db: Connection, version: int, *, failed: bool) -> bool:
+    """Whether a study waits to enter this index version, or with `failed`, whether one has been given up."""
+    of_version = (jobs.c.kind == Kind.INDEX) & jobs.c.subject.startswith(version_prefix(version))
+    state = jobs.c.failure.is_not(None) if failed else jobs.c.failure.is_(None)
+    return db.scalar(select(jobs.c.subject).where(of_version, state).limit(1)) is not None
 
 
 def _not_yet_due(kind: Kind, arrived_by: float) -> ColumnElement[bool]:

@@ -14,6 +14,7 @@ from schemas.api.search import SearchResponse
 from services.search import candidates, fusion
 from stores.ledger.index import versions
 from stores.ledger.queue import jobs
+from stores.ledger.queue.payloads import IndexStudy
 from stores.ledger.queue.tables import jobs as jobs_table
 from tests.feed import ADMIN, catch_up, ingest, row, send, table
 from tests.search_api.routes.test_search import client_of
@@ -78,6 +79,18 @@ def test_a_partial_index_is_owned_up_to_everywhere(site, client, capsys):
     assert answer(client, text="effusion") == whole
 
 
+@pytest.mark.parametrize("failure", [None, "It failed."])
+def test_work_on_another_index_version_leaves_the_answer_whole(site, client, failure):
+    of_standby = [IndexStudy(site.live_version().id + 10, "a-study")]
+    with site.ledger.write() as db:
+        jobs.enqueue(db, jobs.Kind.INDEX, of_standby)
+        db.execute(jobs_table.update().where(jobs_table.c.kind == jobs.Kind.INDEX).values(failure=failure))
+    found = codes(client, text="effusion")
+    with site.ledger.write() as db:
+        jobs.cancel(db, jobs.Kind.INDEX, of_standby)
+    assert found == []
+
+
 def test_files_that_wait_make_a_count_incomplete(site, client):
     send(site, row("ACC8", "MRN8", "Hepatic cyst."))
     assert codes(client, filters={"findings": {"present": ["cyst"]}}) == codes(client, text="cyst") == ["incomplete"]
@@ -120,6 +133,15 @@ def test_typed_filters_alone_are_counted_and_may_not_contradict(client):
     for filters in ({"sex": "M"}, {"modalities": ["MR"]}, {"age_max": 40}):
         refused = client.post("/v1/search", json={"text": "CT, women over 60", "filters": filters})
         assert (refused.status_code, "contradict" in refused.text) == (422, True)
+
+
+def test_a_typed_filter_counts_the_studies_that_lack_its_detail(site, client):
+    found = answer(client, text="gallstones on ultrasound")
+    with site.ledger.read() as db:
+        without_modality = db.exec_driver_sql("SELECT count(*) FROM studies").scalar() - len(PEOPLE)
+    assert (found["hits"], found["note"].rpartition(" ")[2]) == ([], f"{without_modality}.")
+    for text in ("effusion, CT", "CT"):
+        assert client.post("/v1/export", json={"text": text}).headers["radkin-notices"] == "unrecorded"
 
 
 def test_a_fact_that_the_readers_studies_lack_stays_a_word(site):

@@ -4,6 +4,7 @@ import pytest
 
 from schemas.api.research import SearchToSave
 from services.research import saved_searches
+from services.search import completeness
 from stores.ledger.research import saved_searches as stored
 from tests.feed import ADMIN, dicom, ingest, row, studies_of, table
 
@@ -48,6 +49,17 @@ def test_a_new_match_below_the_best_hits_is_news(site, monkeypatch):
     first, second, third = (saved_searches.look(site, ADMIN, search) for _ in range(3))
     assert [(len(each.hits), each.more) for each in (first, second, third)] == [(2, 1), (1, 0), (0, 0)]
     assert {hit.study_id for hit in first.hits + second.hits} == {id_of(site, f"ACC2{n}") for n in range(3)}
+
+
+def test_a_notice_that_stays_does_not_hold_up_the_news(site, monkeypatch):
+    monkeypatch.setattr(completeness, "of_index", lambda *_: [completeness.NOT_INDEXED])
+    for name, value in (("MAX_LIMIT", 2), ("MAX_RANKED", 2), ("_MOST_ARRIVALS", 2)):
+        monkeypatch.setattr(saved_searches, name, value)
+    ingest(site, table(*(row(f"ACC4{n}", f"MRN4{n}", "Right hydronephrosis.") for n in range(3))))
+    search = save(site, text="right hydronephrosis")
+    ingest(site, table(*(row(f"ACC5{n}", f"MRN5{n}", "Gallstones.") for n in range(4))))
+    ingest(site, row("ACC60", "MRN60", "Old scars. Possible hydronephrosis."))
+    assert id_of(site, "ACC60") in [each for _ in range(5) for each in news(site, search)]
 
 
 def test_age_limits_that_an_earlier_release_saved_are_widened(site):

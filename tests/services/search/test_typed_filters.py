@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from services.search.typed_filters.reading import blanked, find, joined
+from services.search.typed_filters import reading
+from services.search.typed_filters.clinical import true_filters
+from services.search.typed_filters.reading import blanked, joined
+from tests.encoders.language.archive import language
 
 TODAY = date(2025, 5, 14)
 LAST_YEAR = "date_from=2024-01-01 date_to=2024-12-31"
@@ -24,6 +27,18 @@ FILTERS = {
     "40到60岁 囊肿": ("囊肿", "age_min=40 age_max=60"),
     "fracture, 65 and older": ("fracture", "age_min=65"),
     "fracture in patients over 90": ("fracture", "age_min=90"),
+    "92 year old woman with hip fracture": ("hip fracture", "age_min=90 sex=F"),
+    "90+ year old woman with hip fracture": ("hip fracture", "age_min=90 sex=F"),
+    "90+岁以上 骨折": ("骨折", "age_min=90"),
+    "fracture, aged 80-95": ("fracture", "age_min=80"),
+    "1岁半 肺炎": ("肺炎", "age_min=1 age_max=1"),
+    "2岁以内 肺炎": ("肺炎", "age_max=2"),
+    "MR spectroscopy lactate peak": ("spectroscopy lactate peak", "modalities=MR"),
+    "male breast cancer": ("breast cancer", "sex=M"),
+    "pneumonia, CR": ("pneumonia", "modalities=CR,DX"),
+    "2024, mass": ("mass", LAST_YEAR),
+    "lobectomy, in 2024": ("lobectomy", LAST_YEAR),
+    "headache CT last year": ("headache", f"modalities=CT {LAST_YEAR}"),
     "a 7-year-old boy with a limp": ("a limp", "age_min=7 age_max=7 sex=M"),
     "fractures in children, x-ray": ("fractures", "age_max=17 modalities=CR,DX"),
     "CT or MRI of the liver": ("the liver", "modalities=CT,MR"),
@@ -56,7 +71,14 @@ history of stroke in 2019|结节近一年增大|2-year-old fracture|"CT last yea
 CT guided biopsy|CT值增高|CT angiography|recommend MRI|建议MRI|not seen on CT|severe MR|men and women|MEN syndrome
 male fetus|男性化|Child-Pugh B|let us see|bone age 12|L4-5|BI-RADS 4|grade 2-3|pregnancy 20-24 weeks
 CT of the chest reveals a mass|60-year-old woman. CT last year was normal.|FINDINGS: CT normal|mass, 2024-13-45
-fundus|abdomen"""
+fundus|abdomen|PET avid nodule|MRI negative epilepsy|X线阴性结石|MR conditional pacemaker|confirmed by MRI|CT比增大
+correlate with ultrasound|lymphoma in CR|MR and TR|MR jet|男性乳腺发育|儿童股骨头坏死|小儿麻痹后遗症|stiff man syndrome
+women's health|2019 novel coronavirus|2019新型冠状病毒肺炎|2021 WHO glioma|lobectomy in 2018|2018年行胃癌切除术
+咳嗽近一周|chest pain since yesterday|3 year old fracture|patients under 95"""
+
+
+def find(text, today):
+    return true_filters(language(), text, reading.find(text, today))
 
 
 def summary(found):
