@@ -17,6 +17,6 @@ def lesions(
     """Follow a patient's lesions from study to study, with growth and volume doubling time."""
     with open_context() as context:
         from radkin.output.lesions import print_lesions
-        from services.lesions import timeline
+        from services import lesion_timeline
 
-        print_lesions(timeline.of_patient(context, operator(), patient_id), as_json)
+        print_lesions(lesion_timeline.of_patient(context, operator(), patient_id), as_json)

@@ -12,9 +12,8 @@ from schemas.errors import BadQuery, NotFound
 from search_api.web.page import ThePage
 from search_api.web.routes.search import to_results
 from search_api.web.search_form import SearchForm
-from services import pictures, studies
+from services import lesion_timeline, pictures, studies
 from services.admin import reidentification
-from services.lesions import timeline
 from services.marked_study import marked_study
 from services.research import collections
 from services.search import service
@@ -32,7 +31,7 @@ def study(study_id: str, page: ThePage, image: int | None = None) -> Response:
         "study.html",
         opened=opened,
         timeline=service.search(context, caller, theirs).hits,
-        lesions=timeline.of_patient(context, caller, opened.study.patient_id),
+        lesions=lesion_timeline.of_patient(context, caller, opened.study.patient_id),
         revisions=studies.revisions(context, caller, opened.study.study_id, fewest=2),
         collections=collections.names(context, caller),
     )
