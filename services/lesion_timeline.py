@@ -29,6 +29,7 @@ WHY: dict[Doubt, Message] = {
     "two_earlier": Message("Not linked: it could be more than one of the earlier lesions."),
     "two_here": Message("Not linked to earlier studies: two lesions in its report could be the same earlier one."),
     "new": Message("Not linked to earlier studies: the report calls it new."),
+    "operated": Message("Not linked to earlier studies: a report describes a resection or an ablation there since."),
     "no_site": Message("Not linked: the report does not say where it is."),
 }
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from encoders.language.finding_keys import abnormalities, category_keys
-from encoders.language.scales import scale_of
 from schemas.records.findings import (
     ABNORMALITY,
     NORMAL,
@@ -13,6 +12,7 @@ from schemas.records.findings import (
     ExpandedClause,
     ExtractedFindings,
     Finding,
+    scale_of,
 )
 from schemas.records.study import SectionName
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from encoders.language import scales, tags
+from encoders.language import tags
 from encoders.language.examination import Examination, completed
 from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.lexicon_index import Lexicon
@@ -19,7 +19,7 @@ from encoders.language.tokens import CONTENT, JOINERS, Source, Token, has
 from encoders.language.wordings import Group, site_groups, word_groups, wordings_of
 from encoders.language.words import fold, is_han
 from schemas.errors import BadQuery
-from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Side
+from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Side, scale_of
 from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase, Range, Without
 
 MAX_PHRASE = 300
@@ -226,7 +226,7 @@ class _Part:
             own = [tags.quality(token.name), *([tags.concept(token.name)] if token.kind in HEADS else [])]
             groups.setdefault(keys[id(token)], []).extend(own)
         for category in mention.categories():
-            groups.setdefault(scales.scale_of(category), []).append(tags.quality(category))
+            groups.setdefault(scale_of(category), []).append(tags.quality(category))
         return [tuple(dict.fromkeys(group)) for group in groups.values()] + [(tags.PROBABLE,)] * finding.probable
 
     def _words(self) -> list[Group]:

@@ -13,7 +13,7 @@ from encoders.language.mentions import MAX_PLACES, Mention
 from encoders.language.phrases import Place
 from encoders.language.sides import borrowed_side
 from encoders.language.tokens import has
-from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, Finding, Severity, Side, Trend
+from schemas.records.findings import ABNORMALITY, NORMAL, Assertion, Finding, Severity, Side, Trend, scale_of
 from schemas.records.study import SectionName
 
 _LOOKS = {
@@ -89,7 +89,7 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
 
 
 def _scored(categories: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(_SCORED_IN[scale] for scale in map(scales.scale_of, categories[:1]) if scale in _SCORED_IN)
+    return tuple(_SCORED_IN[scale] for scale in map(scale_of, categories[:1]) if scale in _SCORED_IN)
 
 
 def _at_level(lexicon: Lexicon, mention: Mention, sites: tuple[str, ...]) -> tuple[str, ...]:

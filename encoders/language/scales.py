@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from schemas.records.findings import scale_of
+
 _RADS = ("0", "1", "2", "3", "4", "4A", "4B", "4C", "4X", "5", "6")
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5", "vi": "6"}
 _NUMERALS = str.maketrans("ⅠⅡⅢⅣⅤⅥⅰⅱⅲⅳⅴⅵ一二三四五六", "123456" * 3)
@@ -95,10 +97,6 @@ def _scale(system: str, short: str, suffix: str) -> str:
 def _step(written: str) -> str:
     number = written.rstrip("abcfx")
     return (_ROMAN.get(number, number.translate(_NUMERALS)) + written[len(number) :]).upper()
-
-
-def scale_of(category: str) -> str:
-    return category.rpartition(" ")[0] or category[0]
 
 
 def lineage(category: str) -> list[str]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from encoders.language.lexicon_index import Lexicon
-from encoders.language.scales import scale_of
 from encoders.sentences import folded
-from schemas.records.findings import ABNORMALITY, NORMAL, Finding
+from schemas.records.findings import ABNORMALITY, NORMAL, Finding, scale_of
 from schemas.records.lesions import Sighting
 from schemas.records.statements import Statement
 
@@ -15,6 +14,7 @@ _COUNTABLE = frozenset({"lesion", "aneurysm", "calculus", "abscess", "hematoma",
 """Any other finding is followed only where it has a size or a category."""
 _LOOKS = frozenset({"hypodensity", "hyperdensity", "hypoechoic area", "hyperechoic area", "anechoic area"})
 """These say how a lesion of any kind looks to one modality."""
+_REMOVALS = frozenset({"resection", "ablation"})
 _ORGANS = {
     "BI-RADS": "breast",
     "Lung-RADS": "lung",
@@ -168,6 +168,12 @@ def _distinct(mentions: Sequence[Sighting], findings: Sequence[Finding], text: s
     return (replace(each, is_several=True) if any(map(each.is_lost_among, groups)) else each for each in seen)
 
 
+def _operations(findings: Sequence[Finding]) -> Iterator[Sighting]:
+    for each in findings:
+        if each.sites and each.assertion in ("present", "historical") and _REMOVALS & {each.concept, *each.broader}:
+            yield Sighting("", ("lesion",), (), 0, 0, (), each.sites, each.within, each.side, is_operation=True)
+
+
 def sightings_of(
     lexicon: Lexicon, text: str, findings: Sequence[Finding], statements: Sequence[Statement]
 ) -> tuple[Sighting, ...]:
@@ -175,11 +181,12 @@ def sightings_of(
     # "An 8 mm ground-glass nodule" is also read as ground glass of 8 mm.
     looks = {(each.start, finding.size_mm, name) for finding, each in stated for name in finding.descriptors}
     followed = [(f, each) for f, each in stated if _is_followed(f) and (each.start, f.size_mm, f.concept) not in looks]
+    operations = tuple(dict.fromkeys(_operations(findings)))
     if not followed:
-        return ()
+        return operations
     followed.sort(key=lambda pair: (pair[0].section == "impression", pair[1].start, pair[0].concept == ABNORMALITY))
     text = folded(text)
     mentions = [_sighting(lexicon, text, *pair) for pair in followed]
     if len(mentions) > _MOST_COMPARED:
         return tuple(replace(each, is_several=True) for each in mentions)
-    return tuple(_distinct(mentions, findings, text))
+    return (*_distinct(mentions, findings, text), *operations)

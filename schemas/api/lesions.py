@@ -9,7 +9,7 @@ from schemas.api.notices import Answer
 from schemas.records.findings import Side
 
 Verdict = Literal["grew", "shrank", "within_error"]
-Doubt = Literal["several", "two_earlier", "two_here", "new", "no_site"]
+Doubt = Literal["several", "two_earlier", "two_here", "new", "operated", "no_site"]
 
 
 class SizeChange(BaseModel):

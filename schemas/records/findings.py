@@ -16,6 +16,10 @@ NORMAL = "normal"
 """The concept of a statement that a site is normal."""
 
 
+def scale_of(category: str) -> str:
+    return category.rpartition(" ")[0] or category[0]
+
+
 @dataclass(frozen=True)
 class Finding:
     concept: str

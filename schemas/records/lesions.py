@@ -38,6 +38,8 @@ class Sighting:
     """The sentence that gives its category, if that is another one."""
     is_new: bool = False
     is_gone: bool = False
+    is_operation: bool = False
+    """No lesion, but a resection or an ablation at this place."""
     is_several: bool = False
     """A group, or one that the report does not tell from the others of its group, such as the largest."""
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from encoders.language.scales import scale_of
 from schemas.api.lesions import Lesion, LesionPoint
+from schemas.records.findings import scale_of
 
 _MARGIN, _LABEL_WIDTH = 7, 19
 

@@ -57,12 +57,26 @@ def _follow(followed: list[Track], points: Sequence[Point]) -> list[Track]:
 def link(points: Iterable[Point]) -> list[Track]:
     tracks: list[Track] = []
     followed: list[Track] = []
+    removed: list[Track] = []
+    operations: set[Sighting] = set()
     groups: set[Sighting] = set()
     in_order = sorted(points, key=lambda point: (point.day or date.max, point.study_id, point.sighting.findings))
     for _, of_study in groupby(in_order, lambda point: point.study_id):
-        doubted = [(point, _unlinkable(point.sighting, groups)) for point in of_study]
+        its_points = list(of_study)
+        # Later reports repeat an operation, which ends only the lesions from before its first mention.
+        recent = {point.sighting for point in its_points if point.sighting.is_operation} - operations
+        operations |= recent
+        ended = [track for track in followed if any(track.points[-1].sighting.could_be(each) for each in recent)]
+        followed[:] = [track for track in followed if track not in ended]
+        removed += ended
+        doubted = [
+            (point, _unlinkable(point.sighting, groups)) for point in its_points if not point.sighting.is_operation
+        ]
         tracks += [Track([point], doubt) for point, doubt in doubted if doubt]
-        tracks += _follow(followed, [point for point, doubt in doubted if not doubt])
+        for track in _follow(followed, [point for point, doubt in doubted if not doubt]):
+            if not track.doubt and any(each.admits(track.points[0]) for each in removed):
+                track.doubt = "operated"
+            tracks.append(track)
         several = (point.sighting for point, _ in doubted if point.sighting.is_several)
         groups.update(replace(each, start=0, end=0, findings=(), size_mm=None) for each in several)
     return tracks
