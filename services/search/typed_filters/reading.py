@@ -51,6 +51,10 @@ def _in_stretch(stretch: str, today: date) -> Iterator[tuple[str, int, int, Fiel
                 yield rule.kind, start, end, {name: value for name, value in fields.items() if value is not None}
 
 
+def _is_bare(typed: TypedFilter, stretches: Sequence[tuple[int, str]]) -> bool:
+    return (typed.start, typed.text) in stretches and not re.search(r"[^\W\d]|\+", typed.text)
+
+
 def find(text: str, today: date) -> list[TypedFilter]:
     """Nothing is found in prose, which describes a case, nor inside quotation marks."""
     if len(text) > _LONGEST_QUERY:
@@ -65,6 +69,9 @@ def find(text: str, today: date) -> list[TypedFilter]:
         for kind, start, end, fields in _in_stretch(stretch, today)
     ]
     sexes = {each.filters["sex"] for each in found if each.kind == "sex"}
+    if not sexes:
+        # Figures alone are an age in "women, 50-69", but not in "stenosis, 50-69".
+        found = [each for each in found if not (each.kind == "age" and _is_bare(each, stretches))]
     # "Men and women" is no filter.
     return sorted((each for each in found if each.kind != "sex" or len(sexes) == 1), key=lambda each: each.start)
 

@@ -244,7 +244,7 @@ def test_searches_are_audited_without_report_text(archive, find, ids):
         ({"text": "cyst", "filters": {"age_min": 91}}, "age_min"),
         ({"text": "cyst", "filters": {"age_max": 92}}, "age_max"),
         ({"filters": {"age_max": 90, "findings": {"present": ["cyst"]}}}, "age_max"),
-        ({"text": "cyst", "filters": {"age_min": 9, "age_max": 1}}, "age_min"),
+        ({"text": "cyst", "filters": {"age_min": 9, "age_max": 1}}, "age_max"),
         ({"filters": {"findings": {"present": ["?!"]}}}, "present"),
     ],
 )

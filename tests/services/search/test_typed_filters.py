@@ -31,6 +31,8 @@ FILTERS = {
     "90+ year old woman with hip fracture": ("hip fracture", "age_min=90 sex=F"),
     "90+岁以上 骨折": ("骨折", "age_min=90"),
     "fracture, aged 80-95": ("fracture", "age_min=80"),
+    "fracture, women, 50-69": ("fracture", "sex=F age_min=50 age_max=69"),
+    "fracture, 65+": ("fracture", "age_min=65"),
     "1岁半 肺炎": ("肺炎", "age_min=1 age_max=1"),
     "2岁以内 肺炎": ("肺炎", "age_max=2"),
     "MR spectroscopy lactate peak": ("spectroscopy lactate peak", "modalities=MR"),
@@ -74,7 +76,7 @@ CT of the chest reveals a mass|60-year-old woman. CT last year was normal.|FINDI
 fundus|abdomen|PET avid nodule|MRI negative epilepsy|X线阴性结石|MR conditional pacemaker|confirmed by MRI|CT比增大
 correlate with ultrasound|lymphoma in CR|MR and TR|MR jet|男性乳腺发育|儿童股骨头坏死|小儿麻痹后遗症|stiff man syndrome
 women's health|2019 novel coronavirus|2019新型冠状病毒肺炎|2021 WHO glioma|lobectomy in 2018|2018年行胃癌切除术
-咳嗽近一周|chest pain since yesterday|3 year old fracture|patients under 95"""
+咳嗽近一周|chest pain since yesterday|3 year old fracture|patients under 95|stenosis, 50-69|Cobb angle, > 40"""
 
 
 def find(text, today):
