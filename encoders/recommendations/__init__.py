@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from encoders.recommendations import wording
-from encoders.recommendations.requests import Request, requests
+from encoders.recommendations.requests import Request, is_a_title, requests
 from encoders.sentences import Sentence, sentences
 from schemas.records.findings import NORMAL, Finding
 from schemas.records.study import Report
@@ -64,6 +64,8 @@ def read_recommendations(report: Report, findings: Sequence[Finding]) -> Iterato
     last_asked: int | None = None
     earlier: dict[str, list[Finding]] = defaultdict(list)
     for index, sentence in enumerate(all_sentences):
+        if index == 0 and all_sentences[1:] and is_a_title(sentence.text):
+            continue
         has_heading = bool(wording.HEADING.match(sentence.text))
         is_alternative = bool(wording.ALTERNATIVELY.match(sentence.text)) and last_asked == index - 1
         for request in requests(sentence.text, under_heading or has_heading):

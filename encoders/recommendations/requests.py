@@ -46,7 +46,9 @@ def _is_an_order(text: str, wait: Interval) -> bool:
     """ "CT in 6 months" and 半年后复查 need no verb. 肺癌术后3个月复查 is why the patient came."""
     before, words = text[: wait.start], text[wait.start : wait.end]
     if words.isascii():
-        return "annual" in words or bool(wording.LEADS_TO_A_WAIT.search(before))
+        is_rhythm = re.search("annual|every|once|twice|ly$|next|tomorrow", words)
+        ends_a_note = wording.EXAM.search(before[-25:]) and not text[wait.end :].strip(" .)")
+        return bool(is_rhythm or ends_a_note or wording.LEADS_TO_A_WAIT.search(before))
     return not wording.TREATED.search(before) and bool(wording.FOLLOWS_A_WAIT.match(text, wait.end))
 
 
@@ -97,13 +99,21 @@ def _step(text: str, asked_from: int, waits: list[Interval], conditional: bool) 
     for index, group in enumerate(groups):
         since = groups[index - 1][-1].end() if index else 0
         until = groups[index + 1][0].start() if groups[index + 1 :] else len(text)
-        wait = waits[index] if len(waits) == len(groups) else next(iter(waits), None)
+        first, last = _piece(text, group[0].start())
+        beside = [each for each in waits if first <= each.start < last]
+        wait = waits[index] if len(waits) == len(groups) else next(iter(beside or waits), None)
         # In "MRI now, and CT in 6 months" the wait is the second's alone.
         if wait and wait.start > until and re.search(r",|\bnow\b", text[group[-1].end() : until]):
             wait = None
         modalities = tuple(dict.fromkeys(each.lastgroup for each in group if each.lastgroup))
         is_optional = bool(wording.HEDGE.search(text, asked_from) and not (wait or wording.INSISTS.search(text)))
         yield Request(modalities, wait, conditional or is_optional, _exam_words(text, group, since, until))
+
+
+def is_a_title(sentence: str) -> bool:
+    """Of a report's opening: "Annual screening mammogram", "6-month follow-up CT"."""
+    is_asking = wording.ASKS_FOR_NEXT.search(sentence) or wording.ASKS_FOR_EITHER.search(sentence)
+    return sentence.isascii() and not is_asking and [wait.start for wait in intervals(sentence)] == [0]
 
 
 def requests(sentence: str, under_heading: bool = False) -> list[Request]:

@@ -53,7 +53,8 @@ MODALITIES = {
     "BMD": _any("de?xa|bone densit(?:y (?:scan|study|test|testing)|ometry)", "骨密度(?:检查|测定|检测)"),
     "DX": _any(
         r"""x[ -]?rays?|radiograph(?:s|y|ic|ically)?|films?|cxr|kub|skeletal survey|
-        (?:rib|abdominal|obstructive) series|(?:lateral|oblique|decubitus|lordotic|extension|upright|erect|bearing|
+        (?:rib|abdominal|obstructive) series|nipple markers|
+        (?:lateral|oblique|decubitus|lordotic|extension|upright|erect|bearing|
         scaphoid|rib|dedicated|pa) (?:views?|chest)""",
         "x线|x光|平片|胸片|摄片|拍片|[正侧斜]位片|(?<![a-z])dr(?=检查|复查|摄|随|片)",
     ),
@@ -66,6 +67,7 @@ SOME_IMAGING = re.compile(
         (?:scann?|examin)(?:ed?)? again|
         (?:repeat|interval|dedicated|contrast|enhanced|multiphas\w+|further|another)
         (?:\w+ )?(?:exam\w*|study|studies|scans?)|
+        scans?(?= (?:in|within|after) (?:\d|an? |two|three|four|six|twelve))|
         additional (?:views|projections)|be (?:followed(?! (?:to the|from|into|through|along))|repeated)""",
         "复查|随访|随诊|追踪|追查|(?:动态|定期)观察|(?<![声理号度射])增强|强化(?:扫描|检查)|薄层|靶扫描|影像学?(?:检查|评估)",
     )
@@ -76,13 +78,16 @@ _AID = r"(?:could|would|may|might|can|will|should|must|ought)(?: (?:also|then|fu
 ASKS_FOR_NEXT = re.compile(
     _any(
         r"""recommend(?:s|ing|ations?)?|advise|consider(?:ation)?|obtain|arrange|schedule|book|
-        recall(?:ed)?|propose|please|
-        needs?|requires?|
+        recall(?:ed)?|propose|please|(?:we|i) (?:request|favou?r|prefer)|proceed (?:to|with)|
+        (?:^ ?|(?<=, )|(?<=: ))(?:re-?(?:evaluat|assess|examin)e|evaluate|assess|confirm|monitor|perform|order|get|
+        document|ensure|
+        characteri[sz]e|follow(?![ -]?up)|rec|recs|reco)|
+        needs?|requires?|calls? for|
         warrants?|merits?|deserves?|(?:^ ?|(?<=, )|(?<=: )|(?<=we )|(?<=would )|(?<=and )|(?<=i )|(?<=then ))suggest|
         suggest(?= (?:an? )?(?:follow|repeat|further|short|dedicated|correlat|ct|mr|ultras))|continue|resume|return|
         should (?:have|undergo|get)|benefit from|due for|correlat(?:e|ion) with|
         attention (?:on|at|to(?= .{0,40}follow))""",
-        """建议|推荐|请|宜|需|须|(?<![反效相对供适])应(?![用力为])|嘱|必要时|酌情|有待|有必要|注意(?=复|随|追)|
+        """建议|推荐|最好|务必|请|宜|需|须|(?<![反效相对供适])应(?![用力为])|嘱|必要时|酌情|有待|有必要|注意(?=复|随|追)|
         可以?(?=[行做作再加于予查选]|考虑|进[行一]|复查|随|结合|通过|[a-z]|\\d)|
         (?P<adverb>进一步|定期|短期|按期|密切|继续(?=[^,]{0,12}(?:复查|随|追|观察|筛查))|择期)""",
     )
@@ -92,16 +97,20 @@ ASKS_FOR_EITHER = re.compile(
     _any(
         rf"""recommended|suggested|advis(?:ed|able)|warranted|indicated|needed|required|necessary|encouraged|optional|
         (?:is|are|be|seems?) (?:\w+ )?(?:appropriate|prudent|reasonable|due|helpful|useful|beneficial|
-        worthwhile|of (?:\w+ )?(?:benefit|value|use|help)|considered|an option|in order)|more sensitive|
+        worthwhile|requested(?= to| in| at| for(?! the))|
+        of (?:\w+ )?(?:benefit|value|use|help)|considered|an option|in order)|
+        (?:would|may|might|could) be (?:\w+ )?more (?:sensitive|specific|accurate)|more sensitive(?=.*\bif\b)|
+        is more sensitive(?! than)|(?<!ed )for (?:further |definitive |better )?(?:characteri[sz]ation)(?=\W*$)|
         (?:to|will) be (?:arranged|scheduled|obtained|performed)|{_AID} (?:obtained|performed|done|pursued|used|offered|
         undertaken|repeated|followed|(?:re-?)?(?:evaluat|assess|characteri[sz]|imag)\w*|confirm\w*|clarif\w+|help|
         delineat\w+|defin\w+|exclude\w*|distinguish\w*|differentiat\w+|provide|add|allow|aid|assist|
-        settle|resolve this|sort|
+        settle|resolve this|sort|watched|monitored|document\w*|
         answer|follow(?= in| at))|(?:is|are) to (?:be|have|return)|
         (?:could|would|should|must|ought to|needs? to|is best|are best)(?: best)?(?: be)?
         (?:best |better |further )?(?!confused|compared|associated|missed|obscured)\w+ed(?: out| up| off| further)?
         (?:with|by|using)|(?:next|further) (?:step|test|investigation)|(?:study|test|modality) of choice|
-        mandatory|essential|desirable|(?:has|have) been (?:booked|arranged|ordered|scheduled|requested)"""
+        mandatory|essential|desirable|(?:has|have) been (?:booked|arranged|ordered|scheduled|requested)""",
+        "有助于?(?:进一步)?(?:鉴别|明确|诊断|评估|定性|确诊)|为宜|可资鉴别",
     )
 )
 """What stands on either side of it is asked for."""
@@ -112,12 +121,13 @@ BEGINS_A_REQUEST = re.compile(
         r"follow[ -]?up (?=to |until )\w+"
     )
     + r"|(?:^|,) ?(?:随诊|随访|复查)+(?:观察)?(?:[a-z/]+|超声|彩超|胸片)?\W*$"
-    + "|(?:抗炎|抗感染|抗结核|消炎)(?:治疗)?后复查"
+    + "|(?:抗炎|抗感染|抗结核|消炎)(?:治疗)?后复查|,治疗后(?=复查[^,]{0,6}$)复查"
 )
 """An order that needs no verb."""
 LEADS_TO_A_WAIT = re.compile(
     r"(?:\b(?:in|at|within|after|every)(?: (?:about|approximately|approx\.?|around|another|"
-    r"the next))?|^\W*|[:,](?: an?)?) ?$"
+    r"the next))?|^\W*(?:an? )?|[:,](?: an?)?|\bthan|\bbetween|\(|(?<![a-z])q|\b(?:f/u|follow[ -]?up|repeat|recheck)"
+    r"(?: (?!of|for|over)[a-z/-]+){0,3}) ?$"
 )
 TREATED = re.compile("[癌瘤除折][^,]{0,4}[术疗]后$")
 FOLLOWS_A_WAIT = re.compile("(?:左右)?[之以]?[后内]|[^,]{0,8}(?:复查|随访|随诊|筛查)")
@@ -128,7 +138,9 @@ DESCRIBES = re.compile(
     )
 )
 """Without a verb that asks, an examination that has a result is no request."""
-HEADING = re.compile(r"^\W*(?:recommendations?|advice|management|follow[ -]?up|(?:随访)?建议) ?:")
+HEADING = re.compile(
+    r"^\W*(?:recommendations?|advice|management|plan|next steps?|action|follow[ -]?up|(?:随访)?建议) ?:"
+)
 
 REFUSES = re.compile(
     _any(
@@ -137,6 +149,7 @@ REFUSES = re.compile(
         no (?:[\w/-]+ ){1,4}(?:is |are )?(?:recommended|needed|required|necessary|indicated|warranted)|
         (?:not|n't|no longer) (?:(?:be|\w+ly|felt|thought|considered|deemed|to) )*(?:recommend\w*|need\w*|requir\w+|
         necessary|indicated|warrant\w*|advis\w+|suggested|helpful|useful|possible|performed|obtained|merit)|
+        (?<=: )(?:none|nil|n/a)(?=\W*$)|unlikely to|of (?:little|no) (?:\w+ )?(?:value|benefit|use|help)|
         unnecessary|need not|discontinued?|declined|refused|contraindicated|against""",
         "无需|毋需|无须|不需|不必|不用|不建议|不推荐|不宜|暂不|可不|没有?必要|无必要|无[^,]{0,6}必要|没有[^,]{0,8}需要|拒绝|未行|未做|未能",
     )
@@ -162,7 +175,8 @@ PAST_BEFORE = _before(
     prior|previous|recent|earlier|outside|current|this|since|than|see|
     (?:seen|noted|described|identified|shown|visible|visuali[sz]ed|demonstrated|occult|evident|
         apparent|detected|limited)
-    (?:on|by|at|with)(?: (?:the|an?|plain|chest))*|limitations? of|lost to|(?<!attention )(?<!ed )on(?: the| plain)?""",
+    (?:on|by|at|with)(?: (?:the|an?|plain|chest))*|limitations? of|lost to|
+    (?<!attention )(?<!ed )(?<!resolution )(?<!stability )on(?: the| plain)?""",
     "(?:本次|此次|上次|前次|既往|以往|外院|对比|对照|比较|详见|参见|参考|原|较|与|同日)[^,及并或]{0,12}|[前旧老]",
 )
 PAST_AFTER = _after(
@@ -183,7 +197,8 @@ CLINICAL_AFTER = _after(
     r"""clinically|(?:with|by|in) (?:(?:the|a|an|his|her|their|your|patient's) )*(?:primary|pcp|gp|referring|physician|
     doctor|dr|surg\w+|\w+olog(?:y|ist)|orthop\w+|clinic\w*|ent|provider|specialist|lab\w*|serum|psa)|
     (?:appointment|visit|labs?|blood|\w+oscopy|biopsy|psa|hcg|beta)""",
-    """血|尿常规|肝功|肾功|甲功|肿瘤标|[胃肠喉]镜|[^,]{0,4}镜|心电图|实验室|afp|psa|cea|ca-?\\d|β?-?hcg""",
+    """血(?!管|流)|[^,及和与]{0,4}(?:功能(?!磁|成像|mr)|激素|指标)|
+    尿常规|肝功|肾功|甲功|肿瘤标|[胃肠喉]镜|[^,]{0,4}镜|心电图|实验室|afp|psa|cea|ca-?\\d|β?-?hcg""",
 )
 
 CONDITION = re.compile(
@@ -193,7 +208,8 @@ CONDITION = re.compile(
         in (?:the )?(?:case|event)|depending (?:on|upon)|discretion|prn|
         (?:as|when|where) (?:clinically |deemed )?(?:indicated(?! (?:by|above|in|on))|warranted|needed|necessary|
         appropriate|desired|required)|should (?:symptoms|there|the|this|these|they|s?he|it|pain|clinical|concern)|
-        (?:high|increased)[ -]risk (?:patients?|individuals?)|(?:for|with) (?:persist\w+|continued|ongoing|worsening)
+        (?:high|increased)[ -]risk (?:patients?|individuals?)|(?:for|in) (?:patients|those) at (?:high|increased) risk|
+        (?:for|with) (?:persist\w+|continued|ongoing|worsening)
         (?:\w+ )?(?:symptoms|pain|concern)""",
         "必要时|不适随|需要时|有必要|如(?![上下前常图])|若|酌情|视[^,]{0,6}(?:情况|病情|而定)|有条件|条件允许|根据[^,]{0,4}(?:需要|情况)|高危(?:患者|人群|者)",
     )
@@ -208,7 +224,7 @@ INSISTS = re.compile(_any(r"recommend\w*|advis\w+|should|strongly|urgent\w*|need
 ALTERNATIVELY = re.compile(r"\W*(?:alternatively|as an alternative|or\b|或|也可|亦可)")
 CLAUSE_END = re.compile(r";|,? \b(?:but|however|otherwise|although|whereas)\b|(?<=,) ?(?=但|否则)")
 NEXT_STEP = re.compile(
-    r",? (?:and )?(?<!if )\b(?:then|followed by|thereafter|subsequently|(?<!ed )(?<!scan )again)\b|, and (?=if )"
+    r",? (?:and )?(?<!if )\b(?:then|followed by|thereafter|subsequently)\b|(?:,|,? and) again\b|, and (?=if )"
     r"|, (?=(?:with|or) .{0,40} if )"
     r"|,? ?(?=必要时|此后|之后每|以后每|随后|然后)|, ?(?=如(?![上下前常图])|若)"
 )

@@ -9,20 +9,24 @@ from schemas.records.study import Sex
 
 _FEMALE = {
     "uterus": r"uter(?:us|ine|i)|intrauterine|(?:endo|myo)metri\w+|hysterectomy|adenomyosis|fibroids?|"
-    "tah|tahbso|ca?esarean|c-section|剖[宫腹]产|子宫|宫[颈腔体内底]",
+    "(?:para|peri)(?:metri(?:um|a|al)|uterine)|myomectomy|iuc?d|gravid|"
+    "tah|tahbso|ca?esarean|c-section|剖[宫腹]产|子宫|宫[颈腔体内底旁角]|节育[器环]",
     "cervix": r"cervix|endocervical|nabothian|cervical (?:cancer|carcinoma)",
-    "ovary": r"ovar(?:y|ies|ian)(?![ -](?:type|like))|\w*oophorectomy|bso|卵巢(?!样)",
-    "adnexa": r"(?<!ocular )(?<!orbital )(?<!skin )adnexal?e?|fallopian(?! canal)|\w+salpinx|"
-    "输卵管|(?<=[左右双两]侧|.[左右双])附件(?=区|[未囊占肿])",
-    "vagina": r"(?:trans|endo)?vaginal?|vulvar?|阴道|外阴癌",
+    "ovary": r"ovar(?:y|ies|ian)(?![ -](?:type|like))|\w*oophorectomy|bso|corpus lute(?:um|al)|"
+    "卵巢(?!样)|巧克力囊肿|黄体(?=囊|破)",
+    "adnexa": r"(?<!ocular )(?<!orbital )(?<!skin )adnexal?e?|fallopian(?! canal)|\w+salpinx|salping(?:ectomy|itis)|"
+    "tubal ligation|输卵管|附件(?=区)|(?:(?<=[左右双两]侧)|(?<=[左右双]))附件(?=[未囊占肿见])",
+    "vagina": r"(?:trans|endo)?vaginal?|vulvar?|labi(?:a|um) m(?:ajor|inor|aj|in)(?:a|us)|bartholin|"
+    "阴唇|阴道|外阴癌",
 }
 _MALE = {
-    "prostate": r"prostat(?:e|ic|itis|omegaly)|\w*prostatectomy|bph|turp|前列腺(?!素)",
-    "seminal vesicle": r"seminal vesicles?|vas deferens|精囊|输精管",
-    "testis": r"test[ie]s|testic(?:les?|ular)(?! femini)|orchi(?:d?ectomy|tis)|epididym\w+|spermatic|"
-    "[睾睪]丸|附睾|精索",
-    "scrotum": r"(?:hemi)?scrot(?:um|al)|阴囊",
-    "penis": r"penis|penile|阴茎",
+    "prostate": r"(?:peri)?prostat(?:e|ic|itis|omegaly)|\w*prostatectomy|bph|turp|前列腺(?!素)",
+    "seminal vesicle": r"seminal vesicles?|vas deferens|vasectomy|精囊|输精管",
+    "testis": r"test[ie]s|testic(?:les?|ular)(?! femini)|orchi(?:d?ectomy|tis|d?opexy)|epididym\w+|spermatic|"
+    "cryptorchi\\w+|[睾睪]丸|[附隐]睾|精索",
+    "scrotum": r"(?:hemi)?scrot(?:um|al)|阴囊|(?<!腱)鞘膜积液|"
+    "(?<!pelvic )(?<!ovarian )varicoceles?|hydroceles?(?!.*nuck)",
+    "penis": r"penis|penile|corp(?:us|ora) (?:cavernos|spongios)\w+|阴茎",
 }
 _CONTRADICTING = {
     sex: {organ: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])") for organ, words in organs.items()}

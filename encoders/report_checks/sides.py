@@ -13,7 +13,8 @@ _OTHER = {"left": "right", "right": "left"}
 _SIDE = re.compile(
     r"(?P<both>\b(?:bilateral\w*|both|bi(?:basal|basilar|apical|frontal)|(?:left|right) (?:and|or) (?:left|right))\b"
     r"|双|两[侧肺肾乳上下]|(?<![a-z\d]{2})左[、及和]?右(?=[^,。;]{2}))|左右|(?:left|right)[ -]to[ -](?:left|right)"
-    r"|(?P<left>\b(?:left|lt)\b|左)|(?P<right>\b(?:right|rt)\b|右)"
+    r"|(?P<left>\b(?:left|lt)\b|(?<![^ :])(?<!\d )l(?= [a-z]{3})|左)"
+    r"|(?P<right>\b(?:right|rt)\b|(?<![^ :])r(?= [a-z]{3})|右)"
 )
 _WORSE = re.compile(
     r"\b(left|right)(?: side)? (?:is )?(?:\w+ly )?(?:(?:greater|worse|larger|more(?: \w+)?) than|>) (?:on )?(?:the )?"
@@ -21,6 +22,10 @@ _WORSE = re.compile(
 )
 _NAMED = re.compile(r"(?:[ -]sided?\b|侧)?[ -]*(?:(upper|middle|lower)\b ?)?([a-z]{3,}|[一-鿿]{2})?")
 _WORD = re.compile(r"(?<![a-z])(?!right|there|these|which|within|would|could)([a-z]{5})|(?=([一-鿿]{2}))")
+_NOT_PAIRED = re.compile(
+    r"[ -]*(?:sided )?(?:atri|ventric|heart|cardiac|anterior desc|circumflex|coronary|main|now|aortic)|[心房室冠前回]"
+)
+_IN_THE_BACKGROUND = re.compile("[侧肺]{0,2}纹理")
 _STEM = 5
 _LINKING = frozenset(["and", "the", "with", "than", "greater", "may", "which", "are", "was", "has", "for", "without"])
 
@@ -106,6 +111,24 @@ def _by_likeness(text: ReportText) -> Iterator[ReportFlag]:
                 yield _flag(text, found[0], mentions[0])
 
 
+def _by_the_only_side(text: ReportText) -> Iterator[ReportFlag]:
+    """The findings speak of one side alone, and the impression of the other alone, in whatever words."""
+
+    def sided(section: str) -> list[_Mention]:
+        return [
+            _Mention(found.lastgroup, "", each.start + found.start(), each.start + found.end())
+            for each in text.of_section(section)
+            for found in _SIDE.finditer(each.text)
+            if found.lastgroup
+            and not _NOT_PAIRED.match(each.text, found.end())
+            and not _IN_THE_BACKGROUND.match(each.text, found.end())
+        ]
+
+    described, summary = sided("findings"), sided("impression")
+    if summary and {each.side for each in described} == {_OTHER.get(each.side) for each in summary} != {*_OTHER}:
+        yield _flag(text, described[0], summary[0])
+
+
 def _by_the_worse_side(text: ReportText) -> Iterator[ReportFlag]:
     def worse(section: str) -> Iterator[_Mention]:
         for sentence in text.of_section(section):
@@ -122,5 +145,6 @@ def _by_the_worse_side(text: ReportText) -> Iterator[ReportFlag]:
 def side_conflicts(text: ReportText, findings: Sequence[Finding]) -> list[ReportFlag]:
     """One for each sentence of the impression at most. A flag that marks the side's own word is the clearer."""
     flags = [*_by_the_worse_side(text), *_by_next_word(text), *_by_likeness(text), *_by_findings(text, findings)]
+    flags = flags or [*_by_the_only_side(text)]
     by_sentence = {flag.second.start: flag for flag in reversed(flags) if flag.second}
     return [by_sentence[start] for start in sorted(by_sentence)]

@@ -61,6 +61,7 @@ def first_to_meet(wanted: Recommendation, origin: Dated, studies: Iterable[Dated
         (later.day, later.study_id)
         for later in studies
         if later.study_id != origin.study_id
+        and later.exam.was_made
         and _day_fits(wanted, origin, later)
         and _modality_fits(wanted, origin.exam, later.exam)
         and _part_fits(wanted, later.exam)

@@ -1,6 +1,7 @@
 """Reads a study for the worklists, and names the rules by which it does."""
 
 import hashlib
+import re
 from functools import cache, lru_cache
 from importlib.resources import files
 
@@ -30,19 +31,30 @@ def worklist_rules(settings: Settings) -> str:
     return digest(_source(), float(settings.follow_up_default_months), lists)
 
 
+def _read(language: Language, entry: str) -> Phrase:
+    try:
+        return language.read_phrase(entry)
+    except BadQuery as error:
+        raise Misconfigured(
+            "“{entry}” in critical_findings or important_findings cannot be read. {why}", entry=entry, why=str(error)
+        ) from None
+
+
+def as_meant(language: Language, entry: str) -> str:
+    """With its misspelt words mended. A slip in a list of critical results must not silence one of them."""
+    meant = language.speller.corrections(entry.lower())
+    return re.sub("[A-Za-z]+", lambda word: meant.get(word[0].lower(), word[0]), entry)
+
+
+@lru_cache(maxsize=4)
+def unknown_entries(language: Language, entries: tuple[str, ...]) -> list[str]:
+    """Those with a word that the lexicon lacks. Quotation marks say that this is meant."""
+    return [entry for entry in entries if '"' not in entry and _read(language, entry).as_text]
+
+
 @lru_cache(maxsize=4)
 def _phrases(language: Language, entries: tuple[str, ...]) -> list[Phrase]:
-    phrases = []
-    for entry in sorted(entries):
-        try:
-            phrases.append(language.read_phrase(entry))
-        except BadQuery as error:
-            raise Misconfigured(
-                "“{entry}” in critical_findings or important_findings cannot be read. {why}",
-                entry=entry,
-                why=str(error),
-            ) from None
-    return phrases
+    return [_read(language, entry) for entry in sorted({*entries, *(as_meant(language, each) for each in entries)})]
 
 
 def entries_of(settings: Settings, language: Language, study: Study, reading: Reading | None) -> Entries:

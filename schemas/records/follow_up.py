@@ -35,3 +35,5 @@ class Examination:
     modalities: tuple[str, ...]
     body_parts: tuple[str, ...]
     side: Side | None = None
+    was_made: bool = True
+    """False if its report only says that it was cancelled."""

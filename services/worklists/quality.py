@@ -4,10 +4,14 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
+from encoders.language import Language
+from ingest.worklists.reading import as_meant, unknown_entries
 from runtime.context import Context
 from schemas.api.access import Caller
+from schemas.api.notices import Notice
 from schemas.api.worklists import Flag, FlagQuery, FlagRate, Flags, QualitySummary, Quotation
 from schemas.errors import NotFound
+from schemas.messages import Message
 from schemas.records.report_flags import FlagKind, Quote
 from schemas.records.study import Study
 from services.access.authorization import scope
@@ -28,8 +32,25 @@ def _quotation(study: Study, quote: Quote) -> Quotation:
     return Quotation(text=study.report.text[quote.start : quote.end], start=quote.start, words=words)
 
 
+def _unknown(language: Language, entry: str) -> Message:
+    if (meant := as_meant(language, entry)) != entry:
+        return Message(
+            "“{entry}” in the settings looks misspelt, and is also read as “{meant}”.", entry=entry, meant=meant
+        )
+    return Message(
+        "“{entry}” in the settings has a word that Radkin does not know, and matches only reports that spell it so.",
+        entry=entry,
+    )
+
+
+def _notices(context: Context) -> list[Notice]:
+    lists = (*context.settings.critical_findings, *context.settings.important_findings)
+    unknown = (_unknown(context.language, entry) for entry in unknown_entries(context.language, lists))
+    return [*notices_of(context), *(Notice(code="unknown_words", text=text) for text in unknown)]
+
+
 def flags(context: Context, caller: Caller, query: FlagQuery) -> Flags:
-    within, notices = listed_scope(context.settings, caller, query.department), notices_of(context)
+    within, notices = listed_scope(context.settings, caller, query.department), _notices(context)
     with context.ledger.read() as db:
         page = report_flags.page(db, within, query.kind, query.month, query.dismissed, query.offset, query.limit + 1)
         rows = page[: query.limit]
@@ -51,7 +72,7 @@ def flags(context: Context, caller: Caller, query: FlagQuery) -> Flags:
 
 def summary(context: Context, caller: Caller, department: str | None = None) -> QualitySummary:
     """It names no study, so it may be sent outside."""
-    within, notices = listed_scope(context.settings, caller, department), notices_of(context)
+    within, notices = listed_scope(context.settings, caller, department), _notices(context)
     with context.ledger.read() as db:
         tallies, reports = report_flags.tallies(db, within), report_flags.reports_by_month(db, within)
     record_access(context, caller, "quality counts")

@@ -23,6 +23,14 @@ No left effusion. Right effusion. | Right effusion. | |
 右乳外上象限低回声结节。 | 左乳结节，BI-RADS 3类。 | | side
 左肾囊肿，直径2cm左右。 | 左肾囊肿。 | |
 双侧胸腔积液，右侧为著。 | 双侧胸腔积液，左侧为著。 | | side
+L kidney has a 3 cm cyst. | R renal cyst. | | side
+Noncompressible right popliteal vein. | Left lower extremity DVT. | | side
+双肺纹理增多，左肺下叶见片状高密度影。 | 右下肺炎症。 | | side
+An IUD is in place. | Normal. | M | sex
+双附件未见异常。 | 未见异常。 | M | sex
+左侧隐睾。 | 同上。 | F | sex
+Small bilateral hydroceles. | As above. | F | sex
+Hydrocele of the canal of Nuck. | As above. | F |
 The uterus is normal. | Normal. | M | sex
 The uterus is normal. | Normal. | F |
 The uterus is normal. | Normal. | |

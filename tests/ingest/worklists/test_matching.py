@@ -37,6 +37,10 @@ KNEE = "EXAM: XR left knee\nIMPRESSION: Effusion. MRI is recommended."
     [
         (NODULE, "CT chest", 200, True),
         (NODULE, "CT chest", 900, True),
+        (NODULE, "CT chest\nFINDINGS: Examination cancelled. The patient did not attend.", 200, False),
+        (NODULE, "胸部CT\n影像所见：患者未到，检查已取消。", 200, False),
+        (NODULE, "CT chest\nFINDINGS: The study was not performed with contrast.", 200, True),
+        (NODULE, "Two views of the chest, compared with the CT of last year", 200, False),
         (NODULE, "CT chest", 30, False),
         (NODULE, "CT chest", -200, False),
         (NODULE, "MR knee", 200, False),
@@ -71,6 +75,7 @@ def test_which_later_study_meets_a_recommendation(read, asking, later, days, is_
 def test_a_report_without_a_title_is_placed_by_its_words(read):
     exam, _ = read("FINDINGS: 肝内见低回声结节。胆囊结石。右肾囊肿。右侧胸腔积液。")
     assert (exam.modalities, exam.body_parts) == (("US",), ("ABDOMEN",))
+    assert read("Follow-up CT of the chest shows no change since the prior study.")[0].modalities == ("CT",)
     assert read("FINDINGS: Recommend CT of the chest.")[0].modalities == ()
 
 

@@ -48,3 +48,12 @@ def test_flags_are_listed_dismissed_and_counted_within_scope(size, new_site):
     load(edited, of_march("A4", "IMPRESSION: Normal."))
     (critical,) = quality.flags(edited, ADMIN, FlagQuery(kind="critical")).flags
     assert critical.sentences[0].text == "Gallstones."
+
+
+def test_a_misspelt_critical_result_is_still_flagged_and_the_list_says_so(new_site):
+    site = new_site(quiet_seconds=0, critical_findings=["pneumothorx", "气匈", '"quorble"', "volvulus"])
+    load(site, report("TYPO1", "MRN1", 3, "Large pneumothorax."))
+    listed = client_of(site, READER).get("/v1/report-flags").json()
+    assert [(flag["kind"], flag["concept"]) for flag in listed["flags"]] == [("critical", "pneumothorax")]
+    misspelt, unknown = (notice["text"] for notice in listed["notices"])
+    assert "“pneumothorx”" in misspelt and "“pneumothorax”" in misspelt and "“气匈”" in unknown
