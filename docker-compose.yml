@@ -78,6 +78,9 @@ services:
   intake:
     <<: *worker
     command: [worker, --queue, intake]
+    environment:
+      <<: *worker-settings
+      RADKIN_LLM_KEY:
 
   encode:
     <<: *worker

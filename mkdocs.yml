@@ -40,6 +40,8 @@ nav:
       - 随访与报告质量: user/worklists.zh.md
       - Lesions over time: user/lesions.md
       - 病灶随时间变化: user/lesions.zh.md
+      - Questions: user/questions.md
+      - 提问: user/questions.zh.md
   - For administrators:
       - Overview: admin/index.md
       - Set up:
@@ -49,6 +51,7 @@ nav:
           - admin/keys.md
           - admin/access.md
           - admin/notifications.md
+          - admin/language-model.md
       - Bring in studies:
           - admin/sources.md
           - admin/files.md

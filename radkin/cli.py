@@ -18,6 +18,7 @@ from radkin.commands import (
     lesions,
     models,
     notifications,
+    questions,
     review,
     samples,
     search,
@@ -59,6 +60,7 @@ for commands in (
 ):
     app.add_typer(commands.app)
 app.add_typer(accounts.app, name="account")
+app.add_typer(questions.app, name="questions")
 app.add_typer(tokens.app, name="token")
 app.add_typer(notifications.app, name="notify")
 app.add_typer(audit.app, name="audit")

@@ -16,18 +16,17 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from runtime.context import Context
-from schemas.api.access import Caller
+from schemas.api.access import Caller, Role
 from schemas.api.questions import MAX_REPORTS, TRIAL_SIZE
 from schemas.errors import BadQuery, Forbidden, Misconfigured, ModelBusy, NotFound, TooSlow
 from schemas.messages import Message
 from schemas.records.study import Report
 from schemas.study_filter import StudyFilter
+from services.access.accounts import standing_rights
 from services.audit.log import record_access
 from services.cohorts.model_answers import Opened
-from services.questions.questionnaires import found_by
 from services.research import saved_searches
 from services.search.service import is_ranked
-from stores.ledger.access import tokens
 from stores.ledger.archive import studies
 from stores.ledger.questions import answers, questionnaires
 from stores.ledger.queue import jobs
@@ -46,9 +45,9 @@ def _under_way(context: Context, db: Connection, questionnaire_id: str) -> Opene
     return Opened(row, context.vault) if row and not row.halt else None
 
 
-def _asker(opened: Opened) -> Caller:
+def _credential(opened: Opened) -> str:
     """The audit shows that the questionnaire acted, and for whom."""
-    return replace(opened.definition.asker, account_id=opened.row.owner, credential=f"questionnaire {opened.id}")
+    return f"questionnaire {opened.id}"
 
 
 class _Turn:
@@ -139,7 +138,8 @@ def _take_turn(context: Context, questionnaire_id: str) -> bool:
     with LanguageModel(settings) as model:
         if opened.row.waiting_for:
             model.require_ready(opened.questions[0].question)
-        record_access(context, _asker(opened), "ask model", ids, {"model": settings.llm_model})
+        owner = Caller(opened.row.owner, Role.READER, credential=_credential(opened))
+        record_access(context, owner, "ask model", ids, {"model": settings.llm_model})
         _Turn(context, opened, reports).run(model)
     return True
 
@@ -160,47 +160,46 @@ def ask(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
             jobs.enqueue(db, jobs.Kind.ASK, [job.payload], delay=delay)
 
 
-def _add_arrivals(context: Context, opened: Opened) -> float:
-    """Returns the pause until the next look."""
-    asker = _asker(opened)
+def _add_arrivals(context: Context, opened: Opened, search_id: str) -> float:
+    """With the rights that its owner has today. Returns the pause until the next look."""
     with context.ledger.read() as db:
-        revoked = {token.holder.credential for token in tokens.every(db) if token.state == "revoked"}
-        if opened.definition.asker.credential in revoked:
-            raise Forbidden("The token that started these questions was revoked. Their owner can resume them.")
-    search = saved_searches.get(context, asker, opened.definition.saved_search_id or "").search
-    found = found_by(context, asker, search).scores
+        owner = standing_rights(db, opened.row.owner, _credential(opened))
+    if owner is None:
+        raise Forbidden("Their owner has no valid token and no recent single sign-on.")
+    found, until = saved_searches.matches(context, owner, search_id, opened.definition.watched_from)
     with context.ledger.read() as db:
         present = questionnaires.study_ids(db, opened.id)
         new = questionnaires.with_reports(db, [each for each in found if each not in present])
     if len(present) + len(new) > MAX_REPORTS:
         raise BadQuery("filters", "Questions go to at most {limit:,} reports. Narrow the cohort.", limit=MAX_REPORTS)
-    if new:
-        with context.ledger.write() as db:
-            if questionnaires.get(db, opened.id):
-                questionnaires.append(db, opened.id, questionnaires.with_reports(db, new))
-                jobs.enqueue(db, jobs.Kind.ASK, [opened.id])
-    return _RANKED_SECONDS if is_ranked(search) else _COHORT_SECONDS
+    with context.ledger.write() as db:
+        if _under_way(context, db, opened.id):
+            watched = replace(opened.definition, watched_from=until)
+            questionnaires.change(db, opened.id, sealed=context.vault.seal(watched))
+            questionnaires.append(db, opened.id, questionnaires.with_reports(db, new))
+            jobs.enqueue(db, jobs.Kind.ASK, [opened.id] if new else [])
+    return _RANKED_SECONDS if is_ranked(saved_searches.get(context, owner, search_id).search) else _COHORT_SECONDS
 
 
 def gather(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
-    """If the saved search can no longer be run, the questionnaire is paused, and says why."""
+    """If the saved search was deleted, the watch ends. If it cannot be run, the questionnaire pauses and says why."""
     (job,) = leased
     with context.ledger.read() as db:
         opened = _under_way(context, db, job.payload)
-    pause = reason = None
-    try:
-        pause = _add_arrivals(context, opened) if opened and opened.row.is_started else None
-    except TooSlow:
-        pause = _COHORT_SECONDS
-    except NotFound:
-        with context.ledger.write() as db:
-            if opened := _under_way(context, db, job.payload):
-                unwatched = replace(opened.definition, saved_search_id=None)
-                questionnaires.change(db, opened.id, sealed=context.vault.seal(unwatched))
-    except (BadQuery, Forbidden) as error:
-        reason = Message("New arrivals cannot be asked. {reason}", reason=str(error))
+    pause = reason = unwatched = None
+    if opened and opened.row.is_started and (search_id := opened.definition.saved_search_id):
+        try:
+            pause = _add_arrivals(context, opened, search_id)
+        except TooSlow:
+            pause = _RANKED_SECONDS
+        except NotFound:
+            unwatched = replace(opened.definition, saved_search_id=None)
+        except (BadQuery, Forbidden) as error:
+            reason = Message("New arrivals cannot be asked. {reason}", reason=str(error))
     with context.ledger.write() as db:
         if jobs.finish(db, job) and reason:
             questionnaires.change(db, job.payload, halt="paused", waiting_for=reason)
+        if unwatched:
+            questionnaires.change(db, job.payload, sealed=context.vault.seal(unwatched))
         if pause:
             jobs.enqueue(db, jobs.Kind.GATHER, [job.payload], delay=pause)

@@ -12,6 +12,7 @@ from openai.types.chat import ChatCompletion
 from encoders.questions import prompt
 from encoders.questions.quotation import supporting_sentence
 from schemas.errors import Misconfigured, ModelBusy
+from schemas.messages import Message
 from schemas.records.questions import Outcome, Question
 from schemas.records.study import Report
 from schemas.settings.language_model import LanguageModelSettings
@@ -144,8 +145,10 @@ class LanguageModel:
             if status == 413 or (status in _ABOUT_THE_REQUEST and _OVER_CONTEXT.search(error.message)):
                 raise _TooLong from None
             kind = _Refused if status in _ABOUT_THE_REQUEST else ModelBusy
-            busy = kind("The language model's server answered with status {status}.", status=status)
+            busy = kind(Message("The language model's server answered with status {status}.", status=status))
             busy.retry_after = _retry_after(error.response)
             raise busy from None
         except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
-            raise _Refused("The address of the language model does not answer as an OpenAI-compatible one.") from None
+            raise _Refused(
+                Message("The language model's address does not answer as an OpenAI-compatible one.")
+            ) from None

@@ -1,6 +1,7 @@
 """The options that make `filters`, which `radkin search` and `radkin counts` share."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -16,6 +17,13 @@ def _filter(*names: str, about: str) -> Any:
 
 def _cohort(*names: str, about: str) -> Any:
     return typer.Option(*names, help=about, rich_help_panel="Cohorts", show_default=False)
+
+
+def _answer(typed: str) -> dict[str, Any]:
+    if not (found := re.fullmatch(r"(\w+)(?::(\d+)(?:(=|>=|<=)(.+))?)?", typed)):
+        raise BadQuery("answer", "Write it as ID, ID:1, ID:1=yes, ID:1=left|right or ID:1>=10.")
+    given, bound = {"questionnaire": found[1], "question": found[2]}, {">=": "at_least", "<=": "at_most"}.get(found[3])
+    return given | ({bound: found[4]} if bound else {"values": found[4].split("|") if found[4] else []})
 
 
 def _filters(
@@ -44,6 +52,9 @@ def _filters(
     grown_mm: Annotated[float | None, _cohort(about="The least growth, in mm. It is 2 or more.")] = None,
     grown_percent: Annotated[float | None, _cohort(about="The least growth, in per cent of the diameter.")] = None,
     doubling_days: Annotated[int | None, _cohort(about="The longest volume doubling time.")] = None,
+    answer: Annotated[
+        list[str] | None, _cohort(about="A model's answer, by questionnaire and question: ID:1=yes or ID:2>=10.")
+    ] = None,
     exclude: Annotated[list[str] | None, _cohort(about="The id of a study to leave out.")] = None,
 ) -> dict[str, Any]:
     filters = {"departments": department or [], "modalities": modality or [], "body_parts": body_part or []}
@@ -65,7 +76,7 @@ def _filters(
         others["growth"] = {**asked, "within_months": within_months}
     if within_months is not None and not others:
         raise BadQuery("within-months", "Give --followed-by, --preceded-by or --grown too.")
-    cohort = {"findings": findings, **others, "except_studies": exclude or []}
+    cohort = {"findings": findings, **others, "except_studies": exclude or [], "answers": [*map(_answer, answer or ())]}
     return {**filters, **bounds, "unknown": unknown or [], "patient_id": patient_id, **cohort}
 
 

@@ -118,6 +118,15 @@ def _models(context: "Context") -> str:
     return "The lexicons, the scrubber's model and both towers load, and the towers encode."
 
 
+def _language_model(settings: Settings) -> str:
+    from encoders.questions.model import LanguageModel
+    from schemas.records.questions import Question
+
+    with LanguageModel(settings) as model:
+        model.require_ready(Question("Is it normal?", "yes_no"))
+    return f"{settings.llm_model} takes a question."
+
+
 def examine(names: Sequence[str]) -> Iterator[Finding]:
     """With `names`, only those sources."""
     subject = "settings"
@@ -140,4 +149,6 @@ def examine(names: Sequence[str]) -> Iterator[Finding]:
             parts = {"ledger": _ledger, "objects": _objects, "index": _index, "workers": _workers, "models": _models}
             yield from (_try(part, partial(check, context)) for part, check in parts.items())
             yield _try("retention", partial(_retention, context))
+            if settings.llm_url:
+                yield _try("language model", partial(_language_model, settings))
         yield from (_try(f"source {name}", partial(check_source, context, sources[name])) for name in names or sources)

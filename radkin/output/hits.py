@@ -16,7 +16,7 @@ from schemas.records.study import OLDEST
 _EXCERPT = 300
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """One line, without the control characters by which a report could drive the terminal."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
@@ -32,7 +32,7 @@ def _clause(clause: Clause) -> str:
         for form, (low, high) in ranges.items()
         if (low, high) != (None, None)
     ]
-    said = filter(None, (_plain(clause.label_en), clause.category, *limits))
+    said = filter(None, (plain(clause.label_en), clause.category, *limits))
     return ("" if clause.wanted else "without ") + ", ".join(said)
 
 
@@ -44,14 +44,19 @@ def _print_hit(console: Console, number: int, hit: Hit) -> None:
     console.print(
         Text.assemble((f"{number}. {hit.study_id}", "bold"), score, "  ", (" · ".join(filter(None, facts)), "dim"))
     )
-    excerpt = _plain(hit.impression or hit.findings) or "Images without a report."
+    excerpt = plain(hit.impression or hit.findings) or "Images without a report."
     console.print(Padding(Text(excerpt[:_EXCERPT] + "…" * (len(excerpt) > _EXCERPT)), (0, 3), expand=False))
-    matched = (_plain(m.text) + ("" if m.assertion == "present" else f" ({m.assertion})") for m in hit.matches)
+    matched = (plain(m.text) + ("" if m.assertion == "present" else f" ({m.assertion})") for m in hit.matches)
     for reason in hit.reasons:
         size = f"{reason.size_mm:g} mm" if reason.size_mm else None
         other = reason.study_id if reason.study_id != hit.study_id else None
         details = ", ".join(filter(None, (other, reason.certainty, reason.side, size, reason.category)))
-        console.print(Padding(Text.assemble((_plain(reason.sentence), "cyan"), f" ({details})"), (0, 3), expand=False))
+        console.print(Padding(Text.assemble((plain(reason.sentence), "cyan"), f" ({details})"), (0, 3), expand=False))
+    for answer in hit.answers:
+        value = f"{answer.value:.15g}" if isinstance(answer.value, float) else answer.value
+        said = (plain(value or answer.status.replace("_", " ")), "bold")
+        line = Text.assemble(plain(answer.text), " ", said, " ", (plain(answer.sentence or ""), "cyan"))
+        console.print(Padding(line, (0, 3), expand=False))
     if hit.matches and not hit.reasons:
         console.print(
             Padding(Text(f"Matched: {'; '.join(dict.fromkeys(matched))}"[:_EXCERPT], "cyan"), (0, 3), expand=False)
@@ -68,7 +73,7 @@ def print_phrases(console: Console, understood: Sequence[Clause]) -> None:
     """How each phrase of the filters was read."""
     counted = (clause for clause in understood if isinstance(clause, CountedClause))
     for (field, _, as_text), clauses in groupby(counted, lambda each: (each.field, each.phrase, each.as_text)):
-        words = f" (only as text: {_plain(', '.join(as_text))})" if as_text else ""
+        words = f" (only as text: {plain(', '.join(as_text))})" if as_text else ""
         console.print(Text(f"{field.replace('findings.', '')}: {'; '.join(map(_clause, clauses))}{words}", "dim"))
 
 
@@ -79,7 +84,7 @@ def print_response(response: SearchResponse, offset: int = 0) -> None:
     for typed in response.typed_filters:
         values = ((name, ", ".join(each) if isinstance(each, list) else each) for name, each in typed.filters.items())
         meaning = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values)
-        console.print(Text(f"Filter from “{_plain(typed.text)}”: {meaning}", "dim"))
+        console.print(Text(f"Filter from “{plain(typed.text)}”: {meaning}", "dim"))
     print_phrases(console, response.understood)
     for number, hit in enumerate(response.hits, offset + 1):
         _print_hit(console, number, hit)

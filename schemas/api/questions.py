@@ -82,6 +82,8 @@ class Tally(BaseModel):
 
 class QuestionnaireView(Questionnaire, Answer):
     questions: list[Tally]
+    filters: Filters | None
+    collection_id: str | None
     seconds_left: float | None = Field(description="For the whole, at the pace so far. Null before the first answer.")
 
 

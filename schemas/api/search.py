@@ -30,7 +30,7 @@ MAX_RANKED = 1000
 """How deep a ranked search can be paged. A cohort has no such limit."""
 MAX_EXCLUDED = 5000
 MAX_MONTHS = 1200
-MAX_QUESTIONS = 10
+MAX_QUESTIONS, MAX_ANSWER_FILTERS = 10, 20
 
 Certainty = Literal["definite", "probable", "uncertain", "historical", "absent"]
 Match = Literal["reports", "images", "both"]
@@ -140,7 +140,7 @@ class Filters(Request):
     preceded_by: OtherStudy | None = Field(None, description="The patient has such a study earlier.")
     growth: Growth | None = Field(None, description="A lesion has measurably grown.")
     except_studies: list[Text] = Field([], max_length=MAX_EXCLUDED, description="The ids of studies to leave out.")
-    answers: list[AnswerFilter] = Field([], max_length=2 * MAX_QUESTIONS, description="A study must meet them all.")
+    answers: list[AnswerFilter] = Field([], max_length=MAX_ANSWER_FILTERS, description="A study must meet them all.")
 
     @property
     def other_studies(self) -> dict[str, OtherStudy]:

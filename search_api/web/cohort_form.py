@@ -3,20 +3,31 @@
 The study's own findings go without `findings.`.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from schemas.api.search import MAX_MONTHS, PHRASE_LISTS, CountedClause, Filters, Growth
+from schemas.api.search import (
+    MAX_ANSWER_FILTERS,
+    MAX_MONTHS,
+    PHRASE_LISTS,
+    AnswerFilter,
+    CountedClause,
+    Filters,
+    Growth,
+)
+from schemas.errors import BadQuery
 from schemas.records.findings import Clause
 from search_api.web.page import Page
+from services.cohorts.model_answers import label_of
 from services.search import chips
 
-CONDITIONS = ("findings", "followed_by", "preceded_by", "growth", "except_studies")
+CONDITIONS = ("findings", "followed_by", "preceded_by", "growth", "answers", "except_studies")
 _SWITCHES = ("include_uncertain", "impression_only", "first_mention")
 _COMMA = re.compile(r"[;，；]|,(?!\d)")
 
@@ -28,12 +39,14 @@ class CohortFields(BaseModel):
     followed_by: dict[str, Any] = {}
     preceded_by: dict[str, Any] = {}
     growth: dict[str, Any] = {}
+    answers: list[dict[str, Any]] = []
     except_studies: list[str] = []
 
     @property
     def conditions(self) -> list[tuple[str, str]]:
         """The name and value of each field that would submit them again."""
-        pairs = [pair for name in CONDITIONS[:-1] for pair in _as_fields(name, getattr(self, name))]
+        pairs = [pair for name in CONDITIONS[:-2] for pair in _as_fields(name, getattr(self, name))]
+        pairs += [("answers", json.dumps(each)) for each in self.answers]
         return [*pairs, ("except_studies", " ".join(self.except_studies))] if self.except_studies else pairs
 
     def given(self, name: str) -> list[str]:
@@ -74,10 +87,32 @@ def _other_study(page: Page, path: str) -> dict[str, Any]:
     return {name: value for name, value in parts.items() if value}
 
 
+def _answer(field: str) -> dict[str, Any]:
+    """The pages write these fields, as JSON."""
+    try:
+        return AnswerFilter.model_validate_json(field).model_dump(exclude_defaults=True)
+    except ValidationError:
+        raise BadQuery("filters.answers", "It is not valid.") from None
+
+
+def answer_conditions(page: Page, form: CohortFields) -> list[dict[str, Any]]:
+    """Each with its field's value, and with its question or else its questionnaire's name."""
+    return [
+        {"field": json.dumps(each), "given": each, "label": label_of(page.context, page.caller, AnswerFilter(**each))}
+        for each in form.answers
+    ]
+
+
 def submitted(page: Page) -> dict[str, Any]:
+    answers = [_answer(each) for each in page.fields("answers")[: MAX_ANSWER_FILTERS + 1]]
     others = {name: _other_study(page, name) for name in ("followed_by", "preceded_by")}
     others["growth"] = {name: value for name in Growth.model_fields if (value := page.field(f"growth.{name}").strip())}
-    return {"findings": _findings(page, "findings"), **others, "except_studies": page.field("except_studies").split()}
+    return {
+        "findings": _findings(page, "findings"),
+        **others,
+        "answers": answers,
+        "except_studies": page.field("except_studies").split(),
+    }
 
 
 def of_filters(filters: Filters) -> dict[str, Any]:

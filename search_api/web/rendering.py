@@ -54,6 +54,7 @@ def is_scripted(request: Request) -> bool:
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     common = {
         "session": request.state.credentials.session,
+        "has_model": bool(request.app.state.context.settings.llm_url),
         "path": request.url.path,
         "theme": "light" if request.cookies.get(THEME_COOKIE) == "light" else "dark",
     }

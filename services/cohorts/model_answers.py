@@ -10,7 +10,7 @@ from encoders.questions import prompt
 from runtime.context import Context
 from schemas.api.access import Caller, Role
 from schemas.api.notices import Notice
-from schemas.api.search import AnswerFilter, Hit, ModelAnswer
+from schemas.api.search import AnswerFilter, Filters, Hit, ModelAnswer
 from schemas.errors import BadQuery
 from schemas.messages import Message
 from schemas.records.questions import NOT_STATED, AnswerCondition, Outcome, PutQuestion, Question
@@ -30,9 +30,11 @@ class Definition:
     name: str
     questions: tuple[Question, ...]
     model: str
-    asker: Caller
-    """A saved search is watched with this caller's departments."""
+    filters: Filters | None
+    collection_id: str | None
     saved_search_id: str | None
+    watched_from: float
+    """The saved search has yet to be checked for what arrived after this."""
     without_report: int
     """How many studies were left out for having none."""
 
@@ -95,6 +97,14 @@ def conditions_of(
         values = _values(put.question, given)
         found.append(AnswerCondition(opened.id, (put,), put, values, given.at_least, given.at_most))
     return tuple(found)
+
+
+def label_of(context: Context, caller: Caller, given: AnswerFilter) -> str | None:
+    """The question that a condition is about, or else its questionnaire's name."""
+    with context.ledger.read() as db:
+        opened = open_to(context, db, caller, given.questionnaire)
+    texts = {put.number: put.question.text for put in opened.questions} if opened else {}
+    return texts.get(given.question or 0, opened.definition.name if opened else None)
 
 
 def shown(conditions: Sequence[AnswerCondition]) -> list[PutQuestion]:

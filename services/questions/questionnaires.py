@@ -1,7 +1,7 @@
 """Writing, steering and deleting questionnaires."""
 
 import random
-from dataclasses import replace
+import time
 
 from sqlalchemy import Connection
 
@@ -16,7 +16,7 @@ from schemas.api.questions import (
     QuestionnaireRequest,
     QuestionToAsk,
 )
-from schemas.api.search import MAX_LIMIT, Filters, SearchRequest
+from schemas.api.search import Filters, SearchRequest
 from schemas.errors import BadQuery, NotFound, Outdated
 from schemas.records.questions import NOT_STATED, Question
 from schemas.settings import Settings
@@ -63,23 +63,16 @@ def _questions(settings: Settings, given: list[QuestionToAsk]) -> tuple[Question
     return tuple(found)
 
 
-def found_by(context: Context, caller: Caller, search: SearchRequest) -> service.Listing:
-    """A whole cohort, or the top of a ranking, as a saved search has them."""
-    return service.listing(context, caller, search, MAX_LIMIT if service.is_ranked(search) else MAX_REPORTS + 1)
-
-
 def _studies(context: Context, caller: Caller, request: QuestionnaireRequest) -> list[str]:
     if request.collection_id:
         with context.ledger.read() as db:
             collection = visible(context.settings, db, caller, request.collection_id)
             return list(members_of(context.settings, db, caller, collection))
     if request.saved_search_id:
-        return list(
-            found_by(context, caller, saved_searches.get(context, caller, request.saved_search_id).search).scores
-        )
+        return saved_searches.matches(context, caller, request.saved_search_id, time.time())[0]
     if not request.filters or request.filters == Filters():
         raise BadQuery("filters", "Give the cohort at least one condition.")
-    listing = found_by(context, caller, SearchRequest(filters=request.filters))
+    listing = service.listing(context, caller, SearchRequest(filters=request.filters), MAX_REPORTS + 1)
     if partial := [notice for notice in listing.notices if notice.code in ("incomplete", "unanswered")]:
         raise BadQuery("filters", partial[0].text)
     return list(listing.scores)
@@ -87,7 +80,7 @@ def _studies(context: Context, caller: Caller, request: QuestionnaireRequest) ->
 
 def create(context: Context, caller: Caller, request: QuestionnaireRequest) -> str:
     """Its trial begins at once. The reports are asked in a random order, so any part that is done is a fair sample."""
-    settings = context.settings
+    settings, began = context.settings, time.time()
     require_reader(caller)
     if not settings.llm_url:
         raise Outdated("No language model is set up. An administrator sets llm_url and llm_model.")
@@ -100,8 +93,9 @@ def create(context: Context, caller: Caller, request: QuestionnaireRequest) -> s
             raise BadQuery("name", "You have {limit} questionnaires. Delete one first.", limit=MAX_QUESTIONNAIRES)
         if not (members := questionnaires.with_reports(db, found)):
             raise BadQuery("filters", "There is no report to ask. The trial needs at least one.")
+        source = request.filters, request.collection_id, request.saved_search_id
         left_out = len(found) - len(members)
-        definition = Definition(name, questions, settings.llm_model, caller, request.saved_search_id, left_out)
+        definition = Definition(name, questions, settings.llm_model, *source, began, left_out)
         new_id = questionnaires.create(db, caller.account, context.vault.seal(definition))
         questionnaires.append(db, new_id, members)
         jobs.enqueue(db, jobs.Kind.ASK, [new_id])
@@ -127,13 +121,11 @@ def steer(context: Context, caller: Caller, questionnaire_id: str, action: Actio
         halt = {"pause": "paused", "cancel": "cancelled"}.get(action)
         questionnaires.change(db, opened.id, halt=halt, waiting_for=None)
         if not halt:
-            _set_going(context, db, caller, opened)
+            _set_going(db, opened)
         record_change(context, db, caller, f"{action} questions", details={"questionnaire": opened.id})
 
 
-def _set_going(context: Context, db: Connection, caller: Caller, opened: Opened) -> None:
-    if caller.account == opened.row.owner:
-        questionnaires.change(db, opened.id, sealed=context.vault.seal(replace(opened.definition, asker=caller)))
+def _set_going(db: Connection, opened: Opened) -> None:
     for kind in (jobs.Kind.ASK, jobs.Kind.GATHER) if opened.definition.saved_search_id else (jobs.Kind.ASK,):
         jobs.enqueue(db, kind, [opened.id])
         jobs.make_due(db, kind, opened.id)

@@ -91,6 +91,8 @@ def view(context: Context, caller: Caller, questionnaire_id: str) -> Questionnai
     return QuestionnaireView(
         **dict(summary),
         notices=notices,
+        filters=opened.definition.filters,
+        collection_id=opened.definition.collection_id,
         questions=[_tally(put, counts[put.key]) for put in opened.questions],
         seconds_left=left * seconds / given if given else None,
     )

@@ -117,6 +117,21 @@ def count_unseen(context: Context, caller: Caller, search_id: str) -> tuple[int,
     return len(new.study_ids), new.notices
 
 
+def matches(context: Context, caller: Caller, search_id: str, since: float) -> tuple[list[str], float]:
+    """What it finds, seen or not, with its matches among the arrivals since then; and the `since` for the next call."""
+    search, began = get(context, caller, search_id).search, time.time()
+    found = _found(context, caller, search)
+    ids, codes = list(found.scores), {notice.code for notice in found.notices}
+    if "cut" in codes and _says_what_matches(context, caller, search):
+        request = search.model_copy(update={"one_per_patient": False, "limit": MAX_RANKED})
+        with context.ledger.read() as db:
+            arrivals = saved_searches.arrivals_since(db, since, _MOST_ARRIVALS)
+        for chunk in chunks(arrivals, MAX_RANKED):
+            ids += [hit.study_id for hit in service.search(context, caller, request, among=chunk).hits]
+        began = max(arrivals.values()) if len(arrivals) == _MOST_ARRIVALS else began
+    return list(dict.fromkeys(ids)), since if "incomplete" in codes else began
+
+
 def look(context: Context, caller: Caller, search_id: str) -> News:
     """The new studies, which count as seen from now on."""
     new = _unseen(context, caller, search_id)

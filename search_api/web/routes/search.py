@@ -46,6 +46,7 @@ def form_values(page: Page, form: SearchForm) -> dict[str, Any]:
         "departments": departments_of(page.context, page.caller),
         "max_upload_bytes": most,
         "facets": None,
+        "answer_conditions": cohort_form.answer_conditions(page, form),
     }
 
 

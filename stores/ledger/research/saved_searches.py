@@ -46,11 +46,16 @@ def unseen(db: Connection, search_id: str, study_ids: Iterable[str]) -> list[str
 
 
 def arrivals(db: Connection, search_id: str, limit: int) -> dict[str, float]:
-    """The studies that the search has yet to check, each with when it was de-identified, the earliest first.
+    """The studies that the search has yet to check."""
+    since = db.scalar(select(saved_searches.c.watched_from).where(saved_searches.c.id == search_id))
+    return {} if since is None else arrivals_since(db, since, limit)
+
+
+def arrivals_since(db: Connection, since: float, limit: int) -> dict[str, float]:
+    """Each study with when it was de-identified, the earliest first.
 
     One whose records are much older than that was only de-identified again.
     """
-    since = select(saved_searches.c.watched_from).where(saved_searches.c.id == search_id).scalar_subquery()
     its_records = select(links).join(records, records.c.id == links.c.record_id).where(links.c.study_id == studies.c.id)
     has_arrived = its_records.where(records.c.arrived_at >= since - _DAY).exists()
     query = select(studies.c.id, studies.c.derived_at).where(studies.c.derived_at >= since, has_arrived)

@@ -283,9 +283,10 @@ def test_a_collection_and_a_saved_search_with_its_new_arrivals(site, model):
     assert (view["state"], view["questions"][0]["values"]) == ("watching", {"yes": 1, "no": 1})
 
     tokens.revoke(site, ADMIN, "rui")
+    work(site, asking.id)
     asking.client = client_of(site, owner)
-    view = asking.worked()
-    assert (view["state"], "revoked" in view["waiting_for"]) == ("paused", True)
+    view = asking.view()
+    assert (view["state"], "no valid token" in view["waiting_for"]) == ("paused", True)
     asking.steer("resume")
     asking.client.delete(f"/v1/saved-searches/{saved}")
     assert asking.worked()["state"] == "done"
