@@ -36,7 +36,13 @@ class Ending(StrEnum):
 
 
 def revise(
-    db: Connection, study: Study, reading: Reading | None, expires_at: int, rules: str, arrived_at: float
+    db: Connection,
+    study: Study,
+    reading: Reading | None,
+    expires_at: int,
+    rules: str,
+    arrived_at: float,
+    priority: jobs.Priority = jobs.Priority.LIVE,
 ) -> None:
     """Make this the study's next revision, unless it is the latest. An empty one is saved too, for its expiry."""
     old = studies.get(db, [study.id]).get(study.id)
@@ -47,7 +53,7 @@ def revise(
             answers.follow_report(db, study.id, study.report)
     if not (study.report or study.images):
         studies.end(db, [study.id], Ending.WITHDRAWN)
-    versions.ask_to_index(db, [study.id], arrived_at)
+    versions.ask_to_index(db, [study.id], arrived_at, priority)
 
 
 def hide(db: Connection, study: Study, until: int, rules: str, arrived_at: float) -> None:

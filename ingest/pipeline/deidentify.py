@@ -56,15 +56,16 @@ def _ask_again(context: Context, also_outdated: bool) -> int:
     current = rules(context) if also_outdated else None
     with context.ledger.read() as db:
         due = purge.due_for_purging(db, context.vault, context.settings)
-        due.update(study_states.outdated(db, current) if current else ())
-    _ask_for(context, due)
-    return len(due)
+        outdated = set(study_states.outdated(db, current) if current else ()) - due
+    _ask_for(context, due, jobs.Priority.LIVE)
+    _ask_for(context, outdated, jobs.Priority.BACKGROUND)
+    return len(due) + len(outdated)
 
 
-def _ask_for(context: Context, study_ids: Iterable[str]) -> None:
+def _ask_for(context: Context, study_ids: Iterable[str], priority: jobs.Priority) -> None:
     for chunk in chunks(study_ids):
         with context.ledger.write() as db:
-            jobs.enqueue(db, jobs.Kind.DEIDENTIFY, chunk)
+            jobs.enqueue(db, jobs.Kind.DEIDENTIFY, chunk, priority=priority)
 
 
 def refresh(context: Context) -> int:
@@ -85,7 +86,7 @@ def notice_changed_rules(context: Context) -> None:
     with context.ledger.read() as db:
         unread = studies.unread(db, context.language.fingerprint) if studies.any_stored(db) else []
         unread += examinations.unread(db, worklist_rules(context.settings))
-    _ask_for(context, set(unread))
+    _ask_for(context, set(unread), jobs.Priority.BACKGROUND)
 
 
 def _key_images(
@@ -221,7 +222,7 @@ def _commit(
             until = min(int(exclusion.purges_from), purge_at) if exclusion else purge_at
             study_states.hide(db, study, until, rules(context), job.arrived_at)
         else:
-            study_states.revise(db, study, reading, expiry, rules(context), job.arrived_at)
+            study_states.revise(db, study, reading, expiry, rules(context), job.arrived_at, job.priority)
             tracking.note(context.vault, db, study, entries)
             if purge_at != expiry:
                 studies.set_expires_at(db, study.id, purge_at)

@@ -90,11 +90,16 @@ def add_first(db: Connection, spec: ModelSpec) -> None:
         add_next(db, spec, Stage.READY)
 
 
-def ask_to_index(db: Connection, study_ids: Collection[str], arrived_at: float | None = None) -> None:
+def ask_to_index(
+    db: Connection,
+    study_ids: Collection[str],
+    arrived_at: float | None = None,
+    priority: jobs.Priority = jobs.Priority.LIVE,
+) -> None:
     """Every kept version follows every change. One that rests only lets go of what is out of date."""
     for version in kept(db) if study_ids else ():
         if version.follows_by:
-            _ask(db, version, study_ids, arrived_at)
+            _ask(db, version, study_ids, arrived_at, priority)
         else:
             remove_outdated(db, version.id, study_ids)
 
@@ -104,9 +109,17 @@ def remove_outdated(db: Connection, version: int, study_ids: Collection[str]) ->
     _remove(db, version, [entry for key, entry in held.items() if entry.revision != current.get(key)])
 
 
-def _ask(db: Connection, version: Version | None, study_ids: Iterable[str], arrived_at: float | None) -> None:
+def _ask(
+    db: Connection,
+    version: Version | None,
+    study_ids: Iterable[str],
+    arrived_at: float | None,
+    priority: jobs.Priority = jobs.Priority.LIVE,
+) -> None:
     if version and (kind := version.follows_by):
-        jobs.enqueue(db, kind, [IndexStudy(version.id, study) for study in study_ids], arrived_at=arrived_at)
+        jobs.enqueue(
+            db, kind, [IndexStudy(version.id, study) for study in study_ids], arrived_at=arrived_at, priority=priority
+        )
 
 
 def forget(db: Connection, study_ids: Collection[str]) -> None:

@@ -8,7 +8,7 @@ import secrets
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar, cast
 
@@ -69,6 +69,14 @@ class Kind(StrEnum):
     """Add a saved search's new arrivals to a questionnaire."""
 
 
+class Priority(IntEnum):
+    """Among the jobs of one kind, the lower value goes first."""
+
+    LIVE = 0
+    BACKGROUND = 1
+    """Bringing stored studies up to date with new rules."""
+
+
 PAYLOAD_TYPES: dict[Kind, type] = dict.fromkeys(Kind, str) | {
     Kind.PULL: PullRun,
     Kind.REFETCH: int,
@@ -116,6 +124,7 @@ class Job(Generic[P]):
     arrived_at: float
     generation: int
     lease: str
+    priority: Priority
 
     @cached_property
     def payload(self) -> P:
@@ -123,14 +132,23 @@ class Job(Generic[P]):
 
 
 def enqueue(
-    db: Connection, kind: Kind, payloads: Iterable[Payload], *, delay: float = 0, arrived_at: float | None = None
+    db: Connection,
+    kind: Kind,
+    payloads: Iterable[Payload],
+    *,
+    delay: float = 0,
+    arrived_at: float | None = None,
+    priority: Priority = Priority.LIVE,
 ) -> None:
-    """Ask for work. A job that already waits keeps its earlier arrival and its later due time."""
+    """Ask for work. A job that already waits keeps its earlier arrival, its later due time and its better priority."""
     now = time.time()
     # An arrival lies in the future if the clock has been set back since.
     arrived_at = min(arrived_at or now, now)
     fresh = {"arrived_at": arrived_at, "due_at": now + delay, "generation": 0, "attempts": 0, "lease_until": 0}
-    rows = [{"kind": kind, "subject": subject, **fresh} for subject in sorted(set(map(to_subject, payloads)))]
+    rows = [
+        {"kind": kind, "subject": subject, "priority": int(priority), **fresh}
+        for subject in sorted(set(map(to_subject, payloads)))
+    ]
     if rows:
         db.execute(_enqueuing(db.dialect.name), rows)
 
@@ -143,6 +161,7 @@ def _enqueuing(dialect: str) -> Executable:
         "generation": jobs.c.generation + 1,
         "due_at": case((jobs.c.due_at > new.due_at, jobs.c.due_at), else_=new.due_at),
         "arrived_at": case((jobs.c.arrived_at < new.arrived_at, jobs.c.arrived_at), else_=new.arrived_at),
+        "priority": case((jobs.c.priority < new.priority, jobs.c.priority), else_=new.priority),
         "attempts": 0,
         "failure": None,
     }
@@ -163,7 +182,7 @@ _READY = (
     .where(jobs.c.due_at <= bindparam("now"))
     # A job that was given back rests for a moment. A longer rest is from before the clock was set back.
     .where((jobs.c.lease_until < bindparam("now")) | (jobs.c.lease.is_(None) & (jobs.c.lease_until > bindparam("far"))))
-    .order_by(jobs.c.due_at)
+    .order_by(jobs.c.priority, jobs.c.due_at)
     .limit(bindparam("size"))
 )
 
@@ -178,7 +197,7 @@ def any_ready(db: Connection, kind: Kind) -> bool:
 
 
 def lease(db: Connection, kind: Kind, size: int, seconds: float) -> list[Job[Any]]:
-    """Take the jobs that have been due longest. One that has gone wrong before is taken alone."""
+    """Take the jobs that have been due longest, live ones first. One that has gone wrong before is taken alone."""
     rows = _ready(db, kind, size)
     if spent := [row.subject for row in rows if row.attempts >= MAX_ATTEMPTS]:
         reason = Message(
@@ -194,7 +213,7 @@ def lease(db: Connection, kind: Kind, size: int, seconds: float) -> list[Job[Any
         .where(jobs.c.kind == kind, jobs.c.subject.in_([row.subject for row in rows]))
         .values(lease=token, lease_until=time.time() + seconds, attempts=jobs.c.attempts + 1)
     )
-    return [Job(kind, row.subject, row.arrived_at, row.generation, token) for row in rows]
+    return [Job(kind, row.subject, row.arrived_at, row.generation, token, Priority(row.priority)) for row in rows]
 
 
 def renew(db: Connection, token: str, seconds: float) -> None:
@@ -276,8 +295,9 @@ def backlog(db: Connection, arrived_by: float | None = None, kinds: Sequence[Kin
 
 
 def at_least(db: Connection, kinds: Sequence[Kind], count: int) -> bool:
-    """Whether so many jobs wait. It counts no further."""
-    theirs = select(jobs.c.subject).where(jobs.c.kind.in_(kinds), jobs.c.failure.is_(None))
+    """Whether so many live jobs wait. It counts no further."""
+    is_live = jobs.c.priority == int(Priority.LIVE)
+    theirs = select(jobs.c.subject).where(jobs.c.kind.in_(kinds), is_live, jobs.c.failure.is_(None))
     return db.scalar(theirs.offset(count - 1).limit(1)) is not None
 
 

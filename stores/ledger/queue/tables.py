@@ -15,7 +15,9 @@ jobs = table(
     Column("lease", Text, index=True),
     Column("lease_until", Double, nullable=False),
     Column("failure", MessageText),
+    Column("priority", Integer, nullable=False, server_default="0"),
     Index("ix_jobs_due", "kind", "due_at"),
+    Index("ix_jobs_priority", "kind", "priority", "due_at"),
 )
 
 heartbeats = table(
