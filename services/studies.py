@@ -37,14 +37,19 @@ def study(context: Context, caller: Caller, study_id: str) -> StudyView:
     )
 
 
-def frame(context: Context, caller: Caller, study_id: str, image_id: str) -> Dataset:
+def dicom_file(context: Context, caller: Caller, study_id: str, image_id: str) -> bytes:
+    """A key image as it is stored, which is de-identified."""
     with context.ledger.read() as db:
         row = visible_study(context.settings, db, caller, study_id)
     key_image = next((each for each in row.study.images if each.id == image_id), None)
     if key_image is None:
         raise NotFound("There is no such image.")
     record_access(context, caller, "image", [row.id])
-    return read_frame(context.objects.get(key_image.object_key))
+    return context.objects.get(key_image.object_key)
+
+
+def frame(context: Context, caller: Caller, study_id: str, image_id: str) -> Dataset:
+    return read_frame(dicom_file(context, caller, study_id, image_id))
 
 
 def image(context: Context, caller: Caller, study_id: str, image_id: str, longest_side: int | None = None) -> bytes:

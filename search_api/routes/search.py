@@ -24,6 +24,10 @@ class Png(Response):
     media_type = "image/png"
 
 
+class Dicom(Response):
+    media_type = "application/dicom"
+
+
 async def within_deadline(
     context: Context, caller: Caller, request: SearchRequest, files: Sequence[bytes]
 ) -> SearchResponse:
@@ -77,3 +81,9 @@ def image(study_id: str, image_id: str, context: TheContext, caller: TheCaller) 
 def preview(study_id: str, image_id: str, context: TheContext, caller: TheCaller) -> Png:
     """A key image, small."""
     return Png(studies.image(context, caller, study_id, image_id, studies.PREVIEW_PIXELS))
+
+
+@router.get("/studies/{study_id}/images/{image_id}/dicom", response_class=Dicom)
+def dicom(study_id: str, image_id: str, context: TheContext, caller: TheCaller) -> Dicom:
+    """A key image as a de-identified DICOM file, as an export holds it."""
+    return Dicom(studies.dicom_file(context, caller, study_id, image_id))

@@ -56,7 +56,8 @@ def walk(client, ids, headers):
             gist = re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+|walker \w+ \d", "", answer.text)
             for name, value in own.items():
                 gist = gist.replace(value, name) if isinstance(value, str) else gist
-            call, is_image = f"{method} {path} {json.dumps(request.get('json'))}", answer.content.startswith(b"\x89PNG")
+            call = f"{method} {path} {json.dumps(request.get('json'))}"
+            is_image = answer.content.startswith(b"\x89PNG") or answer.content[128:132] == b"DICM"
             yield Answer(path, call, answer.status_code, answer.text, is_image, gist)
 
 
