@@ -30,7 +30,7 @@ def download(transport: Transport, call: Call, file: File, told: Sequence[Notice
                 raise UnexpectedAnswer(f"The answer of {transport.url} is not an export.", response.status_code)
             with part.open("wb") as output:
                 output.writelines(response.iter_bytes())
-            return response.headers.get("Radkin-Notices", "").replace(",", " ").split()
+            return str(response.headers.get("Radkin-Notices", "")).replace(",", " ").split()
 
         codes = transport.send(replace(call, query={"format": kind}), save)
         notices.warn(

@@ -25,7 +25,7 @@ def to_frame(
 
 
 def _row(record: Mapping[str, Any]) -> dict[str, Any]:
-    row = {name: _plain(value) for name, value in record.items()}
+    row: dict[str, Any] = {name: _plain(value) for name, value in record.items()}
     if isinstance(study := row.pop("study", None), Mapping):
         # A follow-up has a `modality` of its own, so its study's becomes `study_modality`.
         row |= {f"study_{name}" if name in row else name: value for name, value in study.items()}

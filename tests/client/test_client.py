@@ -172,7 +172,9 @@ def test_questions_are_asked_and_their_answers_filter_a_cohort(client, site, tmp
 
 
 def test_an_error_says_what_is_wrong(client, url):
-    with pytest.raises(rk.InvalidRequest, match=r"filters\.modality: Radkin has no such field\. \(HTTP 422, request \w"):
+    with pytest.raises(
+        rk.InvalidRequest, match=r"filters\.modality: Radkin has no such field\. \(HTTP 422, request \w"
+    ):
         client.cohort(modality="CT")
     with pytest.raises(rk.InvalidRequest, match=r"filters\.age_max: The lowest age is above the highest\. \("):
         client.counts(age_min=50, age_max=40)
@@ -194,7 +196,10 @@ def test_a_cohort_keeps_its_members_while_the_feed_goes_on(new_site, monkeypatch
             for hit in client.cohort(present="pleural effusion"):
                 found.append(hit.study_id)
                 if len(found) == 4:
-                    load(site, *(report(n, "Clear.", study_date=f"2023-{12 - n:02}-10", status="corrected") for n in (0, 1)))
+                    load(
+                        site,
+                        *(report(n, "Clear.", study_date=f"2023-{12 - n:02}-10", status="corrected") for n in (0, 1)),
+                    )
                 elif len(found) == 7:
                     load(site, report(20), report(21), report(22))
         assert [each for each in found if each in before] == before

@@ -49,7 +49,11 @@ CALLS = [
     ("collections.remove", ["c", "s"], {}),
     ("collections.export", ["c", "a.csv"], {}),
     ("questionnaires.list", [], {}),
-    ("questionnaires.create", ["n", ["a?", {"text": "b?", "kind": "choice", "choices": ["x", "y"]}]], {"collection_id": "c", "saved_search_id": "s"}),
+    (
+        "questionnaires.create",
+        ["n", ["a?", {"text": "b?", "kind": "choice", "choices": ["x", "y"]}]],
+        {"collection_id": "c", "saved_search_id": "s"},
+    ),
     ("questionnaires.get", ["q"], {}),
     ("questionnaires.steer", ["q", "start"], {}),
     ("questionnaires.wait", ["q"], {}),

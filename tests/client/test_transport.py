@@ -174,5 +174,7 @@ def test_a_failed_export_leaves_the_earlier_file_and_no_other(answering, tmp_pat
         answering(fault).export(file, "nodule")
     assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "earlier")
     with pytest.warns(rk.RadkinWarning, match="marked “cut”"):
-        answering(fault if fault[2] else HANG_UP, reply(200, b"a,b\n", Content_Type="text/csv", Radkin_Notices="cut")).export(file, "nodule")
+        answering(
+            fault if fault[2] else HANG_UP, reply(200, b"a,b\n", Content_Type="text/csv", Radkin_Notices="cut")
+        ).export(file, "nodule")
     assert file.read_text() == "a,b\n"
