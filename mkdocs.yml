@@ -74,6 +74,7 @@ nav:
       - reference/settings.md
       - reference/commands.md
       - API: reference/api.md
+      - Python client: reference/python.md
       - reference/formats.md
       - Lexicon: reference/lexicon.md
       - reference/glossary.md

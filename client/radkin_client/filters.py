@@ -39,6 +39,14 @@ class AnswerFilter(TypedDict, total=False):
     at_most: float | None
 
 
+class Growth(TypedDict, total=False):
+    finding: str | None
+    min_mm: float
+    min_percent: float | None
+    max_doubling_days: int | None
+    within_months: int | None
+
+
 class Filters(_Exam, total=False):
     """The fields of `findings` may also stand beside the others: `present="pleural effusion", sex="F"`."""
 
@@ -52,6 +60,7 @@ class Filters(_Exam, total=False):
     patient_id: str | None
     followed_by: OtherStudy | None
     preceded_by: OtherStudy | None
+    growth: Growth | None
     except_studies: Terms
     answers: Iterable[AnswerFilter]
 

@@ -18,6 +18,7 @@ FILTERS = {
     **FINDINGS,
     **dict.fromkeys(("departments", "modalities", "body_parts", "except_studies", "patient_id"), "x"),
     "unknown": "age",
+    "growth": {"finding": "nodule", "min_mm": 3},
     "date_from": date(2024, 1, 1),
     "followed_by": {**FINDINGS, "modalities": "CT", "within_months": 3},
     "answers": [{"questionnaire": "q", "question": 1, "values": "yes"}],
@@ -170,6 +171,7 @@ def test_a_reader_that_does_not_fit_is_found(api):
     [
         (filters.Filters, "Filters"),
         (filters.Findings, "FindingFilters"),
+        (filters.Growth, "Growth"),
         (filters.OtherStudy, "OtherStudy"),
         (filters.AnswerFilter, "AnswerFilter"),
         (questionnaires.Question, "QuestionToAsk"),

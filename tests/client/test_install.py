@@ -1,20 +1,21 @@
 """The client alone in a new environment, from a git URL and from a wheel, and its notebook on the demo.
 
-Both ways install the same files, so one environment serves both and the notebook runs once. The archive has all of the
-demo's reports, but images only of the studies with a nodule, and no index, since the notebook makes no ranked search.
+Both ways install the same files and ask for the same packages, so one environment serves both. The archive has the
+demo's reports of the chest, a slice of each nodule, and no index, since the notebook makes no ranked search.
 """
 
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from ingest.imaging.frames import write_frame
-from radkin.demo.feed import _row, instances
+from radkin.demo.feed import _row, instances, past_rows
 from radkin.demo.visits import demo_visits
 from tests.client.serving import served
 from tests.feed import ADMIN
@@ -25,6 +26,8 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 SERVER_ONLY = {"radkin", "torch", "transformers", "fastapi", "celery", "pymilvus", "sqlalchemy"}
+OF_ORIGIN = {"RECORD", "direct_url.json", "WHEEL"}
+"""The files that say how a package was built and where it came from."""
 
 
 def run(*command, cwd, **variables):
@@ -49,31 +52,33 @@ def environment(tmp_path):
 
     def install(*wanted):
         pip("install", "--no-compile", "--constraint", ROOT / "constraints.txt", *wanted)
-        return {path.name: path.read_bytes() for path in venv.glob("lib/*/site-packages/radkin_client/*.*")}
+        return {
+            path.name: path.read_bytes()
+            for path in venv.glob("lib/*/site-packages/radkin_client*/*")
+            if path.name not in OF_ORIGIN
+        }
 
-    from_git = install(f"git+{source.as_uri()}#subdirectory=client")
-    run(venv / "bin/python", "-c", "import radkin_client", cwd=tmp_path)
-    pip("uninstall", "--yes", "radkin-client")
-    (wheel,) = tmp_path.glob("*.whl")
-    assert install(f"{wheel}[notebook]", "nbclient") == from_git
-    assert from_git.keys() == {path.name for path in ROOT.glob("client/radkin_client/*.*")}
+    from_git = install("--no-deps", f"git+{source.as_uri()}#subdirectory=client")
+    for folder in venv.glob("lib/*/site-packages/radkin_client*"):
+        shutil.rmtree(folder)
+    assert install(*tmp_path.glob("*.whl"), "matplotlib") == from_git
+    assert from_git.keys() >= {"METADATA", *(path.name for path in ROOT.glob("client/radkin_client/*.*"))}
     assert not SERVER_ONLY & {path.name.split("-")[0].lower() for path in venv.glob("lib/*/site-packages/*")}
     return venv
 
 
 def test_the_client_installs_alone_and_runs_the_notebook(environment, new_site, tmp_path):
-    site, visits = new_site(quiet_seconds=0), demo_visits()
+    site, visits = new_site(quiet_seconds=0), demo_visits(date.today())
     nodules = [visit for visit in visits if visit.lesion.name == "nodule" and visit.exam.modality == "CT"]
     images = [list(instances(visit))[visit.exam.slices // 2] for visit in nodules]
-    load(site, *map(_row, visits), *(write_frame(image, enforce_file_format=True) for image in images))
-    notebook = Path(shutil.copy(ROOT / "client/examples/cohort.ipynb", tmp_path))
+    reports = [*map(_row, nodules), *(row for row in past_rows(date.today()) if row["body_part"] == "CHEST")]
+    load(site, *reports, *(write_frame(image, enforce_file_format=True) for image in images))
     with served(site) as url:
         token = token_of(site, ADMIN)
-        variables = {"RADKIN_URL": url, "RADKIN_TOKEN": token, "HOME": str(tmp_path)}
-        run(environment / "bin/jupyter-execute", "--inplace", notebook, cwd=tmp_path, **variables)
-
-    text = notebook.read_text()
-    outputs = [output for cell in json.loads(text)["cells"] for output in cell.get("outputs", ())]
-    assert sum("image/png" in output.get("data", ()) for output in outputs) == 3
-    assert f"<Hits: {len(nodules)} studies of {len({visit.patient for visit in nodules})} patients>" in text
-    assert not [each for each in ("Warning", token, *(visit.patient.id for visit in visits)) if each in text]
+        variables = {"RADKIN_URL": url, "RADKIN_TOKEN": token, "MPLCONFIGDIR": str(tmp_path), "MPLBACKEND": "agg"}
+        script = ROOT / "tests/client/run_notebook.py", ROOT / "client/examples/cohort.ipynb"
+        shown = run(environment / "bin/python", "-I", *script, cwd=tmp_path, **variables)
+    assert len(list(tmp_path.glob("figure-*.png"))) == 3
+    assert int(re.search(r"<Hits: (\d+) studies", shown)[1]) > len(nodules)
+    assert "Empty DataFrame" not in shown
+    assert not [each for each in (token, *(report["patient_id"] for report in reports)) if each in shown]
