@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal, NotRequired, Self, TypedDict, Un
 import httpx
 
 from radkin_client import counts, notices
-from radkin_client.collections import Collections, StudyRef, id_of
+from radkin_client.collections import Collections
 from radkin_client.downloads import File, download
 from radkin_client.errors import UnexpectedAnswer
 from radkin_client.filters import Filters, as_sent
 from radkin_client.follow_ups import FollowUps
 from radkin_client.listing import Hits
 from radkin_client.questionnaires import Questionnaires
-from radkin_client.records import Counts, SearchPage, Study, Understood
+from radkin_client.records import Counts, SearchPage, Study, StudyRef, Understood, id_of
 from radkin_client.transport import Call, Transport, given, route
 
 if TYPE_CHECKING:
@@ -162,4 +162,6 @@ def _contents(images: Any) -> tuple[bytes, ...]:
     if hasattr(images, "save_as"):
         images.save_as(file := BytesIO(), enforce_file_format=True)
         return (file.getvalue(),)
-    return (images.read(),) if hasattr(images, "read") else tuple(one for each in images for one in _contents(each))
+    if not isinstance(images, Iterable) or hasattr(images, "read"):
+        raise TypeError("An image is a file's path, its bytes, or a pydicom dataset.")
+    return tuple(one for each in images for one in _contents(each))

@@ -7,15 +7,8 @@ from typing import TypedDict, Unpack
 
 from radkin_client.downloads import File, download
 from radkin_client.listing import Listing, Page
-from radkin_client.records import Collection, Hit, Member, MembersPage
+from radkin_client.records import Collection, Member, MembersPage, StudyRef, id_of, ids_of
 from radkin_client.transport import Call, Transport, given, route
-
-StudyRef = str | Hit
-"""A study's id, or a hit."""
-
-
-def id_of(study: StudyRef) -> str:
-    return study.study_id if isinstance(study, Hit) else study
 
 
 class Description(TypedDict, total=False):
@@ -60,7 +53,7 @@ class Collections:
 
     def add(self, collection_id: str, studies: StudyRef | Iterable[StudyRef]) -> int:
         """Add studies, such as a whole cohort, all or none. Returns how many were not there before."""
-        ids = [id_of(studies)] if isinstance(studies, str | Hit) else [id_of(each) for each in studies]
+        ids = ids_of(studies)
         call = Call("POST", route("/v1/collections/{}/studies", collection_id), {"study_ids": ids})
         return int(self._transport.do(call)["Radkin-Added"]) if ids else 0
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, TypedDict
 
+from radkin_client.records import StudyRef, ids_of
 from radkin_client.transport import given, plain
 
 Terms = str | Iterable[str]
@@ -61,7 +62,7 @@ class Filters(_Exam, total=False):
     followed_by: OtherStudy | None
     preceded_by: OtherStudy | None
     growth: Growth | None
-    except_studies: Terms
+    except_studies: StudyRef | Iterable[StudyRef]
     answers: Iterable[AnswerFilter]
 
 
@@ -75,6 +76,8 @@ _LISTS = {
 
 def as_sent(filters: Mapping[str, Any]) -> dict[str, Any]:
     """A name that is unknown here is sent as it is. A newer server may know it, and any other refuses it."""
+    if (excepted := filters.get("except_studies")) is not None:
+        filters = {**filters, "except_studies": ids_of(excepted)}
     return _gathered(_listed(plain(filters)))
 
 

@@ -3,7 +3,7 @@
 A field with a fixed set of values is typed `str`, so that a value which a newer server adds is read too.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +115,18 @@ class Hit(Record):
     matches: list[Evidence]
     reasons: list[Reason] = []
     answers: list[ModelAnswer] = []
+
+
+StudyRef = str | Hit
+"""A study's id, or a hit."""
+
+
+def id_of(study: StudyRef) -> str:
+    return study.study_id if isinstance(study, Hit) else study
+
+
+def ids_of(studies: StudyRef | Iterable[StudyRef]) -> list[str]:
+    return [id_of(studies)] if isinstance(studies, str | Hit) else [id_of(each) for each in studies]
 
 
 class TypedFilter(Record):

@@ -69,6 +69,7 @@ def test_a_cohort_yields_every_hit_however_its_filters_are_written(client):
     frame = cohort.to_frame()
     rest = client.cohort(present={"pleural effusion"}, except_studies=frame.study_id[1:], date_from=date(2024, 1, 1))
     assert ids(rest) == ids(cohort[:1])
+    assert client.cohort(departments=pd.Series(["chest"]), except_studies=cohort).total == 2
     assert not client.cohort(present="nodule", followed_by={"present": "nodule", "within_months": np.int64(3)})
     with pytest.raises(TypeError, match="`present` is given both"):
         client.cohort(present="nodule", findings={"present": ["mass"]})
