@@ -44,7 +44,7 @@ class Questionnaires:
         asked = [{"text": each} if isinstance(each, str) else each for each in listed]
         counts.check(self._transport, sent := as_sent(filters))
         source = given(filters=sent or None, collection_id=collection_id, saved_search_id=saved_search_id)
-        # Its notices say only that the work is not done, and raising one as an error would lose the new id.
+        # Its notices wait for `get` or `wait`, because one that is raised as an error here would lose the new id.
         return self._transport.ask(
             Call("POST", "/v1/questionnaires", {"name": name, "questions": asked} | source), Progress
         )

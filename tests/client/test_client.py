@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import warnings
 from datetime import date
 from zipfile import ZipFile
 
@@ -151,8 +152,8 @@ def test_a_cohort_is_kept_in_a_collection(client, tmp_path):
     assert collections.list() == []
 
 
-@pytest.mark.filterwarnings("ignore::radkin_client.RadkinWarning")
 def test_questions_are_asked_and_their_answers_filter_a_cohort(client, site, tmp_path):
+    warnings.simplefilter("ignore", rk.RadkinWarning)
     asking = client.questionnaires
     made = asking.create("Ribs", "Is the fracture displaced?", not_affirmed="nodule", date_from="2024-02-01")
     with pytest.raises(TimeoutError, match="0 of 56 reports"):
