@@ -16,7 +16,7 @@ _FEMALE = {
     "卵巢(?!样)|巧克力囊肿|黄体(?=囊|破)",
     "adnexa": r"(?<!ocular )(?<!orbital )(?<!skin )adnexal?e?|fallopian(?! canal)|\w+salpinx|salping(?:ectomy|itis)|"
     "tubal ligation|输卵管|附件(?=区)|(?:(?<=[左右双两]侧)|(?<=[左右双]))附件(?=[未囊占肿见])",
-    "vagina": r"(?:trans|endo)?vaginal?|vulvar?|labi(?:a|um) m(?:ajor|inor|aj|in)(?:a|us)|bartholin|"
+    "vagina": r"(?:trans|endo)?vaginal?(?! process)|vulvar?|labi(?:a|um) m(?:ajor|inor|aj|in)(?:a|us)|bartholin|"
     "阴唇|阴道|外阴癌",
 }
 _MALE = {

@@ -26,6 +26,7 @@ _NOT_PAIRED = re.compile(
     r"[ -]*(?:sided )?(?:atri|ventric|heart|cardiac|anterior desc|circumflex|coronary|main|now|aortic)|[心房室冠前回]"
 )
 _IN_THE_BACKGROUND = re.compile("[侧肺]{0,2}纹理")
+_DENIES = re.compile(r"\b(?:no|not|normal|unremarkable|clear)\b|未见|正常")
 _STEM = 5
 _LINKING = frozenset(["and", "the", "with", "than", "greater", "may", "which", "are", "was", "has", "for", "without"])
 
@@ -126,7 +127,9 @@ def _by_the_only_side(text: ReportText) -> Iterator[ReportFlag]:
 
     described, summary = sided("findings"), sided("impression")
     if summary and {each.side for each in described} == {_OTHER.get(each.side) for each in summary} != {*_OTHER}:
-        yield _flag(text, described[0], summary[0])
+        flag = _flag(text, described[0], summary[0])
+        if flag.second and not _DENIES.search(text.folded, flag.second.start, flag.second.end):
+            yield flag
 
 
 def _by_the_worse_side(text: ReportText) -> Iterator[ReportFlag]:

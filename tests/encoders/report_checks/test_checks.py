@@ -26,6 +26,8 @@ No left effusion. Right effusion. | Right effusion. | |
 L kidney has a 3 cm cyst. | R renal cyst. | | side
 Noncompressible right popliteal vein. | Left lower extremity DVT. | | side
 双肺纹理增多，左肺下叶见片状高密度影。 | 右下肺炎症。 | | side
+Right basilar scar. | No left pneumothorax after biopsy. | |
+The vaginal process of the temporal bone is intact. | Normal. | M |
 An IUD is in place. | Normal. | M | sex
 双附件未见异常。 | 未见异常。 | M | sex
 左侧隐睾。 | 同上。 | F | sex
