@@ -79,7 +79,7 @@ def _require_countable(settings: Settings, db: Connection, given: NewNotificatio
     if not (recipient := standing_rights(db, given.account)):
         raise BadQuery("account", "That account has no valid token and no recent single sign-on.")
     if given.about == "saved_search":
-        if given.saved_search not in (row.id for row in saved_searches.of_owner(db, given.account)):
+        if given.saved_search not in [row.id for row in saved_searches.of_owner(db, given.account)]:
             raise BadQuery("saved_search", "Choose one of that account’s saved searches.")
         if given.department:
             raise BadQuery("department", "A saved search has its own filters, and takes no department.")

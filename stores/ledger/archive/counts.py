@@ -8,7 +8,6 @@ from sqlalchemy import (
     CTE,
     ColumnElement,
     Connection,
-    Select,
     Text,
     cast,
     column,
@@ -23,6 +22,7 @@ from schemas.study_filter import StudyFilter
 from stores.ledger.archive.selection import counting_conditions
 from stores.ledger.archive.studies import Size
 from stores.ledger.archive.tables import studies
+from stores.ledger.database import AnyRow, AnySelect
 
 Fact = Literal["exam_month", "department", "modalities", "body_parts", "sex", "age"]
 
@@ -40,12 +40,12 @@ def _as_text(fact: ColumnElement[Any]) -> ColumnElement[str]:
 def by_values(db: Connection, study_filter: StudyFilter, facts: Sequence[Fact]) -> dict[tuple[str, ...], int]:
     """How many studies have each combination of these facts."""
     columns = [studies.c[fact] for fact in facts]
-    query = select(*map(_as_text, columns), func.count()).select_from(studies)
+    query: AnySelect = select(*map(_as_text, columns), func.count()).select_from(studies)
     rows = db.execute(query.where(*counting_conditions(study_filter)).group_by(*columns))
     return {tuple(row[:-1]): row[-1] for row in rows}
 
 
-def _grouped(members: CTE, number: int, grouping: Grouping) -> Select[Any]:
+def _grouped(members: CTE, number: int, grouping: Grouping) -> AnySelect:
     sizes, fact = (func.count(), func.count(members.c.patient_id.distinct())), members.c[grouping.fact]
     pairs = [(value, key) for value, keys in grouping.keys.items() for key in keys]
     if all(list(keys) == [value] for value, keys in grouping.keys.items()):
@@ -65,7 +65,8 @@ def in_groups(
     whole = select(literal(-1), literal(""), func.count(), func.count(members.c.patient_id.distinct()))
     parts = (_grouped(members, number, each) for number, each in enumerate(groupings) if any(each.keys.values()))
     found = defaultdict[int, dict[str, Size]](dict)
-    for number, key, *size in db.execute(union_all(whole, *parts)):
+    rows: Sequence[AnyRow] = db.execute(union_all(whole, *parts)).all()
+    for number, key, *size in rows:
         found[number][key] = Size(*size)
     return found[-1][""], [found[number] for number in range(len(groupings))]
 

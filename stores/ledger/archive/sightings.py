@@ -29,7 +29,7 @@ def delete(db: Connection, study_ids: Collection[str]) -> None:
 
 
 def of_patients(db: Connection, patient_ids: Iterable[str], among: StudyFilter) -> dict[str, list[Point]]:
-    c, found = studies.c, defaultdict(list)
+    c, found = studies.c, defaultdict[str, list[Point]](list)
     query = select(c.id, c.patient_id, c.study_date, c.modalities, sightings.c.content).select_from(_WITH_STUDIES)
     for row in rows_for(db, query.where(c.patient_id.in_(LISTED), *conditions(among, by_id=True)), patient_ids):
         modality = row.modalities.split("|")[1]
