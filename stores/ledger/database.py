@@ -39,6 +39,8 @@ _WRITER_LOCK = 0x7261646B696E
 _TAKE_WRITER_LOCK = (
     f"SELECT set_config('idle_in_transaction_session_timeout', '{{}}s', true), pg_advisory_xact_lock({_WRITER_LOCK})"
 )
+# Compiling a cohort's conditions to machine code takes seconds, and running them takes milliseconds.
+_BEGIN_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
 _REWRITABLE_BYTES = 256 * 2**20
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "journal_size_limit=0")
 
@@ -66,8 +68,7 @@ class Ledger:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """One consistent view, which blocks no writer."""
-        begin = "BEGIN" if self.embedded else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        with self._transaction(begin) as db:
+        with self._transaction("BEGIN" if self.embedded else _BEGIN_READING) as db:
             yield db
 
     @contextmanager

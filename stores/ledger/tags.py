@@ -5,10 +5,11 @@ Either index takes a few bytes for each tag, where a table of tags would take a 
 
 import re
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import (
+    Boolean,
     ColumnElement,
     Connection,
     Dialect,
@@ -40,6 +41,7 @@ _MERGED_PAGES = 500
 _NOWHERE = literal_column("0", Integer)
 
 Groups = Sequence[Sequence[str]]
+Matcher = Callable[[ColumnElement[Any], Groups, Sequence[str]], ColumnElement[bool]]
 
 
 def _storable(tag: str) -> str:
@@ -109,15 +111,23 @@ def in_index(row_id: ColumnElement[Any], alternatives: Iterable[Groups]) -> Colu
     return row_id.in_(select(_FTS.c.rowid).where(_FTS.c[INDEX].bool_op("MATCH")(query)))
 
 
-def in_vector(tags: ColumnElement[Any], needs: Groups, forbids: Sequence[str]) -> ColumnElement[bool]:
-    """For PostgreSQL: as `in_text`, with the index if the planner finds that quicker."""
-
+def _ts_query(needs: Groups, forbids: Sequence[str]) -> ColumnElement[Any]:
     def term(tag: str) -> str:
         text, is_prefix = _split(tag)
         return _lexeme(text) + ":*" * is_prefix
 
     parts = [f"({' | '.join(map(term, group))})" for group in needs] + [f"!{term(tag)}" for tag in forbids]
-    return tags.bool_op("@@")(cast(literal(" & ".join(parts), Text), TSQUERY))
+    return cast(literal(" & ".join(parts), Text), TSQUERY)
+
+
+def in_vector(tags: ColumnElement[Any], needs: Groups, forbids: Sequence[str]) -> ColumnElement[bool]:
+    """For PostgreSQL: as `in_text`. This is the function behind `@@`, for which the planner cannot use the index."""
+    return func.ts_match_vq(tags, _ts_query(needs, forbids), type_=Boolean)
+
+
+def in_vector_index(tags: ColumnElement[Any], needs: Groups, forbids: Sequence[str]) -> ColumnElement[bool]:
+    """As `in_vector`, with the index if the planner finds that quicker."""
+    return tags.bool_op("@@")(_ts_query(needs, forbids))
 
 
 def merge_index(db: Connection, is_first: bool) -> bool:

@@ -59,7 +59,9 @@ def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[boo
             c.id.in_(bindparam(None, ids, c.id.type, expanding=True, literal_execute=True)) if ids else false()
         )
     if s.findings:
-        found += [c.has_report, statements.met(s.findings, plan)]
+        # PostgreSQL would look up every pair of ids from two lists.
+        is_named = plan is not Plan.FEW_STUDIES and (s.study_ids is not None or s.grown is not None)
+        found += [c.has_report, statements.met(s.findings, Plan.RELATED_STUDIES if is_named else plan)]
         found += [c.rules.startswith(s.lexicon)] if statements.excludes(s.findings) else []
     by_id = plan is Plan.FEW_STUDIES
     found += [answered(each, plan is not Plan.FROM_TAGS) for each in s.answers]
@@ -69,7 +71,7 @@ def _conditions(study_filter: StudyFilter, plan: Plan) -> list[ColumnElement[boo
 
 def others(study_filter: StudyFilter, by_id: bool) -> Subquery:
     """The studies in a filter, to be looked up by patient."""
-    met = _conditions(study_filter, Plan.FEW_STUDIES if by_id else Plan.MANY_STUDIES)
+    met = _conditions(study_filter, Plan.FEW_STUDIES if by_id else Plan.RELATED_STUDIES)
     return select(studies.c.id, studies.c.patient_id, studies.c.study_date).where(*met).correlate(None).subquery()
 
 

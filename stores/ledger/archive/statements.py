@@ -1,14 +1,30 @@
 """What each report states, and conditions on that in SQL. `schemas.records.statements.met_by` is their reference."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
-from typing import get_args
+from functools import partial
+from typing import NamedTuple, get_args
 
-from sqlalchemy import ColumnElement, Connection, and_, false, or_, select, true
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    Select,
+    and_,
+    any_,
+    except_,
+    false,
+    func,
+    intersect,
+    or_,
+    select,
+    true,
+    union,
+)
 
 from schemas.records.findings import Assertion
-from schemas.records.statements import AllOf, Condition, Pattern, Statement, Without
+from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Statement, Without
 from schemas.records.study import SectionName
 from schemas.study_filter import IN_IMPRESSION, PROBABLE, qualified
 from stores.ledger import tags
@@ -22,7 +38,7 @@ _ASSERTIONS: tuple[Assertion, ...] = get_args(Assertion)
 
 
 class Plan(Enum):
-    """How SQLite is to go about a condition. It has no statistics to choose by, as PostgreSQL has."""
+    """How to go about a condition. SQLite has no statistics to choose by, and PostgreSQL's mislead it."""
 
     FROM_TAGS = auto()
     """The index of tags gives the studies, which are then looked up."""
@@ -30,6 +46,8 @@ class Plan(Enum):
     """Each study's own statements are read."""
     MANY_STUDIES = auto()
     """The studies are found in another way, and checked against a list that the index of tags gives once."""
+    RELATED_STUDIES = auto()
+    """They are looked up by patient or by id. SQLite checks them against a list, and PostgreSQL reads each."""
 
 
 def _asserted(assertion: str | None) -> str:
@@ -79,35 +97,92 @@ def _in_ranges(pattern: Pattern) -> list[ColumnElement[bool]]:
     return lows + [statements.c[each.measure] <= each.high for each in pattern.ranges if each.high is not None]
 
 
-def _has_any(patterns: Sequence[Pattern], plan: Plan) -> ColumnElement[bool]:
-    """The study has a statement that meets one of the patterns."""
-    if not (patterns := [pattern for pattern in patterns if all(pattern.needs)]):
-        return false()
-    c = statements.c
-    in_text, in_vector = (
-        or_(*(and_(has(c.tags, _needs(each), each.forbids), *_in_ranges(each)) for each in patterns))
-        for has in (tags.in_text, tags.in_vector)
-    )
-    own = select(c.id).where(c.study_id == studies.c.id).correlate(studies)
+def _fits_any(patterns: Sequence[Pattern], has: tags.Matcher) -> ColumnElement[bool]:
+    """For a row of `statements`."""
+    fitting = (and_(has(statements.c.tags, _needs(each), each.forbids), *_in_ranges(each)) for each in patterns)
+    return or_(false(), *fitting)
+
+
+def _in_own(patterns: Sequence[Pattern], has: tags.Matcher) -> ColumnElement[bool]:
+    own = select(statements.c.id).where(statements.c.study_id == studies.c.id).correlate(studies)
+    return own.where(_fits_any(patterns, has)).exists()
+
+
+def _in_sqlite(patterns: Sequence[Pattern], plan: Plan) -> ColumnElement[bool]:
     if plan is Plan.FEW_STUDIES:
-        return tags.ByDialect(own.where(in_text).exists(), own.where(in_vector).exists())
-    listed = select(c.study_id).where(tags.in_index(c.id, map(_needs, patterns)), in_text)
+        return _in_own(patterns, tags.in_text)
+    c = statements.c
+    listed = select(c.study_id).where(tags.in_index(c.id, map(_needs, patterns)), _fits_any(patterns, tags.in_text))
     # SQLite looks rows up only by a bare column.
-    study_id = studies.c.id if plan is Plan.FROM_TAGS else studies.c.id + ""
-    return tags.ByDialect(study_id.in_(listed), own.where(in_vector).exists())
+    return (studies.c.id if plan is Plan.FROM_TAGS else studies.c.id + "").in_(listed)
+
+
+def _alternatives(condition: Pattern | AnyOf) -> tuple[list[Pattern], list[Condition]]:
+    """The patterns that can be met, which take one look at the index together, and the other parts."""
+    parts = [condition] if isinstance(condition, Pattern) else condition.parts
+    patterns = [part for part in parts if isinstance(part, Pattern) and all(part.needs)]
+    return patterns, [part for part in parts if not isinstance(part, Pattern)]
+
+
+def _met(condition: Condition, has_any: Callable[[Sequence[Pattern]], ColumnElement[bool]]) -> ColumnElement[bool]:
+    if isinstance(condition, Without):
+        return ~_met(condition.part, has_any)
+    if isinstance(condition, AllOf):
+        return and_(true(), *(_met(part, has_any) for part in condition.parts))
+    patterns, others = _alternatives(condition)
+    return or_(has_any(patterns) if patterns else false(), *(_met(part, has_any) for part in others))
+
+
+class _Studies(NamedTuple):
+    """Those that `ids` lists, or else all the others."""
+
+    ids: Select[str] | CompoundSelect[str]
+    are_listed: bool = True
+
+    def __invert__(self) -> "_Studies":
+        return _Studies(self.ids, not self.are_listed)
+
+
+def _stating(patterns: Sequence[Pattern]) -> _Studies:
+    return _Studies(select(statements.c.study_id).where(_fits_any(patterns, tags.in_vector_index)))
+
+
+def _in_all(parts: Sequence[_Studies]) -> _Studies:
+    if len(parts) < 2:
+        return parts[0] if parts else ~_stating([])
+    inside, outside = ([part.ids for part in parts if part.are_listed is each] for each in (True, False))
+    if not inside:
+        return ~_Studies(union(*outside))
+    return _Studies(except_(intersect(*inside), *outside) if outside else intersect(*inside))
+
+
+def _meeting(condition: Condition) -> _Studies:
+    if isinstance(condition, Without):
+        return ~_meeting(condition.part)
+    if isinstance(condition, AllOf):
+        return _in_all([_meeting(part) for part in condition.parts])
+    patterns, others = _alternatives(condition)
+    parts = [*([_stating(patterns)] if patterns else []), *map(_meeting, others)]
+    return ~_in_all([~part for part in parts])
+
+
+def _in_postgresql(condition: Condition, plan: Plan) -> ColumnElement[bool]:
+    """Operations on sets, and not joins. Tags go together, so the planner's estimates of them are wrong a hundredfold.
+
+    Given a join for each phrase, it soon expects one study, and runs a whole search again for each that it finds.
+    """
+    if plan in (Plan.FEW_STUDIES, Plan.RELATED_STUDIES):
+        return _met(condition, partial(_in_own, has=tags.in_vector))
+    meeting = _meeting(condition)
+    if meeting.are_listed:
+        return studies.c.id == any_(func.array(meeting.ids.scalar_subquery()))
+    others = meeting.ids.subquery()
+    return ~select(others).where(others.c.study_id == studies.c.id).correlate(studies).exists()
 
 
 def met(condition: Condition, plan: Plan) -> ColumnElement[bool]:
     """For a row of `studies`. A pattern that names no assertion is met by a statement that is present."""
-    if isinstance(condition, Pattern):
-        return _has_any([condition], plan)
-    if isinstance(condition, Without):
-        return ~met(condition.part, plan)
-    if isinstance(condition, AllOf):
-        return and_(true(), *(met(part, plan) for part in condition.parts))
-    patterns = [part for part in condition.parts if isinstance(part, Pattern)]
-    others = (met(part, plan) for part in condition.parts if not isinstance(part, Pattern))
-    return or_(_has_any(patterns, plan), *others)
+    return tags.ByDialect(_met(condition, partial(_in_sqlite, plan=plan)), _in_postgresql(condition, plan))
 
 
 def excludes(condition: Condition) -> bool:
