@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from encoders.language.lexicon_files import read_entries
+from encoders.language.scales import SYSTEM
 from ingest.deid.text.en.name_cues import Cue, find_cues
 from ingest.deid.text.en.words import CREDENTIAL, PERSON_VERB
 from ingest.deid.text.lexicon import SEARCH_TERMS, is_listed
@@ -18,6 +19,8 @@ Term = tuple[str, ...]
 """Its words in lower case, without a possessive. In Chinese, its characters."""
 
 _UNIT = re.compile(rf"([a-z\d]++|[{HAN}])(?:'s?(?![a-z]))?")
+_SCALE = re.compile(SYSTEM)
+"""BI-RADS and its kin, with or without their hyphens."""
 _JOINTS = ("", " ", "-", "/")
 _REACH = 60
 _MOST_UNITS = 12
@@ -48,7 +51,11 @@ def site_terms(settings: Settings) -> frozenset[Term]:
 
 def outside_terms(text: Text, guesses: Iterable[Span], own: frozenset[Term]) -> list[Span]:
     """Drops each guess that is part of a term, unless the text presents it as a person: "Dr. Kager" stays masked."""
-    parts = {span: any(term in own or term in _built_in() for term in _around(text, span)) for span in guesses}
+
+    def is_term(term: Term) -> bool:
+        return term in own or term in _built_in() or bool(_SCALE.fullmatch("-".join(term)))
+
+    parts = {span: any(map(is_term, _around(text, span))) for span in guesses}
     cued = {start for start, cue in find_cues(text) if cue >= Cue.ROLE} if any(parts.values()) else set()
     return [span for span, is_part in parts.items() if not is_part or span.start in cued or _is_person(text, span)]
 

@@ -23,7 +23,7 @@ from ingest.deid.text.zh.places import find_chinese_places
 from schemas.errors import RejectedInput
 from schemas.records.study import Scrubbed
 
-RULES_VERSION = 4
+RULES_VERSION = 5
 """Raise it with any change to a rule or a lexicon, so that stored texts are de-identified again."""
 
 MAX_CHARACTERS = 200_000
