@@ -1,11 +1,14 @@
 """Reads an entry of a findings filter into the condition that a report's statements must meet."""
 
+import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 from encoders.language import tags
 from encoders.language.examination import Examination, completed
+from encoders.language.exceptions import Exceptions, without_exceptions
 from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_ATTRIBUTES, MAX_PLACES, Mention
@@ -15,9 +18,9 @@ from encoders.language.query_parser import affirm_questions, finding_clause, kee
 from encoders.language.relations import RelationExtractor
 from encoders.language.report_parser import marked_sentences
 from encoders.language.statements import restrictions
-from encoders.language.tokens import CONTENT, JOINERS, Source, Token, has
+from encoders.language.tokens import CONTENT, JOINERS, MEASURES, Source, Token, has
 from encoders.language.wordings import Group, site_groups, word_groups, wordings_of
-from encoders.language.words import fold, is_han
+from encoders.language.words import HAN, fold, is_han
 from schemas.errors import BadQuery
 from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Side, scale_of
 from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase, Range, Without
@@ -25,6 +28,8 @@ from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase,
 MAX_PHRASE = 300
 MAX_PARTS = MAX_PLACES
 _SHORTEST_PREFIX = 3
+_MISPLACED_STAR = re.compile(rf"(?<!\d)\*[^\W\d]|[{HAN}]\*(?!\d)")
+"""Not that of T2*WI, or of 3*4 cm."""
 _QUALITIES = frozenset({"descriptor", "modifier", "feature", "finding", "severity", "trend", "category"})
 
 
@@ -36,10 +41,13 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
         raise BadQuery("filters", "An entry of a findings filter has no words. Name a finding, or leave the entry out.")
     source = Source(text, fold(text), is_query=True)
     sentences = list(marked_sentences(lexicon, source, (0, len(text))))
+    exceptions = Exceptions()
+    if sentences:
+        sentences[-1], exceptions = without_exceptions(sentences[-1])
     tokens = [token for sentence in sentences for token in sentence]
     affirm_questions(tokens)
     keep_quotes_as_text(tokens, source.folded)
-    _check_prefixes(tokens)
+    _check_prefixes(tokens, source.folded)
     relations = RelationExtractor(lexicon, source)
     for sentence in sentences:
         relations.take(sentence)
@@ -51,12 +59,22 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
         pattern = Pattern(tuple((word,) for word in words) or ((f"w:{len(text)}",),))
         return Phrase(pattern, pattern, (Clause("words", 0, len(text), text, text),), (text,))
     is_long = sum(token.kind in CONTENT for token in tokens) > MAX_ATTRIBUTES
-    if is_long or max(len(mentions), 1 + sum(token.kind in JOINERS for token in tokens)) > MAX_PARTS:
+    if (
+        is_long
+        or max(
+            len(mentions), exceptions.ways, len(exceptions.items), 1 + sum(token.kind in JOINERS for token in tokens)
+        )
+        > MAX_PARTS
+    ):
         raise BadQuery("filters", "An entry of a findings filter lists at most {limit} things.", limit=MAX_PARTS)
     exam = Examination(site_counts=completed(lexicon, Examination(), tokens).site_counts)
-    parts = [_Part(lexicon, each, tokens, exam) for each in sorted(mentions, key=lambda mention: mention.head.start)]
+    parts = [
+        _Part(lexicon, each, tokens, exam, is_further=index > 0)
+        for mention in sorted(mentions, key=lambda mention: mention.head.start)
+        for index, each in enumerate(_for_each_range(mention, tokens))
+    ]
     unknown = [token for token in tokens if token.kind == "word" and any(token in part.mention.said for part in parts)]
-    clauses = [clause for part in parts for clause in part.clauses()]
+    clauses = [clause for part in parts for clause in part.clauses()] + [*exceptions.clauses(lexicon)]
     for token in unknown:
         typed = text[token.start : token.end]
         either = any(part.is_alternative and part.mention.said == [token] for part in parts)
@@ -64,19 +82,35 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
             Clause("words", token.start, token.end, typed, typed, token.stance != "absent", or_previous=either)
         )
     return Phrase(
-        affirmed=_joined(parts, denied=False),
-        denied=_joined(parts, denied=True),
+        affirmed=_joined(parts, exceptions, denied=False),
+        denied=_joined(parts, Exceptions(), denied=True),
         understood=tuple(sorted(clauses, key=lambda clause: clause.start)),
         as_text=tuple(dict.fromkeys(text[token.start : token.end] for token in unknown)),
     )
 
 
-def _check_prefixes(tokens: list[Token]) -> None:
+def _for_each_range(mention: Mention, tokens: list[Token]) -> list[Mention]:
+    """ "A nodule under 5 mm or over 8 mm" asks for either of two nodules."""
+    starts = [token.start for token in mention.attributes if token.kind in MEASURES]
+    cuts = [
+        token.start for token in tokens if token.kind == "or" and starts and min(starts) < token.start < max(starts)
+    ]
+    limiting = MEASURES | {"bound"}
+    kept = (
+        [token for token in mention.attributes if token.kind not in limiting or bisect(cuts, token.start) == index]
+        for index in range(len(cuts) + 1)
+    )
+    return [replace(mention, attributes=each) for each in kept if has(each, MEASURES)] if cuts else [mention]
+
+
+def _check_prefixes(tokens: list[Token], folded: str) -> None:
+    if _MISPLACED_STAR.search(folded):
+        raise BadQuery("filters", "A * can only end a word in Latin letters, as in hydroneph*.")
     if any(token.text.endswith("*") and len(token.text) <= _SHORTEST_PREFIX for token in tokens):
         raise BadQuery("filters", "Give at least {limit} letters before a *.", limit=_SHORTEST_PREFIX)
 
 
-def _joined(parts: Sequence["_Part"], *, denied: bool) -> Condition:
+def _joined(parts: Sequence["_Part"], exceptions: Exceptions, *, denied: bool) -> Condition:
     """ "Or" binds closer than "and" and "with". To deny "A or B", a report must deny both."""
     wanted = [part for part in parts if not part.is_negative]
     groups: list[list[Condition]] = []
@@ -85,6 +119,10 @@ def _joined(parts: Sequence["_Part"], *, denied: bool) -> Condition:
             groups.append([])
         groups[-1].append(part.condition(denied=denied, as_stated=not wanted))
     excluded = [Without(part.condition(denied=False)) for part in parts if wanted and part.is_negative and not denied]
+    if excluded and parts[-1].is_negative:
+        excluded[-1] = Without(exceptions.applied(excluded[-1].part))
+    else:
+        groups[-1] = list(map(exceptions.applied, groups[-1]))
     return _all([*(_all(group) if denied or not wanted else _any(group) for group in groups), *excluded])
 
 
@@ -101,7 +139,9 @@ def _any(parts: Sequence[Condition]) -> Condition:
 class _Part:
     """One finding of a phrase, or one run of its words. At each of its places, one statement must meet it."""
 
-    def __init__(self, lexicon: Lexicon, mention: Mention, tokens: list[Token], exam: Examination) -> None:
+    def __init__(
+        self, lexicon: Lexicon, mention: Mention, tokens: list[Token], exam: Examination, *, is_further: bool
+    ) -> None:
         self.mention = mention
         self._lexicon = lexicon
         self._findings = list(findings_of(lexicon, mention, "findings", exam))
@@ -112,7 +152,9 @@ class _Part:
         joiners = [token.kind for token in tokens if token.kind in ("or", "and", "with") and token.text != "、"]
         last = next((token.kind for token in reversed(before) if token.kind in ("or", "and", "with", "comma")), "")
         in_list = (last == "comma" or (before and before[-1].text == "、")) and joiners == ["or"]
-        self.is_alternative = last == "or" or bool(in_list) or mention.phrase.joiner == "or"
+        # The "or" of "effusion and left or right nodule" is the nodule's own.
+        follows_or = mention.phrase.joiner == "or" and not self._alternatives()
+        self.is_alternative = is_further or last == "or" or bool(in_list) or follows_or
         self._is_either = any({one.kind, other.kind} <= {*SITES, "side"} for one, other in self._alternatives())
         """Its places are joined by "or"."""
         denied = (token for token in mention.attributes if token.stance == "absent" != mention.head.stance)

@@ -10,6 +10,7 @@ from encoders.language.discourse import Discourse
 from encoders.language.heads import Heads
 from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.lexicon_index import Lexicon
+from encoders.language.measured_items import another_item, with_measures_apart
 from encoders.language.mentions import Mention, listed_places, plurality
 from encoders.language.phrases import LISTS, OWN, Phrase, Place, split_phrases
 from encoders.language.sides import shares_side
@@ -35,7 +36,7 @@ class RelationExtractor:
         self._heads = Heads(lexicon, is_query=source.is_query)
 
     def take(self, sentence: list[Token]) -> None:
-        phrases = split_phrases(sentence)
+        phrases = split_phrases(sentence if self._is_query else with_measures_apart(sentence))
         if "\n" in self._folded[self._text.sentence[1] : sentence[0].start] and not self._was_heading:
             self._text.context.start_paragraph()
         self._text.sentence = sentence[0].start, sentence[-1].end
@@ -45,7 +46,8 @@ class RelationExtractor:
         waiting: list[Phrase] = []
         for phrase, following in zip(phrases, [*phrases[1:], None], strict=False):
             self._text.context.enter(phrase)
-            heads = self._heads.of(phrase, self._text.hosts, self._text.previous)
+            is_item = not waiting and self._adds_item(phrase)
+            heads = [] if is_item else self._heads.of(phrase, self._text.hosts, self._text.previous)
             if not heads and self._is_query and self._stands_alone(phrase, following):
                 self._remark([*waiting, phrase])
                 waiting, self._text.hosts = [], []
@@ -57,7 +59,7 @@ class RelationExtractor:
                     self._mention(heads, Phrase(part.joiner, part.tokens + borrowed), [])
                 self._mention(heads, phrase, [] if apart else waiting)
                 waiting = []
-            elif not self._extend(phrase, following):
+            elif not (is_item or self._extend(phrase, following)):
                 waiting.append(phrase)
                 if not self._leads_on(phrase, following):
                     self._text.listed = listed_places(self._lexicon, waiting) or self._text.listed
@@ -185,7 +187,8 @@ class RelationExtractor:
             # "On the right, none on the left"
             return False
         # "Cysts in the liver and kidneys are seen" has one verb for both.
-        is_item = not phrase.is_statement or (phrase.is_only_seen and not last.phrase.is_statement)
+        is_shared = phrase.is_only_seen or any(token.text == "measure" for token in phrase.tokens)
+        is_item = not phrase.is_statement or (is_shared and not last.phrase.is_statement)
         if place and phrase.joiner in (*LISTS, "comma") and last.phrase.ends_in_place and is_item:
             for host in self._text.hosts:
                 earlier = host.places[-1] if host.places else Place()
@@ -204,6 +207,16 @@ class RelationExtractor:
             if phrase.attributes or place:
                 host.end = max(host.end, *(token.end for token in phrase.tokens if token.kind in CONTENT | {"bound"}))
         return True
+
+    def _adds_item(self, phrase: Phrase) -> bool:
+        if self._is_query or phrase.heads or not (self._text.previous and phrase.kinds & MEASURES):
+            return False
+        sentence = self._folded[slice(*self._text.sentence)]
+        items = [item for host in self._text.hosts if (item := another_item(host, phrase, sentence))]
+        if items:
+            self.mentions += items
+            self._text.hosts = self._text.previous = items
+        return bool(items)
 
     def _starts_anew(self, phrase: Phrase, following: Phrase | None) -> bool:
         """位于下极 adds to a finding's place. 余腺体, another organ and the head of a list speak of something else."""

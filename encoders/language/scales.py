@@ -32,7 +32,7 @@ _STEPS = {
 }
 _OTHER_STEPS = tuple(number + letter for number in "0123456" for letter in ("", "A", "B", "C"))
 
-_SYSTEM = r"(?:bi|c-?ti|eu-?ti|k-?ti|acr-?ti|ti|lung|li|pi|o|cad|vi|ni|c|co|node|bone)[- ]?rads"
+SYSTEM = r"(?:bi|c-?ti|eu-?ti|k-?ti|acr-?ti|ti|lung|li|pi|o|cad|vi|ni|c|co|node|bone)[- ]?rads"
 _GRADE = r"(?:(?:[0-6ⅠⅡⅢⅣⅤⅥⅰⅱⅲⅳⅴⅵ]|iv|vi?|i{1,3})(?:[abcfx](?![a-z]))?)"
 _ENDS = r"(?![a-z\d]|\.\d| ?(?:[cm]m\b|%))"
 _TO = r"[类级分度型°]? ?(?:[-~/至到或]|to|or) ?(?:tr|lr-?)?"
@@ -44,7 +44,7 @@ _BETWEEN = (
 _AT_LEAST = r"(?:≥|>=|≤|<=|[<>]|大于等于|小于等于|大于|小于|at least|at most|over|above|under|below)"
 _NAMES = "|".join(_NAMED)
 SCALE = (
-    rf"(?:(?:{_SYSTEM}|{_NAMES}){_BETWEEN}(?:{_AT_LEAST} ?)?(?:tr|lr)?-? ?|(?:tr|lr)-?(?=[1-5])|lr-(?=m\b|tiv\b))"
+    rf"(?:(?:{SYSTEM}|{_NAMES}){_BETWEEN}(?:{_AT_LEAST} ?)?(?:tr|lr)?-? ?|(?:tr|lr)-?(?=[1-5])|lr-(?=m\b|tiv\b))"
     rf"(?:{_GRADE}|(?<=lr-)(?:m|tiv))(?:{_TO}{_GRADE})?s?{_ENDS} ?[类级分型度期]?"
     rf"|(?:(?:[ⅠⅡⅢⅣⅤⅥⅰⅱⅲⅳⅴⅵ]|iv|i{{1,3}})[abc]?(?:{_TO}{_GRADE})? ?[度°级型期]"
     rf"|[1-4](?:{_TO}{_GRADE})?[级型]|[1-4一二三四]度)"
@@ -54,10 +54,12 @@ TNM = (
     r"(?:y?[cpr]|mr)?t(?:[0-4][a-d]?|is|x)[ ,]{0,2}[cp]?n[0-3x][a-c]?(?:[ ,]{0,2}[cp]?m[01x][a-c]?)?(?![a-z\d])"
     r"|(?:y?[cp]|mr|(?:t[- ])?stage:? ?|分期[:为]?)t[0-4][a-d]?(?![a-z\d])|t[1-4][a-d]?期|t[1-4][abc](?![a-z\d])"
     r"|t[34](?= (?:tumou?r|cancer|disease|(?:rect|colon|lung)[a-z]* (?:cancer|carcinoma|tumou?r)))"
+    r"|t[1-4](?= (?:[a-z]{3,12} )?(?:cancer|carcinoma))"
+    r"|(?:(?<=cancer )|(?<=cancer, )|(?<=carcinoma )|(?<=癌)|(?<=癌 ))t[1-4](?=$|\.(?!\d)|。| or [a-z]{4}|及?以[上下])"
     r"|n[0-3][a-c]?(?![a-z\d])|m[01][a-c]?(?= disease|期)|m0(?![a-z\d])"
 )
 _PARTS = re.compile(
-    rf"(?:(?P<system>{_SYSTEM}|{_NAMES}){_BETWEEN})?(?P<bound>{_AT_LEAST})? ?(?P<short>tr|lr)?-? ?"
+    rf"(?:(?P<system>{SYSTEM}|{_NAMES}){_BETWEEN})?(?P<bound>{_AT_LEAST})? ?(?P<short>tr|lr)?-? ?"
     rf"(?P<first>{_GRADE}|m|tiv|[一二三四])(?:{_TO}(?P<last>{_GRADE}))?s? ?(?P<suffix>[类级分型度期°])?"
 )
 

@@ -107,7 +107,9 @@ def test_a_typing_error_is_counted_as_typed():
 
 
 @pytest.mark.parametrize(
-    "phrase", ["", "?", "ab*", "x" * (MAX_PHRASE + 1), "cyst and mass and " * 7, "liver, " * 13 + "cyst"], ids=len
+    "phrase",
+    ["", "?", "ab*", "*itis", "肾积*", "x" * (MAX_PHRASE + 1), "cyst and mass and " * 7, "liver, " * 13 + "cyst"],
+    ids=len,
 )
 def test_a_phrase_without_words_or_past_a_limit_is_refused(phrase):
     with pytest.raises(BadQuery):
