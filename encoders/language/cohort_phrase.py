@@ -4,7 +4,8 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
+from typing import cast
 
 from encoders.language import tags
 from encoders.language.examination import Examination, completed
@@ -13,7 +14,7 @@ from encoders.language.lexicon_files import HEADS, SITES
 from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import MAX_ATTRIBUTES, MAX_PLACES, Mention
 from encoders.language.normalisation import findings_of
-from encoders.language.query_limits import limits_of
+from encoders.language.query_limits import limits_of, with_severities_listed
 from encoders.language.query_parser import affirm_questions, finding_clause, keep_quotes_as_text
 from encoders.language.relations import RelationExtractor
 from encoders.language.report_parser import marked_sentences
@@ -22,7 +23,7 @@ from encoders.language.tokens import CONTENT, JOINERS, MEASURES, Source, Token, 
 from encoders.language.wordings import Group, site_groups, word_groups, wordings_of
 from encoders.language.words import HAN, fold, is_han
 from schemas.errors import BadQuery
-from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Side, scale_of
+from schemas.records.findings import ABNORMALITY, NORMAL, Clause, Finding, Severity, Side, Trend, scale_of
 from schemas.records.statements import AllOf, AnyOf, Condition, Pattern, Phrase, Range, Without
 
 MAX_PHRASE = 300
@@ -40,7 +41,7 @@ def read_phrase(lexicon: Lexicon, text: str) -> Phrase:
     if not any(character.isalnum() for character in text):
         raise BadQuery("filters", "An entry of a findings filter has no words. Name a finding, or leave the entry out.")
     source = Source(text, fold(text), is_query=True)
-    sentences = list(marked_sentences(lexicon, source, (0, len(text))))
+    sentences = list(map(with_severities_listed, marked_sentences(lexicon, source, (0, len(text)))))
     exceptions = Exceptions()
     if sentences:
         sentences[-1], exceptions = without_exceptions(sentences[-1])
@@ -162,13 +163,20 @@ class _Part:
 
     def clauses(self) -> Iterator[Clause]:
         mention = self.mention
-        for index, finding in enumerate(self._findings):
+        said = [token for token in mention.attributes if mention.agrees_with(token)]
+        severities, trends = (
+            dict.fromkeys(token.name for token in said if token.kind == kind) or [None]
+            for kind in ("severity", "trend")
+        )
+        readings = product(enumerate(self._findings), enumerate(product(severities, trends)))
+        for (index, stated), (variant, (severity, trend)) in readings:
+            finding = replace(stated, severity=cast("Severity | None", severity), trend=cast("Trend | None", trend))
             if self._has_head or finding.sites or finding.side or mention.attributes:
                 hedged = finding.assertion if finding.assertion in ("uncertain", "historical") else None
                 yield replace(
                     finding_clause(self._lexicon, mention, finding).stated,
                     certainty="probable" if finding.probable else hedged,
-                    or_previous=self._is_either if index else self.is_alternative,
+                    or_previous=variant > 0 or (self._is_either if index else self.is_alternative),
                 )
         for token in self._excluded:
             entry = self._lexicon.entries.get(token.name)

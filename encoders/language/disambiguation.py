@@ -90,13 +90,14 @@ def _settle_stage(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
     if (
         cancers
         and not lexicon.is_a(cancers[0].name, "metastasis")
-        and following in ([], ["finding"], ["comma"], ["category"])
+        and following in ([], ["finding"], ["comma"], ["category"], ["bound"])
     ):
         sentence[index].kind, sentence[index].name = "category", sentence[index].text.upper()
 
 
 def _settle_size(sentence: list[Token], index: int) -> None:
     """Not a finding's size: "increased by 3 mm", "2 cm from the pleura", "(was 5 mm)", "6 mm on the prior study"."""
+    _settle_plus(sentence, index)
     token, before = sentence[index], behind(sentence, index)
     after = [other for other in ahead(sentence, index)[:4] if other.kind != "article"]
     last, following = (before[-1].text if before else ""), [other.text for other in after[:1]]
@@ -127,11 +128,20 @@ def _settle_advice(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
             token.stance = "question"
 
 
+def _settle_plus(sentence: list[Token], index: int) -> None:
+    """ "PI-RADS 4+" and "10 mm+" mean that or more. "3 mm+4 mm" does not."""
+    for plus in sentence[index + 1 : index + 2]:
+        if (
+            plus.text == "+"
+            and plus.start == sentence[index].end
+            and not has(sentence[index + 2 : index + 3], MEASURES)
+        ):
+            plus.kind, plus.name = "bound", "or more"
+
+
 def _settle_category(sentence: list[Token], index: int) -> None:
     """ "Previously LR-5" and "downgraded from BI-RADS 4" give an earlier category."""
-    for plus in sentence[index + 1 : index + 2]:
-        if plus.text == "+" and plus.start == sentence[index].end:
-            plus.kind, plus.name = "bound", "or more"
+    _settle_plus(sentence, index)
     said = [token for token in behind(sentence, index) if token.kind in ("earlier", "category", "finding", "trend")]
     if said and said[-1].text in _FORMERLY and not (said[-1].text == "from" and sentence[0] is said[-1]):
         sentence[index].stance = "historical"

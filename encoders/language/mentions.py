@@ -13,6 +13,8 @@ MAX_PLACES = 12
 MAX_ATTRIBUTES = 40
 """More than any report gives one finding. The limits keep the time linear in the text's length."""
 MEASURE_NAMES = {"size": "size_mm", "suv": "suv", "percent": "percent"}
+STRICTLY = {"over": 0.01, "under": -0.01}
+"""How far from its value a measure lies that is given only by a bound."""
 _NOT_COUNTED = ("changes", "ascites")
 
 
@@ -76,7 +78,7 @@ class Mention:
             elif token.kind == "suv":
                 measures.setdefault("suv", max(numbers(token.text)))
             elif token.kind == "percent":
-                strict = {"over": 0.01, "under": -0.01}.get(before.name if before else "", 0.0)
+                strict = STRICTLY.get(before.name if before else "", 0.0)
                 measures.setdefault("percent", max(min(numbers(token.text)) + strict, 0.0))
         return measures
 

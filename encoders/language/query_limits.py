@@ -1,8 +1,10 @@
 """The ranges that a query sets for a size, an uptake or a percentage: "over 8 mm", "SUV 2.5 or more", "50-69%"."""
 
 import re
+from dataclasses import replace
 
 from encoders.language.mentions import MEASURE_NAMES, Mention
+from encoders.language.tokens import Token
 from encoders.language.words import millimetres, numbers
 
 _ABOUT = {"size": 0.2, "suv": 0.1, "percent": 0.0}
@@ -15,6 +17,11 @@ _WITHIN_SUV = {
     "over": r">(?!=)|over|above|(?:greater|more) than|大于|超过",
     "under": r"<(?!=)|under|below|less than|小于",
 }
+_DENIED = {"over": "at most", "under": "at least"}
+"""As in "not exceeding 1 cm"."""
+_SEVERITIES = ("mild", "moderate", "severe")
+_REACHES = {"over": (1, 2), "at least": (0, 1, 2), "under": (-2, -1), "at most": (-2, -1, 0)}
+_REACHES_AFTER = {"or more": _REACHES["at least"], "or less": _REACHES["at most"]}
 
 Limits = tuple[float | None, float | None]
 
@@ -31,6 +38,8 @@ def limits_of(mention: Mention) -> dict[str, Limits]:
         bounds = {other.name for other in said[max(index - 1, 0) : index] if not other.name.startswith("or ")}
         bounds.update(other.name for other in said[index + 1 : index + 2] if other.name.startswith("or "))
         bounds.update(name for name, written in _WITHIN_SUV.items() if re.search(written, token.text))
+        if token.stance == "absent" != mention.head.stance:
+            bounds = {_DENIED.get(name, name) for name in bounds}
         if {"over", "at least", "or more"} & bounds:
             low = max(values) + (_STEP if "over" in bounds else 0)
         elif {"under", "at most", "or less"} & bounds:
@@ -41,3 +50,17 @@ def limits_of(mention: Mention) -> dict[str, Limits]:
             low, high = (round(max(values) * (1 + sign * _ABOUT[token.kind]), 2) for sign in (-1, 1))
         limits[MEASURE_NAMES[token.kind]] = low, high
     return limits
+
+
+def with_severities_listed(sentence: list[Token]) -> list[Token]:
+    """ "At least moderate" and 中度以上 name the moderate and the severe."""
+    listed: list[Token] = []
+    for index, token in enumerate(sentence):
+        steps = [step for other in sentence[index - 1 : index] for step in _REACHES.get(other.name, ())]
+        steps += [step for other in sentence[index + 1 : index + 2] for step in _REACHES_AFTER.get(other.name, ())]
+        if token.kind == "severity" and token.name in _SEVERITIES and steps:
+            names = [name for at, name in enumerate(_SEVERITIES) if at - _SEVERITIES.index(token.name) in steps]
+            listed += [replace(token, name=name, text=name) for name in names] or [token]
+        else:
+            listed.append(token)
+    return listed

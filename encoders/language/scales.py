@@ -54,8 +54,6 @@ TNM = (
     r"(?:y?[cpr]|mr)?t(?:[0-4][a-d]?|is|x)[ ,]{0,2}[cp]?n[0-3x][a-c]?(?:[ ,]{0,2}[cp]?m[01x][a-c]?)?(?![a-z\d])"
     r"|(?:y?[cp]|mr|(?:t[- ])?stage:? ?|分期[:为]?)t[0-4][a-d]?(?![a-z\d])|t[1-4][a-d]?期|t[1-4][abc](?![a-z\d])"
     r"|t[34](?= (?:tumou?r|cancer|disease|(?:rect|colon|lung)[a-z]* (?:cancer|carcinoma|tumou?r)))"
-    r"|t[1-4](?= (?:[a-z]{3,12} )?(?:cancer|carcinoma))"
-    r"|(?:(?<=cancer )|(?<=cancer, )|(?<=carcinoma )|(?<=癌)|(?<=癌 ))t[1-4](?=$|\.(?!\d)|。| or [a-z]{4}|及?以[上下])"
     r"|n[0-3][a-c]?(?![a-z\d])|m[01][a-c]?(?= disease|期)|m0(?![a-z\d])"
 )
 _PARTS = re.compile(

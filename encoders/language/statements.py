@@ -9,7 +9,7 @@ from encoders.language import scales, tags
 from encoders.language.finding_keys import is_abnormal, is_normal
 from encoders.language.levels import RANK_NAMES
 from encoders.language.lexicon_index import Lexicon
-from encoders.language.mentions import Mention
+from encoders.language.mentions import STRICTLY, Mention
 from encoders.language.report_parser import ParsedReport
 from encoders.language.tokens import parts_of
 from schemas.records.findings import ABNORMALITY, NORMAL, Finding
@@ -109,8 +109,18 @@ def _qualities(lexicon: Lexicon, finding: Finding, mention: Mention) -> Iterator
 def _measures(finding: Finding, mention: Mention) -> dict[str, float]:
     """A diagnosis has the measures of what it explains: "a 2 cm lesion, consistent with a cyst"."""
     measures = {"size_mm": finding.size_mm, "suv": finding.suv, "percent": finding.percent}
+    measures["size_mm"] = finding.size_mm and round(finding.size_mm + _beyond_size(mention), 3)
     explained = mention.explains.measures() if mention.explains else {}
     return explained | {name: value for name, value in measures.items() if value is not None}
+
+
+def _beyond_size(mention: Mention) -> float:
+    """A nodule of "less than 6 mm" is not one of 6 mm or more."""
+    for before, token in zip([None, *mention.attributes], mention.attributes, strict=False):
+        if token.kind == "size":
+            is_bound = before and before.kind == "bound" and before.stance == mention.head.stance
+            return STRICTLY.get(before.name, 0.0) if before and is_bound else 0.0
+    return 0.0
 
 
 def _merged(lexicon: Lexicon, findings: tuple[Finding, ...], statements: list[Statement]) -> list[Statement]:

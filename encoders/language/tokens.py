@@ -146,7 +146,7 @@ def _tokens(lexicon: Lexicon, source: Source, pieces: list[re.Match[str]]) -> It
             )
         elif piece.lastgroup == "word" and last == first + 1:
             yield from _word(lexicon, source, token, entry)
-        elif entry and not (piece.lastgroup == "tnm" and last == first + 1):
+        elif entry:
             yield from _meant(lexicon, entry, token)
         elif piece.lastgroup in ("category", "tnm"):
             yield from (replace(token, kind="category", name=name) for name in scales.categories(piece[0]))

@@ -64,7 +64,7 @@ def _reasons(
                 concept=finding.concept or None,
                 words=(finding.start, finding.end) if finding.concept else None,
                 side=finding.side,
-                size_mm=statement.measures.get("size_mm"),
+                size_mm=finding.size_mm or round(statement.measures.get("size_mm", 0), 1) or None,
                 category=", ".join(finding.categories) or finding.category,
             )
 

@@ -144,3 +144,11 @@ def test_any_phrase_is_refused_or_needs_something(text):
 )
 def test_a_suggestion_completes_what_was_typed(typed, first):
     assert first in [suggestion.text for suggestion in language().suggest(typed, 3)]
+
+
+def test_each_alternative_and_exception_is_shown():
+    def shown(phrase):
+        return [(each.label_en, each.wanted, each.or_previous) for each in language().read_phrase(phrase).understood]
+
+    assert shown("at least moderate ascites") == [("ascites (moderate)", True, False), ("ascites (severe)", True, True)]
+    assert shown("cyst not in the liver") == [("cyst", True, False), ("liver", False, False)]
