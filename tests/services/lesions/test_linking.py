@@ -77,7 +77,10 @@ RUL, LLL = "A {} mm nodule in the right upper lobe. ".format, "A {} mm nodule in
             [(8, "several"), (12, "several")],
         ),
         (["双肺多发结节，较大者位于右肺上叶，直径约8mm。", RUL(12)], [(8, "several"), (12, "several")]),
-        ([RUL(4), "Two nodules in the right upper lobe measuring 4 mm and 9 mm."], [(4,), (9, "several")]),
+        (
+            [RUL(4), "Two nodules in the right upper lobe measuring 4 mm and 9 mm."],
+            [(4,), (4, "several"), (9, "several")],
+        ),
         ([RUL(8) + "Scattered tiny nodules in both lungs.", RUL(11)], [(8, 11)]),
         ([LLL(15), "Status post wedge resection of the left lower lobe.", LLL(4)], [(15,), (4, "operated")]),
         ([LLL(15), "左肺下叶楔形切除术后。" + LLL(4), "左肺下叶楔形切除术后。" + LLL(7)], [(15,), (4, 7, "operated")]),
