@@ -7,9 +7,11 @@ were on their way.
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
@@ -23,6 +25,7 @@ from schemas.messages import Message
 from schemas.records.study import Report
 from schemas.study_filter import StudyFilter
 from services.access.accounts import standing_rights
+from services.access.authorization import scope
 from services.audit.log import record_access
 from services.cohorts.model_answers import Opened
 from services.research import saved_searches
@@ -50,11 +53,37 @@ def _credential(opened: Opened) -> str:
     return f"questionnaire {opened.id}"
 
 
+def _reach(context: Context, db: Connection, opened: Opened) -> StudyFilter:
+    """The owner's departments of today. If those are not known, as for the command line, the ones they asked with."""
+    owner = standing_rights(db, opened.row.owner)
+    return scope(context.settings, owner) if owner else StudyFilter(departments=opened.definition.departments)
+
+
+def _unless_stopping(context: Context, tasks: Sequence[Callable[[], None]]) -> bool:
+    """Every call to the model runs in a daemon thread, so that a slow one does not keep a worker from stopping."""
+
+    def work(task: Callable[[], None], end: Future[None]) -> None:
+        try:
+            end.set_result(task())
+        except Exception as error:
+            end.set_exception(error)
+
+    ends: list[Future[None]] = [Future() for _ in tasks]
+    for each in zip(tasks, ends, strict=True):
+        threading.Thread(target=work, args=each, daemon=True).start()
+    while wait(ends, timeout=0.2).not_done:
+        if context.stopping.is_set():
+            return False
+    for end in ends:
+        end.result()
+    return True
+
+
 class _Turn:
     """Some reports, each with the studies that have it, shared out among threads."""
 
-    def __init__(self, context: Context, opened: Opened, reports: dict[Report, list[str]]) -> None:
-        self._context, self._opened = context, opened
+    def __init__(self, context: Context, opened: Opened, reach: StudyFilter, reports: dict[Report, list[str]]) -> None:
+        self._context, self._opened, self._reach = context, opened, reach
         self._width = min(context.settings.llm_concurrency, len(reports))
         self._over = threading.Event()
         self._left: SimpleQueue[tuple[Report, list[str]]] = SimpleQueue()
@@ -62,33 +91,23 @@ class _Turn:
             self._left.put(each)
 
     def run(self, model: "LanguageModel") -> None:
-        """The threads are daemons, so that a slow model does not keep a worker from stopping."""
-        ends: list[Future[None]] = [Future() for _ in range(self._width)]
-        for end in ends:
-            threading.Thread(target=self._work, args=(model, end), daemon=True).start()
         try:
-            while wait(ends, timeout=0.2).not_done:
-                if self._context.stopping.is_set():
-                    return
+            _unless_stopping(self._context, [partial(self._work, model)] * self._width)
         finally:
             self._over.set()
-        for end in ends:
-            end.result()
 
-    def _work(self, model: "LanguageModel", end: Future[None]) -> None:
+    def _work(self, model: "LanguageModel") -> None:
         try:
-            while not self._over.is_set():
-                self._ask(model, *self._left.get_nowait())
-        except Empty:
-            pass
-        except Exception as error:
+            with suppress(Empty):
+                while not self._over.is_set():
+                    self._ask(model, *self._left.get_nowait())
+        except Exception:
             self._over.set()
-            return end.set_exception(error)
-        return end.set_result(None)
+            raise
 
     def _having(self, db: Connection, report: Report, study_ids: Sequence[str]) -> list[str]:
         """A correction or an erasure may have come since the turn began."""
-        return [row.id for row in studies.get(db, study_ids, StudyFilter()).values() if row.study.report == report]
+        return [row.id for row in studies.get(db, study_ids, self._reach).values() if row.study.report == report]
 
     def _ask(self, model: "LanguageModel", report: Report, study_ids: Sequence[str]) -> None:
         ledger, opened = self._context.ledger, self._opened
@@ -112,7 +131,8 @@ class _Turn:
             questionnaires.mark_done(
                 db, opened.id, [each for each in study_ids if all((each, k) in kept for k in keys)]
             )
-            questionnaires.change(db, opened.id, waiting_for=None)
+            if _under_way(self._context, db, opened.id):
+                questionnaires.change(db, opened.id, waiting_for=None)
 
 
 def _take_turn(context: Context, questionnaire_id: str) -> bool:
@@ -122,7 +142,10 @@ def _take_turn(context: Context, questionnaire_id: str) -> bool:
         if not (opened := _under_way(context, db, questionnaire_id)):
             return False
         size, last = _REPORTS_PER_THREAD * settings.llm_concurrency, None if opened.row.is_started else TRIAL_SIZE
-        ids = questionnaires.next_to_ask(db, opened.id, size, last)
+        reach = _reach(context, db, opened)
+        ids = questionnaires.next_to_ask(db, opened.id, reach, size, last)
+        if not ids and questionnaires.next_to_ask(db, opened.id, StudyFilter(), 1, last):
+            raise Forbidden("The other reports are no longer in the owner's departments.")
         rows = studies.get(db, ids)
     if not ids:
         return False
@@ -136,11 +159,12 @@ def _take_turn(context: Context, questionnaire_id: str) -> bool:
     from encoders.questions.model import LanguageModel
 
     with LanguageModel(settings) as model:
-        if opened.row.waiting_for:
-            model.require_ready(opened.questions[0].question)
+        probe = partial(model.require_ready, opened.questions[0].question)
+        if opened.row.waiting_for and not _unless_stopping(context, [probe]):
+            return True
         owner = Caller(opened.row.owner, Role.READER, credential=_credential(opened))
         record_access(context, owner, "ask model", ids, {"model": settings.llm_model})
-        _Turn(context, opened, reports).run(model)
+        _Turn(context, opened, reach, reports).run(model)
     return True
 
 
@@ -153,9 +177,12 @@ def ask(context: Context, leased: Sequence[jobs.Job[str]]) -> None:
     except (ModelBusy, Misconfigured) as error:
         is_unfinished, waiting_for = True, str(error)
         delay = min(getattr(error, "retry_after", None) or _WAIT_SECONDS, _LONGEST_WAIT)
+    except Forbidden as error:
+        is_unfinished, waiting_for, delay = True, str(error), _COHORT_SECONDS
     with context.ledger.write() as db:
         jobs.finish(db, job)
-        if is_unfinished:
+        # One that was paused meanwhile keeps the reason for that.
+        if is_unfinished and _under_way(context, db, job.payload):
             questionnaires.change(db, job.payload, waiting_for=waiting_for)
             jobs.enqueue(db, jobs.Kind.ASK, [job.payload], delay=delay)
 
@@ -166,7 +193,7 @@ def _add_arrivals(context: Context, opened: Opened, search_id: str) -> float:
         owner = standing_rights(db, opened.row.owner, _credential(opened))
     if owner is None:
         raise Forbidden("Their owner has no valid token and no recent single sign-on.")
-    found, until = saved_searches.matches(context, owner, search_id, opened.definition.watched_from)
+    found, until, _ = saved_searches.matches(context, owner, search_id, opened.definition.watched_from)
     with context.ledger.read() as db:
         present = questionnaires.study_ids(db, opened.id)
         new = questionnaires.with_reports(db, [each for each in found if each not in present])

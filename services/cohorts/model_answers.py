@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -10,7 +11,7 @@ from encoders.questions import prompt
 from runtime.context import Context
 from schemas.api.access import Caller, Role
 from schemas.api.notices import Notice
-from schemas.api.search import AnswerFilter, Filters, Hit, ModelAnswer
+from schemas.api.search import MAX_LIMIT, AnswerFilter, Filters, Hit, ModelAnswer
 from schemas.errors import BadQuery
 from schemas.messages import Message
 from schemas.records.questions import NOT_STATED, AnswerCondition, Outcome, PutQuestion, Question
@@ -21,6 +22,21 @@ from stores.ledger.archive import studies
 from stores.ledger.archive.studies import StudyRow
 from stores.ledger.database import AnyRow
 from stores.ledger.questions import answers, questionnaires
+
+Gap = Literal["incomplete", "cut"]
+"""Why a questionnaire may lack studies of its source."""
+
+_GAPS: dict[Gap, str] = {
+    "incomplete": Message(
+        "The cohort may have been incomplete when the questions were written, as while studies are being taken in. "
+        "Ask them anew to add any others. No report is asked twice."
+    ),
+    "cut": Message(
+        "The questions go only to the saved search's first {limit:,} hits, and to its new arrivals. More may match: "
+        "a cohort holds them all.",
+        limit=MAX_LIMIT,
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,9 @@ class Definition:
     """The saved search has yet to be checked for what arrived after this."""
     without_report: int
     """How many studies were left out for having none."""
+    departments: tuple[str, ...] | None
+    """The keys of those that its owner had then. None for all."""
+    gap: Gap | None
 
 
 @dataclass(frozen=True)
@@ -116,12 +135,18 @@ def from_model(model: str) -> Notice:
     return Notice(code="model", text=text)
 
 
+def of_source(definition: Definition) -> list[Notice]:
+    return [Notice(code="partial", text=_GAPS[definition.gap])] if definition.gap else []
+
+
 def notices(context: Context, db: Connection, caller: Caller, filters: Sequence[AnswerFilter]) -> list[Notice]:
     """Whose answers they are, and how many reports could not be counted."""
     conditions, granted = conditions_of(context, db, caller, filters), scope(context.settings, caller)
     found = [from_model(model) for model in dict.fromkeys(put.model for put in shown(conditions))]
     left = uncounted = 0
     for each in dict.fromkeys(condition.questionnaire_id for condition in conditions):
+        if opened := open_to(context, db, caller, each):
+            found += [notice for notice in of_source(opened.definition) if notice not in found]
         progress = questionnaires.progress(db, each, granted, 0)
         left += progress.reports - progress.done
         keys = [put.key for put in shown(conditions) if put.questionnaire_id == each]

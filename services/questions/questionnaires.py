@@ -22,7 +22,7 @@ from schemas.records.questions import NOT_STATED, Question
 from schemas.settings import Settings
 from services.access.authorization import require_reader, scope
 from services.audit.log import record_change
-from services.cohorts.model_answers import Definition, Opened, open_to
+from services.cohorts.model_answers import Definition, Gap, Opened, open_to
 from services.research import saved_searches
 from services.research.membership import members_of, visible
 from services.search import service
@@ -63,19 +63,22 @@ def _questions(settings: Settings, given: list[QuestionToAsk]) -> tuple[Question
     return tuple(found)
 
 
-def _studies(context: Context, caller: Caller, request: QuestionnaireRequest) -> list[str]:
+def _studies(context: Context, caller: Caller, request: QuestionnaireRequest) -> tuple[list[str], Gap | None]:
+    """A live site is often taking studies in, so that is told with the answers, and is no reason to refuse."""
     if request.collection_id:
         with context.ledger.read() as db:
             collection = visible(context.settings, db, caller, request.collection_id)
-            return list(members_of(context.settings, db, caller, collection))
+            return list(members_of(context.settings, db, caller, collection)), None
     if request.saved_search_id:
-        return saved_searches.matches(context, caller, request.saved_search_id, time.time())[0]
+        found = saved_searches.matches(context, caller, request.saved_search_id, time.time())
+        return found.study_ids, "cut" if found.is_cut else None
     if not request.filters or request.filters == Filters():
         raise BadQuery("filters", "Give the cohort at least one condition.")
     listing = service.listing(context, caller, SearchRequest(filters=request.filters), MAX_REPORTS + 1)
-    if partial := [notice for notice in listing.notices if notice.code in ("incomplete", "unanswered")]:
-        raise BadQuery("filters", partial[0].text)
-    return list(listing.scores)
+    told = {notice.code: notice.text for notice in listing.notices}
+    if "unanswered" in told:
+        raise BadQuery("filters", told["unanswered"])
+    return list(listing.scores), "incomplete" if told.keys() & {"incomplete", "partial"} else None
 
 
 def create(context: Context, caller: Caller, request: QuestionnaireRequest) -> str:
@@ -85,7 +88,8 @@ def create(context: Context, caller: Caller, request: QuestionnaireRequest) -> s
     if not settings.llm_url:
         raise Outdated("No language model is set up. An administrator sets llm_url and llm_model.")
     name, questions = scrubbed(settings, request.name, "name", _LONGEST_NAME), _questions(settings, request.questions)
-    if len(found := _studies(context, caller, request)) > MAX_REPORTS:
+    found, gap = _studies(context, caller, request)
+    if len(found) > MAX_REPORTS:
         raise BadQuery("filters", "Questions go to at most {limit:,} reports. Narrow the cohort.", limit=MAX_REPORTS)
     random.shuffle(found)
     with context.ledger.write() as db:
@@ -94,8 +98,8 @@ def create(context: Context, caller: Caller, request: QuestionnaireRequest) -> s
         if not (members := questionnaires.with_reports(db, found)):
             raise BadQuery("filters", "There is no report to ask. The trial needs at least one.")
         source = request.filters, request.collection_id, request.saved_search_id
-        left_out = len(found) - len(members)
-        definition = Definition(name, questions, settings.llm_model, *source, began, left_out)
+        left_out, departments = len(found) - len(members), scope(settings, caller).departments
+        definition = Definition(name, questions, settings.llm_model, *source, began, left_out, departments, gap)
         new_id = questionnaires.create(db, caller.account, context.vault.seal(definition))
         questionnaires.append(db, new_id, members)
         jobs.enqueue(db, jobs.Kind.ASK, [new_id])

@@ -38,16 +38,19 @@ def _state(opened: Opened, progress: questionnaires.Progress) -> State:
 def _summary(context: Context, db: Connection, caller: Caller, opened: Opened) -> Questionnaire:
     progress = questionnaires.progress(db, opened.id, scope(context.settings, caller), TRIAL_SIZE)
     given_up = (jobs.failure(db, kind, opened.id) for kind in (jobs.Kind.ASK, jobs.Kind.GATHER))
+    state = _state(opened, progress)
+    # The work may wait for reports that this caller cannot see.
+    waiting_for = opened.row.waiting_for if state in ("trial", "running", "paused") else None
     return Questionnaire(
         id=opened.id,
         name=opened.definition.name,
         owner=opened.row.owner,
         model=opened.definition.model,
         created_at=datetime.fromtimestamp(opened.row.created_at, UTC),
-        state=_state(opened, progress),
+        state=state,
         reports=progress.reports,
         reports_done=progress.done,
-        waiting_for=next(filter(None, given_up), opened.row.waiting_for),
+        waiting_for=next(filter(None, given_up), waiting_for),
         saved_search_id=opened.definition.saved_search_id,
     )
 
@@ -84,7 +87,7 @@ def view(context: Context, caller: Caller, questionnaire_id: str) -> Questionnai
         counts = answers.counts(db, opened.id, opened.questions, scope(context.settings, caller))
     given = sum(each.statuses.total() for each in counts.values())
     left, seconds = summary.reports * len(opened.questions) - given, sum(each.seconds for each in counts.values())
-    notices = [model_answers.from_model(summary.model)]
+    notices = [model_answers.from_model(summary.model), *model_answers.of_source(opened.definition)]
     if count := opened.definition.without_report:
         text = Message("Studies that were left out because they had no report: {count:,}.", count=count)
         notices.append(Notice(code="without_report", text=text))

@@ -117,8 +117,15 @@ def count_unseen(context: Context, caller: Caller, search_id: str) -> tuple[int,
     return len(new.study_ids), new.notices
 
 
-def matches(context: Context, caller: Caller, search_id: str, since: float) -> tuple[list[str], float]:
-    """What it finds, seen or not, with its matches among the arrivals since then; and the `since` for the next call."""
+class Matches(NamedTuple):
+    study_ids: list[str]
+    next_since: float
+    is_cut: bool
+    """Earlier studies match too, but rank too low to be listed."""
+
+
+def matches(context: Context, caller: Caller, search_id: str, since: float) -> Matches:
+    """What it finds, seen or not, with its matches among the arrivals since then."""
     search, began = get(context, caller, search_id).search, time.time()
     found = _found(context, caller, search)
     ids, codes = list(found.scores), {notice.code for notice in found.notices}
@@ -129,7 +136,7 @@ def matches(context: Context, caller: Caller, search_id: str, since: float) -> t
         for chunk in chunks(arrivals, MAX_RANKED):
             ids += [hit.study_id for hit in service.search(context, caller, request, among=chunk).hits]
         began = max(arrivals.values()) if len(arrivals) == _MOST_ARRIVALS else began
-    return list(dict.fromkeys(ids)), since if "incomplete" in codes else began
+    return Matches(list(dict.fromkeys(ids)), since if "incomplete" in codes else began, "cut" in codes)
 
 
 def look(context: Context, caller: Caller, search_id: str) -> News:

@@ -78,9 +78,11 @@ def progress(db: Connection, questionnaire_id: str, granted: StudyFilter, trial_
     return Progress(*db.execute(members(questionnaire_id, granted, *counts)).one())
 
 
-def next_to_ask(db: Connection, questionnaire_id: str, limit: int, last_position: int | None) -> list[str]:
+def next_to_ask(
+    db: Connection, questionnaire_id: str, granted: StudyFilter, limit: int, last_position: int | None
+) -> list[str]:
     c = questioned.c
-    query = members(questionnaire_id, StudyFilter(), c.study_id).where(~c.is_done).order_by(c.position).limit(limit)
+    query = members(questionnaire_id, granted, c.study_id).where(~c.is_done).order_by(c.position).limit(limit)
     return list(db.scalars(query if last_position is None else query.where(c.position <= last_position)))
 
 

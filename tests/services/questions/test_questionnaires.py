@@ -1,4 +1,4 @@
-"""Questionnaires through the API, with a stand-in for the model, on sites that have no index."""
+"""Questionnaires through the API, with a stand-in for the model."""
 
 import csv
 import io
@@ -11,10 +11,12 @@ import pytest
 from sqlalchemy import text
 
 from ingest import study_states
+from radkin import doctor
 from schemas.api.access import Caller, Role
 from services.access import tokens
+from services.research import saved_searches
 from stores.ledger.queue import jobs
-from tests.feed import ADMIN, dicom, row, studies_of
+from tests.feed import ADMIN, dicom, ingest, row, send, studies_of, table
 from tests.language_models import read_plainly, reply, serving, work
 from tests.search_api.callers import READER, client_of, entries
 from tests.services.worklists.reports import load
@@ -263,6 +265,90 @@ def test_scope_holds_when_asking_and_when_reading(site, model):
     asking.client = client_of(site, Caller("another", Role.READER, ("chest",)))
     assert (asking.client.get(asking.url).status_code, asking.steer("pause").status_code) == (404, 404)
     assert (asking.search().status_code, asking.client.get("/v1/questionnaires").json()) == (422, [])
+
+
+def test_a_report_outside_the_owners_departments_of_today_is_not_asked(site, model):
+    load(site, report(0, YES), report(1, NO), report(2, SILENT, department="neuro"))
+    asking = Asking(site, caller=replace(READER, departments=("chest", "neuro")), filters={"date_from": "2020-01-01"})
+    tokens.revoke(site, ADMIN, "rui")
+    asking.client = client_of(site, replace(READER, account_id="rui"))
+    load(site, report(1, NO, department="heart", status="corrected"))
+    view = asking.worked()
+    assert (view["state"], view["waiting_for"]) == ("done", None)
+    assert [text for text, _ in model.asked] == [f"FINDINGS: {YES}"]
+    assert "owner's departments" in client_of(site, ADMIN).get(asking.url).json()["waiting_for"]
+
+    asking.client = client_of(site, replace(READER, departments=("chest", "neuro"), account_id="rui"))
+    assert (asking.worked()["reports_done"], len(model.asked)) == (2, 2)
+    tokens.revoke(site, ADMIN, "rui")
+    work(site, asking.id)
+    assert len(model.asked) == 2
+
+
+@pytest.mark.parametrize("after_outage", [False, True])
+def test_a_model_that_hangs_does_not_keep_a_worker_from_stopping(site, model, after_outage):
+    fill(site, YES)
+    asking, released = Asking(site), threading.Event()
+    if after_outage:
+        model.outage = (503, {}, {})
+        assert asking.worked()["waiting_for"]
+    model.respond = lambda _: site.stopping.set() or (released.wait(120) and (503, {}, {}))
+    with site.ledger.write() as db:
+        jobs.make_due(db, jobs.Kind.ASK, asking.id)
+    worker = threading.Thread(target=run_batch, args=(site, jobs.Kind.ASK))
+    worker.start()
+    worker.join(60)
+    has_stopped = not worker.is_alive()
+    released.set()
+    with site.ledger.write() as db:
+        assert has_stopped and jobs.lease(db, jobs.Kind.ASK, 1, seconds=1)
+
+
+def test_questions_are_taken_while_studies_arrive_and_say_so_wherever_their_answers_go(site, model):
+    fill(site, YES)
+    send(site, report(1, NO))
+    asking = Asking(site)
+    load(site)
+    answers = asking.worked(), asking.search(question=1).json(), asking.client.get(f"{asking.url}/answers").json()
+    assert [[notice["code"] for notice in each["notices"]] for each in answers] == [["model", "partial"]] * 3
+    anew = Asking(site).worked()
+    assert (anew["reports_done"], len(anew["notices"]), len(model.asked)) == (2, 1, 2)
+
+
+def test_answers_filter_a_ranked_search_and_a_saved_one_says_where_it_was_cut(site, model, monkeypatch):
+    ingest(site, table(*(report(number, each) for number, each in enumerate((YES, NO, f"Old. {YES}", SILENT)))))
+    asking = Asking(site)
+    asking.worked()
+    for value, expected in (("yes", [YES, f"Old. {YES}"]), ("no", [NO]), ("not stated", [])):
+        request = {"text": "rib fracture", "filters": asking.filters(question=1, values=[value])}
+        found = asking.client.post("/v1/search", json=request).json()
+        assert sorted(hit["findings"] for hit in found["hits"]) == expected
+        assert all(hit["score"] and hit["answers"][0]["value"] == value for hit in found["hits"])
+        assert found["notices"][0]["code"] == "model"
+
+    monkeypatch.setattr(saved_searches, "MAX_LIMIT", 2)
+    saved = asking.client.post("/v1/saved-searches", json={"name": "Ribs", "search": {"text": "rib fracture"}}).json()
+    view = Asking(site, caller=replace(READER, account_id="rui"), saved_search_id=saved["id"]).view()
+    assert (view["reports"], view["notices"][-1]["code"]) == (2, "partial")
+
+
+def test_the_doctor_tries_the_model_with_no_patients_report(site, model, monkeypatch, tmp_path):
+    fill(site, YES)
+    monkeypatch.setattr(doctor, "load_settings", lambda: site.settings)
+    # A command sets these for the whole process.
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    monkeypatch.setattr("os.umask", lambda _: 0)
+    for slow in ("_index", "_models"):
+        monkeypatch.setattr(doctor, slow, lambda _: "")
+
+    def finding():
+        return next(each for each in doctor.examine([]) if each.subject == "language model")
+
+    assert finding().grade is doctor.Grade.OK
+    assert len(model.requests) == 1 and YES not in json.dumps(model.requests)
+    model.outage = (401, {}, {})
+    refused = finding()
+    assert refused.grade is doctor.Grade.FAULT and "401" in str(refused)
 
 
 def test_a_collection_and_a_saved_search_with_its_new_arrivals(site, model):
