@@ -177,7 +177,7 @@ def test_radkins_own_export_is_a_set(shared, added, tmp_path):
     )
     (original,) = studies_of(shared, "X1")
     request = SearchRequest(filters={"departments": ["heart"]})
-    (tmp_path / "export.zip").write_bytes(b"".join(export.of_search(shared, ADMIN, request, "zip")))
+    (tmp_path / "export.zip").write_bytes(b"".join(export.of_search(shared, ADMIN, request, "zip").content))
     assert take_in(shared, tmp_path) == 0
     (copy,) = studies_of(shared, original.study_id)
     assert added() == [2, 0, 2, 0]

@@ -15,7 +15,7 @@ from schemas.records.identified import Identifier, Origin, Patient
 from schemas.settings import Source
 from services.admin import reidentification, review
 from services.admin.erasure import erase
-from services.admin.quarantine import retry
+from services.admin.quarantine import origin, retry
 from stores.ledger.intake import items
 from stores.ledger.queue.jobs import Kind
 from tests.feed import ADMIN, dicom, row, uid
@@ -171,7 +171,7 @@ def test_a_refused_file_that_is_not_kept_stays_listed_for_review(site):
         pass
     assert site.objects.is_empty()
     for one in ids:
-        assert review.origin(site, replace(ADMIN, reidentify=True), one) == "test"
+        assert origin(site, replace(ADMIN, reidentify=True), one) == "test"
         with pytest.raises(BadQuery, match="no copy"):
             retry(site, ADMIN, Chosen(subjects=[one]))
         review.dismiss(site, ADMIN, one)

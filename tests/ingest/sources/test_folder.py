@@ -48,7 +48,7 @@ def test_overwriting_an_export_keeps_its_refused_rows(new_site, share):
     site = watching(new_site, share)
     (share / "export.csv").write_bytes(table(row(accession=""), row()))
     look(site)
-    (share / "export.csv").write_bytes(table(row("ACC2002")))
+    (share / "export.csv").write_bytes(table(row("ACC2002", text="Clear lungs.")))
     assert look(site) == (1, 1)
 
 

@@ -64,4 +64,4 @@ print(Scrubber().scrub("Tillamook films are not available."))
     offline |= {"XDG_CACHE_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     run = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True, check=False)
     assert run.stdout == "Dr. [NAME] saw a Chiari malformation. Luftsichel\n"
-    assert "schemas.errors.Unavailable: The model" in run.stderr
+    assert "schemas.errors.ModelUnavailable: The model" in run.stderr
