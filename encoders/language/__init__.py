@@ -11,6 +11,7 @@ from encoders.language.lexicon_index import Lexicon
 from encoders.language.query_parser import read_query
 from encoders.language.report_parser import parse_report
 from encoders.language.sightings import sightings_of
+from encoders.language.signs import described_diagnoses
 from encoders.language.spelling import Speller
 from encoders.language.statements import statements_of
 from encoders.language.suggestions import Suggester
@@ -40,6 +41,7 @@ class Language:
         parsed = parse_report(self.lexicon, report, facts.body_parts if facts else ())
         statements = statements_of(self.lexicon, report, parsed)
         sightings = sightings_of(self.lexicon, report.text, parsed.extracted.findings, statements)
+        statements += tuple(described_diagnoses(self.lexicon, parsed, statements))
         return Reading(parsed.extracted, statements, sightings)
 
     def read_phrase(self, text: str) -> Phrase:

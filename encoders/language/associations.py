@@ -7,7 +7,7 @@ from encoders.language.lexicon_index import Lexicon
 from encoders.language.mentions import Mention
 from encoders.language.phrases import Place
 from encoders.language.sides import in_one_system, shares_side
-from encoders.language.tokens import Token
+from encoders.language.tokens import CONTENT, Token
 from schemas.records.findings import ABNORMALITY, NORMAL
 
 _REACH = 4
@@ -31,11 +31,38 @@ def link(lexicon: Lexicon, mentions: list[Mention], sentence: list[Token]) -> No
             mention.nearby.insert(0, Place((), places[0].side))
     for earlier, later in pairwise(mentions):
         _pass_side(lexicon, earlier, later)
+        _pass_place(lexicon, earlier, later)
     # "Bulging and facet arthropathy narrow the canal at L4-5" gives the level last.
     levels = [token for token in sentence if token.name in INTERSPACES]
     for mention in mentions if levels and not levels[0].han else ():
         if mention.head.start < levels[0].start:
             mention.levels = tuple(token.name for token in levels if token.start == levels[0].start)
+
+
+def part_from_primary(lexicon: Lexicon, mentions: list[Mention]) -> None:
+    """ "Metastatic lung cancer" has spread from the lung, and says nothing of a metastasis in it."""
+    for spread in (each for each in mentions if each.head.text == "metastatic"):
+        primary = next((each.head for each in mentions if each.head.start > spread.head.start), None)
+        if primary and lexicon.is_a(primary.name, "tumor"):
+            origin = {token.name for token in spread.phrase.tokens if spread.head.start < token.start < primary.start}
+            if origin or lexicon.home(primary.name):
+                left = (tuple(site for site in place.sites if site not in origin) for place in spread.places)
+                spread.places, spread.setting, spread.reaches = [Place(sites) for sites in left if sites], [], ()
+
+
+def _pass_place(lexicon: Lexicon, earlier: Mention, later: Mention) -> None:
+    """What goes on about a finding is where that is: "the right ventricle is dilated and hypokinetic"."""
+    phrase, head = later.phrase, later.head
+    if phrase is earlier.phrase or head.han or later.places or phrase.place or earlier.head.stance != "present":
+        return
+    said = [token for token in phrase.tokens if token.kind in CONTENT]
+    is_predicate = earlier.phrase.is_statement and said[-1] is head and is_adjective(head)
+    is_cause = phrase.joined_by == "due to" or (phrase.joiner == "comma" and phrase.tokens[0].text == "from")
+    places = earlier.places or earlier.setting
+    home = lexicon.home(head.name)
+    inside = all(any(lexicon.is_a(site, home) for site in place.sites) for place in places) if home else is_predicate
+    if (is_predicate or is_cause) and inside and any(places) and earlier.head.name != NORMAL:
+        later.places = list(places)
 
 
 def _pass_side(lexicon: Lexicon, earlier: Mention, later: Mention) -> None:

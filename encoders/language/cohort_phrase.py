@@ -148,6 +148,9 @@ class _Part:
         self._findings = list(findings_of(lexicon, mention, "findings", exam))
         self._tokens = [token for token in tokens if token.kind in CONTENT or token.kind == "or"]
         self._has_head = bool(mention.head.text) and mention.head.kind != "word"
+        if mention.head.name == "lesion" and any(each.start == mention.head.start for each in mention.attributes):
+            # "Echogenic kidneys" names only a look.
+            self._has_head = False
         self.is_negative = mention.head.stance == "absent" and not (self._has_head and mention.head.name == ABNORMALITY)
         before = [token for token in tokens if token.end <= min(each.start for each in mention.said or [mention.head])]
         joiners = [token.kind for token in tokens if token.kind in ("or", "and", "with") and token.text != "、"]

@@ -165,7 +165,10 @@ def _settle_part(lexicon: Lexicon, sentence: list[Token], index: int) -> None:
             and owner.text not in (*_PARTS, "cervical")
             and (lexicon.is_a(site, "heart") or not lexicon.is_a(site, "chest"))
         ):
-            token.kind = "word"
+            if lexicon.is_a(site, "heart") and token.text in ("apex", "apical"):
+                token.name = "cardiac apex"
+            else:
+                token.kind = "word"
 
 
 def _settle_operated(lexicon: Lexicon, sentence: list[Token], index: int) -> None:

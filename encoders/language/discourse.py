@@ -41,7 +41,8 @@ class Discourse:
         mention.attach(tokens)
 
     def setting(self, phrase: Phrase) -> list[Place]:
-        last = self.previous[-1] if self.previous else None
+        last = next((each for each in reversed(self.previous) if not each.describes), None)
+        last = last or next(reversed(self.previous), None)
         if not phrase.heads and self.hosts and not phrase.han and (last or has(phrase.tokens, {"member"})):
             return self.hosts[0].places[:1] or self.hosts[0].setting
         hedged = any(token.probable or token.stance == "uncertain" for token in phrase.tokens[-1:] + phrase.heads)
@@ -52,6 +53,10 @@ class Discourse:
         several = self.listed or (self.where(last) if last and last.places and last.head.stance != "absent" else [])
         if phrase.han and several[1:] and not phrase.place and (explains or phrase.joiner != "comma" or self.listed):
             return several
+        goes_on = has(phrase.tokens[:1], {"verb"}) or phrase.joiner in ("link", "with")
+        if self.listed and goes_on and not (phrase.han or phrase.place):
+            # "The nodes measure 2 cm and are enlarged"
+            return self.listed
         if phrase.han or (phrase.place.sites and not phrase.has_organ):
             return [self.context.around(phrase)]
         if last and phrase.joiner in LISTS and not (phrase.is_statement and last.phrase.is_statement):

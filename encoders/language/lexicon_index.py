@@ -133,10 +133,13 @@ class Lexicon:
         """Whether a word or phrase, in any case, is a term or an abbreviation."""
         return lemmas(text) in self.terms or text.lower() in self._spellings
 
-    def amounts_to(self, concept_and_descriptors: Collection[str], sites: Collection[str]) -> list[str]:
-        """The findings that a `[definition]` makes of these. The caller adds their broader entries and outer sites."""
-        rules = (rule for name in concept_and_descriptors for rule in self._signs.get(name, ()))
-        fitting = (rule for rule in rules if all(part in concept_and_descriptors for part in rule.parents))
+    def amounts_to(self, said: Collection[str], sites: Collection[str], beside: Collection[str] = ()) -> list[str]:
+        """The entries that a `[definition]` makes of these. The caller adds their broader entries and outer sites.
+
+        Any part of a definition but its first may be among the findings `beside` this one.
+        """
+        rules = [rule for name in said if name in self._signs for rule in self._signs[name]]
+        fitting = (rule for rule in rules if all(part in said or part in beside for part in rule.parents))
         return [rule.name for rule in fitting if not rule.home or rule.home in sites]
 
     def lineage(self, name: str) -> tuple[str, ...]:

@@ -115,7 +115,7 @@ def _borrowing(lexicon: Lexicon, own: tuple[str, ...], before: list[Place], last
     """The disc of L3/4、L4/5椎间盘, the wall of "gastric and duodenal wall", and the orbit of 眼眶下壁、内侧壁."""
     if not own or all(map(lexicon.is_level, own)):
         return (*own, *(site for site in last if not (own and lexicon.is_level(site))))
-    if all(map(lexicon.is_class, own)):
+    if all(map(lexicon.is_class, own)) and own != ("bone",):
         return (*filter(lexicon.is_organ, before[-1].sites if before else ()), *own)
     shares = last[1:] and lexicon.is_class(last[-1]) and all(map(lexicon.is_organ, own))
     return (*own, last[-1]) if shares and last[-1] != "lobe" else own

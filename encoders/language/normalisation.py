@@ -1,6 +1,6 @@
 """Normalises a mention to findings: one for each of its places, named by the most specific concept."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -8,7 +8,8 @@ from encoders.language import scales
 from encoders.language.disambiguation import CHANGE
 from encoders.language.examination import Examination, implied_side, implied_sites
 from encoders.language.levels import INTERSPACES, SPACE_BELOW
-from encoders.language.lexicon_index import Lexicon
+from encoders.language.lexicon_files import HEADS, SITES
+from encoders.language.lexicon_index import SPINE_REGIONS, Lexicon
 from encoders.language.mentions import MAX_PLACES, Mention
 from encoders.language.phrases import Place
 from encoders.language.sides import borrowed_side
@@ -32,6 +33,7 @@ _SCORED_IN = {
     **{"BI-RADS": "breast", "TI-RADS": "thyroid", "Lung-RADS": "lung", "LI-RADS": "liver", "PI-RADS": "prostate"},
     **{"O-RADS": "adnexa", "VI-RADS": "bladder", "Bosniak": "kidney", "Fazekas": "white matter"},
 }
+_AT_A_LEVEL = {"herniation": "intervertebral disc", "herniations": "intervertebral disc", "stenosis": "spinal canal"}
 _WITHOUT = {"enhancement": "nonenhancing", "calcification": "noncalcified", "displaced": "nondisplaced"}
 
 
@@ -40,6 +42,7 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
     measures, plain = mention.measures(), head.name in (NORMAL, ABNORMALITY)
     for place in _distinct(lexicon, _places(lexicon, mention, exam)):
         sites = _at_level(lexicon, mention, place.sites)
+        sites = _of_a_level(lexicon, mention, sites)
         implied = implied_sites(lexicon, exam, sites)
         if not any(map(lexicon.is_organ, sites)):
             # A region says too little to be the finding's site, and the paragraph's organ is only a hint.
@@ -58,11 +61,16 @@ def findings_of(lexicon: Lexicon, mention: Mention, section: SectionName, exam: 
         if "lesion" in (concept, *broader):
             broader += tuple(name for name, look in _LOOKS.items() if look in descriptors and name != concept)
         broader += ("mass",) if concept in _MASSES else ()
+        meant = [] if head.kind == "word" else _defined(lexicon, mention, (concept, *broader, *categories), around)
+        kinds = {name: lexicon.entries[name].kind for name in meant}
+        further = (outer for name in meant if kinds[name] in SITES for outer in lexicon.lineage(name))
+        # The distal radius is at the wrist, but not in the joint.
+        around |= dict.fromkeys(site for site in further if site != "joint")
         if head.kind != "word":
-            broader = _with_diagnoses(
-                lexicon, (concept, *broader), [*_affirmed(lexicon, mention), *categories], tuple(around)
-            )
-        side = place.side or borrowed_side(lexicon, sites, mention.nearby) or implied_side(lexicon, exam, tuple(around))
+            diagnoses = [name for name in meant if kinds[name] in HEADS]
+            broader = _with_diagnoses(lexicon, (concept, *broader), diagnoses, tuple(around))
+        side = place.side or next((name for name in meant if kinds[name] == "side"), None)
+        side = side or borrowed_side(lexicon, sites, mention.nearby) or implied_side(lexicon, exam, tuple(around))
         yield Finding(
             concept=concept,
             start=mention.start,
@@ -107,16 +115,31 @@ def _at_level(lexicon: Lexicon, mention: Mention, sites: tuple[str, ...]) -> tup
     return (*sites, *beside) if len(own) < len(sites) else sites
 
 
+def _of_a_level(lexicon: Lexicon, mention: Mention, sites: tuple[str, ...]) -> tuple[str, ...]:
+    """A herniation "at L4-5" is the disc's, and a stenosis the canal's, whatever causes it."""
+    part = _AT_A_LEVEL.get(mention.head.text)
+    if not part:
+        return sites
+    levels = tuple(site for site in sites if site in INTERSPACES or site in SPINE_REGIONS)
+    own = {site for place in mention.places for site in place.sites}
+    return (*levels, part) if levels and own.issubset(levels) and "neural foramen" not in sites else sites
+
+
 def _affirmed(lexicon: Lexicon, mention: Mention) -> list[str]:
-    said = (token for token in mention.attributes if token.kind in ("descriptor", "feature", "severity"))
+    said = (token for token in mention.attributes if token.kind in ("descriptor", "modifier", "feature", "severity"))
     return [name for token in said if mention.agrees_with(token) for name in lexicon.lineage(token.name)]
 
 
+def _defined(lexicon: Lexicon, mention: Mention, kinds: tuple[str, ...], sites: Collection[str]) -> list[str]:
+    """What the definitions make of a finding: a diagnosis, a further site, or the side of a liver segment."""
+    beside = {name for token in mention.associated for name in lexicon.lineage(token.name)}
+    return lexicon.amounts_to(dict.fromkeys((*kinds, *_affirmed(lexicon, mention), *sites)), sites, beside)
+
+
 def _with_diagnoses(
-    lexicon: Lexicon, kinds: tuple[str, ...], descriptors: list[str], sites: tuple[str, ...]
+    lexicon: Lexicon, kinds: tuple[str, ...], diagnoses: list[str], sites: tuple[str, ...]
 ) -> tuple[str, ...]:
     """All but the first of the kinds, and what the definitions make of them: a discontinuous bone is broken."""
-    diagnoses = lexicon.amounts_to(dict.fromkeys((*kinds, *descriptors)), sites)
     named = [name for diagnosis in diagnoses for name in lexicon.lineage(diagnosis)]
     if CHANGE not in lexicon.ancestors[kinds[0]]:
         named += [
@@ -172,7 +195,7 @@ def _as_explained(lexicon: Lexicon, mention: Mention, place: Place) -> list[Plac
 
 def _share_tissue(lexicon: Lexicon, places: list[Place]) -> list[Place]:
     """In "mediastinal and hilar lymph nodes", both places hold nodes."""
-    ends = (*places[0].sites[:1], *places[-1].sites)
+    ends = (*(places[0].sites[:1] if places[0].sites[1:] else ()), *places[-1].sites)
     tissues = tuple(site for site in ends if lexicon.entries[site].kind == "tissue")
     if not places[1:] or not tissues or set(tissues).issuperset(places[-1].sites):
         return places

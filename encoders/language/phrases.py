@@ -134,4 +134,5 @@ def _takes_an_object(sentence: list[Token], index: int) -> bool:
     if sentence[index].han:
         said = [token for token in after if token.kind in CONTENT]
         return has(said[:1], {"site", "side"}) and not has(after, HEADS | {"preposition"})
+    after = after[1:] if after and after[0].text in ("on", "upon") and sentence[index].name == "compression" else after
     return has(after[:1], {"article"}) and has(after, SITES)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from encoders.language.associations import is_adjective, link
+from encoders.language.associations import is_adjective, link, part_from_primary
 from encoders.language.disambiguation import is_lesion
 from encoders.language.discourse import Discourse
 from encoders.language.heads import Heads
@@ -141,6 +141,7 @@ class RelationExtractor:
             mention.explains = explained
             mention.follows_finding = bool(self._text.previous)
             mention.describes = mention.head.kind == "feature" and bool(named)
+        part_from_primary(self._lexicon, mentions)
         if self._is_query:
             self._fold_adjectives(mentions)
         self._share_back(phrase, places)
@@ -165,7 +166,8 @@ class RelationExtractor:
         *others, last = sorted(mentions, key=lambda mention: mention.head.start)
         for other in others if last.head.kind == "finding" and last.head.name != "opacity" else ():
             suffix = self._folded[other.head.end : other.head.end + 1]
-            if other.head.kind == "finding" and (is_adjective(other.head) or suffix in ("性", "样", "状", "型")):
+            is_own = other.head.kind == "finding" and other.head.text != "metastatic"
+            if is_own and (is_adjective(other.head) or suffix in ("性", "样", "状", "型")):
                 other.describes = True
                 last.add([other.head])
 

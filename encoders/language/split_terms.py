@@ -34,6 +34,9 @@ def join_split_terms(lexicon: Lexicon, sentence: list[Token]) -> None:
             first = sentence[at]
             if at < index - 1 and (first.kind in _VAGUE or last.kind in _VAGUE) and _join(lexicon, first, last):
                 break
+            if first.kind in SITES and not first.han and at and sentence[at - 1].kind == "trend":
+                # "Increased thyroid uptake"
+                continue
             if first.kind not in _BETWEEN and first.name not in _EXTENTS and first.text not in _SEQUENCES:
                 break
 

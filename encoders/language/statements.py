@@ -20,6 +20,8 @@ _CLOSING = re.compile(r"[^\w\n]{0,3}?[.。;；!?]")
 _MOST_MERGED = 8
 _SMALL_MM, _LARGE_MM = 10, 50
 """A lesion of such a size counts as small or large, unless the report calls it otherwise."""
+_NORMAL_EJECTION = 50
+_STENOSES = (("severe", 70), ("moderate", 50))
 _LOBES = {"上肺": "upper lobe", "中肺": "middle lobe", "下肺": "lower lobe"}
 """The words for a zone of the lung by which Chinese reports also mean its lobe."""
 
@@ -67,6 +69,8 @@ def _statement(
     if denied:
         found.update(map(tags.whole_site, finding.sites if len(finding.sites) == 1 else ()))
         found.add(tags.only(restrictions(finding, mention)))
+    elif "percent" in measures:
+        found.update(_graded(finding, sites, measures["percent"]))
     closing = _CLOSING.match(report.text, mention.sentence[1])
     return Statement(
         tags=frozenset(found),
@@ -77,6 +81,16 @@ def _statement(
         probable=finding.probable,
         measures=measures,
     )
+
+
+def _graded(finding: Finding, sites: set[str], percent: float) -> Iterator[str]:
+    """What a percentage says by itself, of an ejection fraction or of an artery's stenosis."""
+    if "systolic function" in sites and percent < _NORMAL_EJECTION and not finding.trend:
+        yield from (tags.concept("systolic dysfunction"), tags.concept("dysfunction"), tags.site("heart"))
+    is_arterial = not sites.isdisjoint(("artery", "coronary artery"))
+    if is_arterial and (finding.concept == "lesion" or "narrowing" in (finding.concept, *finding.broader)):
+        yield tags.concept("narrowing")
+        yield from [tags.quality(name) for name, least in _STENOSES if percent >= least and not finding.severity][:1]
 
 
 def restrictions(finding: Finding, mention: Mention) -> set[str]:
