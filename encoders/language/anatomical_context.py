@@ -73,7 +73,9 @@ class AnatomicalContext:
             return
         organs = self._organs(place)
         if place.side and not organs:
-            self.described = Place(self.described.sites, place.side if not self._opened else None)
+            # That nodules are bilateral says nothing of the next finding.
+            is_both = place.side == "bilateral" and bool(phrase.heads)
+            self.described = Place(self.described.sites, None if self._opened or is_both else place.side)
         if named := self._lexicon.most_exact(filter(self._lexicon.is_organ, organs)):
             listed = phrase.joiner in ("and", "or", "comma") and not phrase.han and self._opened
             is_subject = not (

@@ -59,8 +59,9 @@ def _pass_place(lexicon: Lexicon, earlier: Mention, later: Mention) -> None:
     is_predicate = earlier.phrase.is_statement and said[-1] is head and is_adjective(head)
     is_cause = phrase.joined_by == "due to" or (phrase.joiner == "comma" and phrase.tokens[0].text == "from")
     places = earlier.places or earlier.setting
-    home = lexicon.home(head.name)
-    inside = all(any(lexicon.is_a(site, home) for site in place.sites) for place in places) if home else is_predicate
+    homes = [lexicon.home(head.name)] if lexicon.home(head.name) else lexicon.entries[head.name].usual
+    fits = all(any(lexicon.is_a(site, home) for site in place.sites for home in homes) for place in places)
+    inside = fits if homes else is_predicate
     if (is_predicate or is_cause) and inside and any(places) and earlier.head.name != NORMAL:
         later.places = list(places)
 

@@ -4,7 +4,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations, product, starmap
 from typing import cast
 
 from encoders.language import tags
@@ -217,9 +217,10 @@ class _Part:
         places = [group for site in sites for group in self._site_groups(site, sites)]
         rest = [*side, *self._qualities(finding), *self._words()]
         limits = limits_of(mention).items()
+        ends = [(name, end) for name, both in limits for end, at in zip(("low", "high"), both, strict=True) if at]
         shape = Pattern(
             needs=(),
-            forbids=tuple(tags.quality(token.name) for token in self._excluded),
+            forbids=(*(tags.quality(token.name) for token in self._excluded), *starmap(tags.open_ended, ends)),
             ranges=tuple(Range(name, low, high) for name, (low, high) in limits),
             assertion=("present" if as_stated else None) if denied else stated,
         )

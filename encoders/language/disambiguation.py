@@ -14,6 +14,7 @@ _OF_A_SITE = {"larger": "enlargement", "smaller": "reduction", "borderline": "en
 _PARTS = {"base", "basal", "apex", "apical", "head", "neck", "基底", "基底部", "底部", "尖部", "中叶", "颈部"}
 """By themselves, these are the lung's, or the head and the neck."""
 _FORMERLY = ("previously", "formerly", "prior", "previous", "from", "原", "此前", "前次", "上次", "由")
+_EARLIER_STUDY = ("前片", "原", "前次", "上次", "此前")
 _SHOWS = ("示", "显示", "提示", "shows", "show", "showed", "demonstrates", "demonstrate", "reveals", "reveal")
 _TOWARDS = ("to", "toward", "towards", "向")
 _STAGES = ("t1", "t2", "t3", "t4")
@@ -38,6 +39,8 @@ def disambiguate(lexicon: Lexicon, sentence: list[Token]) -> None:
             # An organ that has been removed was resected. A tube that has been removed is absent.
             if has(behind(sentence, index), {"site"}) and not has(behind(sentence, index), {"finding", "word"}):
                 token.kind, token.name = "finding", "resection"
+        elif token.text == "显示" and [other.text for other in sentence[index + 1 : index + 2]] == ["不清"]:
+            _settle_unseen(sentence, index)
         elif token.text == "protocol":
             for other in behind(sentence, index):
                 other.stance = "question" if other.kind in HEADS else other.stance
@@ -70,6 +73,14 @@ def _settle_before_or_after(sentence: list[Token], index: int) -> None:
     placed = has(sentence[index + 1 : index + 2], {"site", "zone", "finding"})
     if not placed or (index and sentence[index - 1].kind in ("finding", "feature", "word")):
         sentence[index].kind = "filler"
+
+
+def _settle_unseen(sentence: list[Token], index: int) -> None:
+    """What an earlier study showed, and is now 显示不清, is not seen. A margin that is 显示不清 is only blurred."""
+    said = [token for token in sentence[:index] if token.kind not in ("filler", "comma", "verb")]
+    if any(token.text in _EARLIER_STUDY for token in said) and has(said[-1:], {"finding", "size"}):
+        sentence[index].kind, sentence[index].name = "negation", "no"
+        sentence[index + 1].kind, sentence[index + 1].name = "seen", "seen"
 
 
 def _settle_direction(sentence: list[Token], index: int) -> None:

@@ -172,8 +172,10 @@ class RelationExtractor:
                 last.add([other.head])
 
     def _share_back(self, phrase: Phrase, places: list[Place]) -> None:
-        """In "atelectasis or scarring at the left base", both are at the left base."""
-        if phrase.joiner in LISTS and phrase.ends_in_place and not has(phrase.tokens[:1], {"article", "severity"}):
+        """In "atelectasis or scarring at the left base", both are there. So is "a mass with necrosis in the liver"."""
+        is_feature = phrase.joined_by == "with" and "finding" not in phrase.kinds and not self._is_query
+        is_listed = phrase.joiner in LISTS and not has(phrase.tokens[:1], {"article", "severity"})
+        if (is_listed or is_feature) and phrase.ends_in_place:
             for mention in self._text.previous:
                 if not mention.places:
                     mention.setting = places
@@ -188,6 +190,10 @@ class RelationExtractor:
         if place and phrase.kinds & {"negation", "normal"} and last.head.stance != "absent":
             # "On the right, none on the left"
             return False
+        is_beside = phrase.joined_by == "adjacent to" and self._lexicon.is_a(last.head.name, "lesion")
+        if is_beside and phrase.has_organ and not self._is_query:
+            # A cyst "adjacent to the left kidney" is on the left, but is not the kidney's.
+            return self._narrow(Place((), place.side)) if place.side else True
         # "Cysts in the liver and kidneys are seen" has one verb for both.
         is_shared = phrase.is_only_seen or any(token.text == "measure" for token in phrase.tokens)
         is_item = not phrase.is_statement or (is_shared and not last.phrase.is_statement)
@@ -224,6 +230,9 @@ class RelationExtractor:
         """位于下极 adds to a finding's place. 余腺体, another organ and the head of a list speak of something else."""
         if "parenchyma" in phrase.place.sites or (following and following.joiner in LISTS and not phrase.is_statement):
             return True
+        if phrase.joiner == "with" and len(phrase.tokens) == 1 and following and following.joiner == "comma":
+            # "Lung cancer with nodal, adrenal and osseous metastases"
+            return not phrase.han
         if not self._is_lesion(self._text.hosts[-1].head) and has(phrase.tokens, {"descriptor"}):
             return True
         placed = any(place.sites for place in self._text.hosts[-1].places) or not self._is_lesion(

@@ -116,7 +116,8 @@ def beyond(category: str, *, upward: bool, strict: bool = False) -> list[str]:
     chosen = names[own[-1] + 1 if strict else own[0] :] if upward else names[: own[0] if strict else own[-1] + 1]
     # Up to 4A leaves out 4, under which 4B would count.
     split = {name[:-1] for name in names if name not in chosen and len(lineage(name)) > 1}
-    return [name for name in chosen if name not in split] or [category]
+    # Nothing is over the highest category, so no report has this name.
+    return [name for name in chosen if name not in split] or [category + ("+" if upward else "-")]
 
 
 def label(names: Iterable[str]) -> str:

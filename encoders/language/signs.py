@@ -38,7 +38,7 @@ _SIGNS: dict[str, tuple[str, ...]] = {
     "osteoarthritis": ("joint space narrowing", "osteophyte"),
 }
 """For each kind of diagnosis, the findings that only say how it looks. The first kind that fits counts."""
-_OF_THE_SIGN = ("s:", "q:", "p:", "m:")
+_OF_THE_SIGN = ("s:", "q:", "p:", "m:", "open:")
 _LUMP_TAGS = frozenset(map(tags.concept, _LUMPS))
 
 
@@ -85,7 +85,8 @@ def _describes(lexicon: Lexicon, sign: Finding, diagnosis: Finding, kind: str) -
     if kind == "obstruction" and not places.issuperset(("bowel", *diagnosis.sites)):
         # A duct is wide above its obstruction, and not at it.
         return False
-    if kind == "hemorrhage" and "effusion" in (sign.concept, sign.base) and "extra-axial space" not in places:
+    is_collection = "hematoma" in diagnosis.broader and "extra-axial space" in places
+    if kind == "hemorrhage" and "effusion" in (sign.concept, sign.base) and not is_collection:
         return False
     # An adnexal mass can be a tubal pregnancy.
     organs = {site for site in sign.sites if lexicon.is_organ(site) and lexicon.ancestors[site]}
@@ -108,7 +109,8 @@ def _assigned(lexicon: Lexicon, findings: Sequence[Finding], claims: dict[int, l
         is_primary = _kind(diagnosis) == "tumor" and taken.issuperset(signs)
         rivals = [other for other in claims if _is_rival(lexicon, diagnosis, findings[other])]
         rivals = [other for other in rivals if not is_primary or _kind(findings[other]) == "tumor"]
-        own = [at for at in signs if not any(at in claims[other] for other in rivals)][:_MOST_COMPARED]
+        disputed = {at for other in rivals for at in claims[other]}
+        own = [at for at in signs if at not in disputed][:_MOST_COMPARED]
         mentions = {findings[at].start for at in own}
         places = {(findings[at].sites, findings[at].side) for at in own}
         spreads = "multiple" in diagnosis.descriptors or {"lesion", "obstruction"}.isdisjoint(diagnosis.broader)

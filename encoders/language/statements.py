@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from encoders.language import scales, tags
 from encoders.language.finding_keys import is_abnormal, is_normal
 from encoders.language.levels import RANK_NAMES
 from encoders.language.lexicon_index import Lexicon
-from encoders.language.mentions import STRICTLY, Mention
+from encoders.language.mentions import MEASURE_NAMES, STRICTLY, Mention
 from encoders.language.report_parser import ParsedReport
 from encoders.language.tokens import parts_of
 from schemas.records.findings import ABNORMALITY, NORMAL, Finding
@@ -20,6 +21,7 @@ _CLOSING = re.compile(r"[^\w\n]{0,3}?[.。;；!?]")
 _MOST_MERGED = 8
 _SMALL_MM, _LARGE_MM = 10, 50
 """A lesion of such a size counts as small or large, unless the report calls it otherwise."""
+_OPEN_AT = {"under": "low", "over": "high", "at least": "high"}
 _NORMAL_EJECTION = 50
 _STENOSES = (("severe", 70), ("moderate", 50))
 _LOBES = {"上肺": "upper lobe", "中肺": "middle lobe", "下肺": "lower lobe"}
@@ -32,12 +34,26 @@ def statements_of(lexicon: Lexicon, report: Report, parsed: ParsedReport) -> tup
         replace(_statement(lexicon, report, finding, mention, _concepts(finding)), finding=index)
         for index, (finding, mention) in enumerate(zip(findings, parsed.mentions, strict=True))
     ]
-    statements = _merged(lexicon, findings, named)
+    statements = _with_unilateral(findings, _merged(lexicon, findings, named))
     statements += [_statement(lexicon, report, finding, mention, ()) for finding, mention in parsed.remarks]
     if is_normal(parsed.extracted):
         last = next(each for each in reversed(named) if each.section != "history")
         statements.append(Statement(frozenset({tags.NORMAL_REPORT}), "present", last.section, last.start, last.end))
     return tuple(each for each in statements if each.tags)
+
+
+def _with_unilateral(findings: tuple[Finding, ...], statements: list[Statement]) -> list[Statement]:
+    """A finding is unilateral if the whole report has it on one side only."""
+    sides: dict[str, set[str]] = defaultdict(set)
+    for finding in findings:
+        if finding.side and finding.assertion in ("present", "uncertain"):
+            sides[finding.base or finding.concept].add(finding.side)
+    return [
+        replace(each, tags=each.tags | {tags.quality("unilateral")})
+        if finding.side in ("left", "right") and sides[finding.base or finding.concept] == {finding.side}
+        else each
+        for finding, each in zip(findings, statements, strict=True)
+    ]
 
 
 def _concepts(finding: Finding) -> tuple[str, ...]:
@@ -69,8 +85,9 @@ def _statement(
     if denied:
         found.update(map(tags.whole_site, finding.sites if len(finding.sites) == 1 else ()))
         found.add(tags.only(restrictions(finding, mention)))
-    elif "percent" in measures:
-        found.update(_graded(finding, sites, measures["percent"]))
+    elif measures:
+        ends = set(_open_ends(mention))
+        found.update(ends, _graded(finding, sites, measures["percent"], ends) if "percent" in measures else ())
     closing = _CLOSING.match(report.text, mention.sentence[1])
     return Statement(
         tags=frozenset(found),
@@ -83,14 +100,22 @@ def _statement(
     )
 
 
-def _graded(finding: Finding, sites: set[str], percent: float) -> Iterator[str]:
+def _open_ends(mention: Mention) -> Iterator[str]:
+    for bound, measure in pairwise(mention.attributes):
+        if bound.kind == "bound" and bound.name in _OPEN_AT and measure.kind in MEASURE_NAMES:
+            yield tags.open_ended(MEASURE_NAMES[measure.kind], _OPEN_AT[bound.name])
+
+
+def _graded(finding: Finding, sites: set[str], percent: float, ends: set[str]) -> Iterator[str]:
     """What a percentage says by itself, of an ejection fraction or of an artery's stenosis."""
-    if "systolic function" in sites and percent < _NORMAL_EJECTION and not finding.trend:
+    may_be_less, may_be_more = (tags.open_ended("percent", end) in ends for end in ("low", "high"))
+    if "systolic function" in sites and percent < _NORMAL_EJECTION and not (finding.trend or may_be_more):
         yield from (tags.concept("systolic dysfunction"), tags.concept("dysfunction"), tags.site("heart"))
     is_arterial = not sites.isdisjoint(("artery", "coronary artery"))
     if is_arterial and (finding.concept == "lesion" or "narrowing" in (finding.concept, *finding.broader)):
         yield tags.concept("narrowing")
-        yield from [tags.quality(name) for name, least in _STENOSES if percent >= least and not finding.severity][:1]
+        if not (finding.severity or may_be_less or (may_be_more and percent < _STENOSES[0][1])):
+            yield from [tags.quality(name) for name, least in _STENOSES if percent >= least][:1]
 
 
 def restrictions(finding: Finding, mention: Mention) -> set[str]:
@@ -104,6 +129,7 @@ def restrictions(finding: Finding, mention: Mention) -> set[str]:
 def _qualities(lexicon: Lexicon, finding: Finding, mention: Mention) -> Iterator[str]:
     if finding.size_mm and not finding.severity and "lesion" in (finding.concept, *finding.broader):
         yield from ["mild"] if finding.size_mm < _SMALL_MM else ["severe"] if finding.size_mm >= _LARGE_MM else []
+    yield from ["subcentimeter"] if finding.size_mm and finding.size_mm < _SMALL_MM else []
     counted = {token.name for token in mention.attributes if token.name in RANK_NAMES}
     yield from ["multiple"] if len(counted) > 1 or sum(bool(place.sites) for place in mention.places) > 2 else []
     yield from filter(None, (finding.trend, *finding.descriptors))

@@ -44,6 +44,11 @@ def measured(name: str) -> str:
     return f"m:{name}"
 
 
+def open_ended(measure: str, end: str) -> str:
+    """The report gives only a bound. A stenosis "under 50%" is open at the `low` end, and may be under 30%."""
+    return f"open:{measure}:{end}"
+
+
 def only(restrictions: Iterable[str]) -> str:
     """What a denial is limited to, such as full-thickness tears."""
     return f"only:{'+'.join(sorted(restrictions))}"

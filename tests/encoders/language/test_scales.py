@@ -1,6 +1,7 @@
 import pytest
 
-from tests.encoders.language.archive import found, language, read
+from schemas.records.statements import met_by
+from tests.encoders.language.archive import found, language, read, report
 
 
 @pytest.mark.parametrize(
@@ -47,3 +48,9 @@ def test_a_query_takes_bounds_of_uptake_and_stenosis():
 def test_an_adjective_that_names_a_finding_describes_the_next():
     reports = ["Biliary obstruction by a stone.", "A ureteral stone.", "A ureteral stone causing obstruction."]
     assert found("obstructing ureteral stone", *reports) == [2, 1]
+
+
+def test_nothing_is_over_the_highest_category():
+    assert found("PI-RADS > 4", "A PI-RADS 4 lesion.", "A PI-RADS 5 lesion.") == [1]
+    phrase = language().read_phrase("PI-RADS > 5").affirmed
+    assert met_by(phrase, language().read(report("A PI-RADS 5 lesion.")).statements, ["present"]) is None
