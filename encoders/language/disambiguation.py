@@ -218,7 +218,7 @@ def _is_growth(lexicon: Lexicon, before: list[Token], after: list[Token], lesion
 def _settle_size_of_site(sentence: list[Token], index: int) -> None:
     """In "the heart is large" and 肺容量减少, the word that elsewhere qualifies a finding is the finding."""
     token, before, after = sentence[index], behind(sentence, index), ahead(sentence, index)
-    if has(before + after, {"finding", "feature", "normal", "descriptor"}):
+    if token.text.startswith("improv") or has(before + after, {"finding", "feature", "normal", "descriptor"}):
         return
     said_of = before if has(before, _ORGANS) else after[:1]
     if has(said_of, _ORGANS) and not has(after[1:2], {"word"}) and not has(before[:1], {"preposition"}):
