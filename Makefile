@@ -3,17 +3,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --dist loadfile --durations 15
 
-.PHONY: demo test test-slow lint docs reference catalogue
+.PHONY: demo test test-slow test-long lint docs reference catalogue
 
 demo: $(BIN)/.installed
 	RADKIN_HOME=$${RADKIN_HOME:-$(CURDIR)/.demo} exec $(BIN)/radkin up --demo
 
 test: $(BIN)/.installed
-	$(PYTEST) --numprocesses 2 -m "not slow"
+	$(PYTEST) --numprocesses 2 -m "not slow and not long"
 
 # These spend much of their time waiting for servers, so three fit on two cores.
 test-slow: $(BIN)/.installed
-	$(PYTEST) --numprocesses 3 -m slow
+	$(PYTEST) --numprocesses 3 -m "slow and not long"
+
+test-long: $(BIN)/.installed
+	$(PYTEST) --numprocesses 3 -m long
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from schemas.study_filter import StudyFilter
 from stores.ledger.archive import studies
 from tests.feed import dicom, index_rows, ingest, merge, row, status, uid
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 PATIENTS = ["MRN1", "MRN2", "MRN3", "MRN4"]
 

@@ -108,7 +108,7 @@ def test_compose_gives_every_radkin_service_valid_production_settings(services, 
         assert [folder.name for folder in settings.folders] == ["feed"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_services_work_together_as_plain_processes(services, tmp_path):
     """Only the addresses differ from the file, and Milvus Lite stands in for Milvus."""
     (feed := tmp_path / "feed").mkdir()
@@ -149,7 +149,7 @@ def test_the_services_work_together_as_plain_processes(services, tmp_path):
         socket.create_connection(("127.0.0.1", ports["2575"])).close()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_bundle_gives_a_site_with_no_internet_its_towers(tmp_path):
     command = [sys.executable, "-m", "radkin", "bundle-models", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as bundling:

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.faults.deployments import postgres_programs
 from benchmarks.faults.drill import drill
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize("embedded", [True, False], ids=["embedded", "production"])

@@ -230,7 +230,8 @@ def test_searches_by_text_by_study_and_by_image(new_site, monkeypatch, tmp_path)
         whole = client.call("POST", "/v1/search", {"text": "胸腔积液"})["hits"]
         assert ids(client.search("胸腔积液", limit=7)) == [hit["study_id"] for hit in whole][:7]
         assert len(client.search("胸腔积液", limit=1000)) == len(whole) == 8
-        (hit,) = typed = client.search("pleural effusion on CT")
+        with pytest.warns(rk.RadkinWarning, match="were not searched: 7"):
+            (hit,) = typed = client.search("pleural effusion on CT")
         assert typed.typed_filters[0].filters["modalities"] == ["CT"]
         for images in (file, file.read_bytes(), client.key_images(hit), pydicom.dcmread(file)):
             assert client.search(images=images, modalities="CT")[0].study_id == hit.study_id

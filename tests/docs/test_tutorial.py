@@ -18,7 +18,7 @@ import pytest
 from tests.peers import program
 from tests.platform import eventually, free_port
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 ROOT = Path(__file__).parents[2]
 PORTS = API_PORT, *_ = ("8000", "11112", "2575", "8043", "4243")

@@ -15,7 +15,7 @@ def radkin(tmp_path):
     return Radkin(tmp_path / "home", {})
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_ingest_tells_what_became_of_each_file_and_search_finds_it(radkin, tmp_path):
     feed = tmp_path / "Quorvex_MRN5001"
     feed.mkdir()

@@ -38,7 +38,7 @@ def radkin(*words):
     return subprocess.run([sys.executable, "-m", "radkin", *words], capture_output=True, text=True, timeout=600)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_report_sent_to_listen_and_a_study_moved_by_pull_become_one_searchable_study(configure, tmp_path):
     ris = listener("hl7")
     with orthanc(tmp_path) as pacs:

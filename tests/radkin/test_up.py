@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.feed import dicom, row, table, uid
 from tests.platform import Radkin, eventually, is_ready
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 IDENTIFIERS = ("Quorvex", "Halmira", "MRN5001", "ACC1001", uid("ACC1001"), "13912345678")
 

@@ -56,7 +56,7 @@ def assert_the_history_holds(answers):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(case, marks=[pytest.mark.long] * ("backup" in case)) for case in CASES])
 def test_what_the_release_wrote_is_whole(case, tmp_path):
     source, stores = CASES[case]
     expected = json.loads((DATA / f"{source}.json").read_text("utf-8"))

@@ -44,7 +44,7 @@ def archive(site):
         yield url, ids
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_schemathesis_finds_nothing(size, new_site, tmp_path):
     if size and not LONG:
         pytest.skip("RADKIN_TEST_FUZZ is not set")
@@ -114,7 +114,7 @@ def odd_requests(requests, path, operation, made, ids):
             yield {"url": sound["url"], "content": content, "headers": {"Content-Type": "application/json"}}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_odd_value_in_any_field_gets_an_answer_that_the_schema_describes(any_site):
     headers = bearer(token_of(any_site, CALLERS[1]))
     with archive(any_site) as (url, ids), httpx.Client(base_url=url, headers=headers, trust_env=False) as client:

@@ -15,7 +15,7 @@ from services.models.warmup import Preloader
 from tests.feed import ADMIN, search, send, status, studies_of
 from tests.learning import fill, report, rows_of, start_with, tiny
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 ARCHIVE = 160
 

@@ -59,7 +59,7 @@ def test_an_untrained_model_does_not_find_held_out_studies_through_themselves(si
     assert 0.2 < figures.metrics["R@1"].mean < 0.8
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_train_evaluate_reembed_audit_and_rollback(site, radkin, tmp_path, monkeypatch):
     text_hits = search(site, "left pleural effusion")
     assert radkin("train", "own").exit_code == 0
@@ -100,7 +100,7 @@ def test_train_evaluate_reembed_audit_and_rollback(site, radkin, tmp_path, monke
     ],
     ids=["tuned", "reranking"],
 )
-@pytest.mark.slow
+@pytest.mark.long
 def test_tuned_towers_and_a_reranker_go_live_and_roll_back(site, radkin, tmp_path, recipe):
     def answers():
         asked = search(site, files=[image(203, 3)]), search(site, "left pleural effusion")
@@ -135,7 +135,7 @@ def test_tuned_towers_and_a_reranker_go_live_and_roll_back(site, radkin, tmp_pat
     assert answers()[0] == answered[0]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_interrupted_training_resumes_from_its_checkpoint(site, monkeypatch):
     real, given = encoders.training.train, []
 

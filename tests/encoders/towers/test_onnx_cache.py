@@ -8,7 +8,7 @@ from encoders.towers.onnx_cache import GRAPH, exported
 from schemas.errors import Misconfigured, Unavailable
 from tests.encoders.towers.random_models import cosines, pictures, tiny_image, tiny_text
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture

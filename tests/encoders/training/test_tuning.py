@@ -16,7 +16,7 @@ from schemas.recipe import MaskedLanguage
 from tests.encoders.towers.random_models import pictures, tiny_image, tiny_text
 from tests.encoders.training.archives import KINDS, accuracy, archive, trained
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 PATTERNS = pictures(len(KINDS), size=32)
 

@@ -100,7 +100,7 @@ def test_a_backup_has_standard_checksums_and_nothing_that_identifies(source, bac
     assert not [word for word in (site_secret(source.settings), "Quorvex", "MRN5001") if word.encode() in everything]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_one_command_moves_an_embedded_site_to_production(source, empty, tmp_path, new_site):
     before = rows(source.ledger)
     with production_stores() as stores:
@@ -126,7 +126,7 @@ def test_one_command_moves_an_embedded_site_to_production(source, empty, tmp_pat
             assert rows(again) == rows(moved.ledger)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_restore_command_returns_when_the_site_is_searchable(source, backup, empty, new_site):
     secret = empty.secret.get_secret_value()
     assert "Restored 2 studies" in Radkin(empty.home, {"secret": secret}).run("restore", backup).stdout
@@ -319,7 +319,7 @@ def test_an_interrupted_restore_can_be_run_again(backup, empty, new_site):
     assert named(site.ledger, site.model_store) == held(backup)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_check_repairs_what_it_can_and_tells_the_rest(backup, empty, new_site, tmp_path):
     restore(empty, backup, quiet)
     site = new_site(home=empty.home, secret=empty.secret)

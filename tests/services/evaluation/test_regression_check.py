@@ -25,7 +25,7 @@ def refusals(shape, trials, candidate_finds):
     return [bool(regressed(ranks(0.6), ranks(candidate_finds))) for _ in range(trials)]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_equally_good_model_is_refused_at_most_one_time_in_twenty():
     """The true rate is about 4.4%, and it takes thousands of trials to tell that from 5%."""
     shapes = [(6, 20), (8, 5), (1, 40)]  # Categories x queries in each.

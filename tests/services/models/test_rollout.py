@@ -33,7 +33,7 @@ def found(site, number):
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_changes_during_a_build_a_pause_and_after_the_switch_are_right_in_both_versions(any_site):
     site = start_with(any_site, tiny("first"))
     fill(site, range(40), pictured=range(2))
@@ -103,7 +103,7 @@ def test_the_same_towers_are_not_run_again(filled, monkeypatch):
     assert settle(filled) == {1: "standby", 2: "live"}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_gate_refuses_a_model_that_loses_the_gold_answers(site):
     fill(start_with(site, tiny("first")), range(24), pictured=range(24))
     ids = [studies_of(site, f"ACC{1000 + n}")[0].study_id for n in range(24)]

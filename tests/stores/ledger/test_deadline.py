@@ -44,7 +44,7 @@ def test_a_long_statement_is_not_cut_short(relayed):
         assert db.exec_driver_sql("SELECT 7 FROM pg_sleep(1)").scalar() == 7
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_frozen_server_is_an_outage_for_open_and_new_connections_until_it_thaws(relayed):
     ledger, flowing = relayed
     with pytest.raises(Unavailable, match="did not answer in time"), ledger.read() as db:
