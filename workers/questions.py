@@ -64,7 +64,8 @@ def _unless_stopping(context: Context, tasks: Sequence[Callable[[], None]]) -> b
 
     def work(task: Callable[[], None], end: Future[None]) -> None:
         try:
-            end.set_result(task())
+            task()
+            end.set_result(None)
         except Exception as error:
             end.set_exception(error)
 
