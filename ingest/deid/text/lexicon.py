@@ -45,7 +45,7 @@ DISTRICTS = _entries(_read("districts.txt"))
 # An abbreviation such as LAO says nothing of the name Lao.
 _TERM_WORDS = frozenset(word.lower() for word in re.findall(r"\b[A-Za-z][a-z]{2,}\b", _TERMS))
 _TERM_WORDS |= _entries(_read("drugs.txt"))
-CLINICAL = _entries(_read("clinical.txt")) | (_TERM_WORDS - NAMES - EPONYMS)
+CLINICAL = _entries(_read("clinical.txt")) | (_TERM_WORDS - NAMES - EPONYMS - EN["place_words"])
 WORDS = _entries(_read("english.txt")) | CLINICAL | EN["countries"]
 CLINICAL_CHINESE = ZH["ordinary_words"] | frozenset(re.findall("[一-鿿]{2,}", _TERMS))
 CLINICAL_CHARACTERS = frozenset(re.findall("[一-鿿]", _TERMS))

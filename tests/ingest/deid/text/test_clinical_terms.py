@@ -17,6 +17,7 @@ from tests.ingest.deid.text.marking import check
         "PIRADS: 3\nBIRADS 2. Lirads 4. CADRADS 3. LVEF: 55%",
         "左乳结节，BIRADS 3类。甲状腺C-TIRADS 4B类，ACR-TIRADS 4。",
         "Seen with Dr. «Birads», and with «Mary Pirads».",
+        "No Hollow Viscus injury. Compared with films from «Cedar Hollow Diagnostic Imaging».",
         "Chart #«1452», and «AB1452» on the wristband.",
         "Discussed with Dr. «Kager» and Dr. «Eliquis».",
         "患者«左平»，男。请«岩坚»医生会诊。",
